@@ -1,0 +1,1 @@
+"""Checks jaxtyping annotations statically. Imports nothing, so that `shapelsp.runtime` stays free."""

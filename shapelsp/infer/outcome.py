@@ -1,0 +1,79 @@
+"""What analysing one entry point yields. Plain data: importing this does not load the interpreter."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from shapelsp.syntax.spans import Label, Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that the interpreter saw. `rules/` decides whether it is a finding."""
+
+    span: Span
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault(Event):
+    """An operation, call, return or annotation that cannot work, or that works only by luck."""
+
+    rule: str
+    certain: bool
+    message: str
+    labels: tuple[Label, ...] = ()  # shown under the operands
+    related: tuple[Label, ...] = ()
+    help: str | None = None
+    rewrite: Label | None = None  # a dim string, quotes included, and the one that would be true
+
+
+class AxisNote(NamedTuple):
+    text: str
+    origin: Span | None  # where the axis is declared or given
+    tied_to: tuple[str, ...]  # other names of the same size in this function
+
+
+class ShapeNote(NamedTuple):
+    """What is known of the value at a place."""
+
+    span: Span
+    # "variable": an assignment's target; "return": the name of a function with no return annotation;
+    # "layer": the callee of a call to a layer, with `text` as "input -> output".
+    kind: Literal["variable", "parameter", "expression", "return", "layer"]
+    text: str  # `Float[batch seq d]`, or a tuple of such
+    dtype: str | None  # for one array: the name of the narrowest jaxtyping dtype
+    library: str | None  # "torch", "jax" or "numpy"
+    axes: tuple[AxisNote, ...]  # a run reads `*name` or `...`, and an unknown size `_`
+    dims: str | None  # a dim string that is valid in this function, if the value is one array
+    declared: bool  # an annotation here says it already
+
+
+class Proof(NamedTuple):
+    """Whether the annotations of a function were derived from its body."""
+
+    span: Span  # the function's name
+    name: str  # qualified within the module
+    proven: bool
+    lost_at: Span | None
+    cause: str | None  # short, and the same text for the same cause, so that causes can be counted
+    assumptions: tuple[str, ...]
+
+
+class Dependency(NamedTuple):
+    """Something that a result was computed from.
+
+    "module": the file `name` without its function bodies. "body": the body of the function in that file whose
+    `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
+    """
+
+    kind: Literal["module", "body", "import"]
+    name: str
+    detail: str = ""
+
+
+@dataclass
+class Outcome:
+    events: list[Event] = field(default_factory=list)  # those of compiled regions may lie in other files
+    notes: list[ShapeNote] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)  # one per function with a shape in its signature and a body
+    reached: list[tuple[Span, Label]] = field(default_factory=list)  # a function's name, and a region that enters it
+    consulted: set[Dependency] = field(default_factory=set)

@@ -1,0 +1,1 @@
+"""Files, settings, import resolution and the cache: all the I/O of an analysis."""

@@ -1,0 +1,1 @@
+"""Sizes, shapes, dtypes and the jaxtyping grammar. No Python syntax and no I/O."""

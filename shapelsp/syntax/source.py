@@ -1,0 +1,37 @@
+"""One parsed file."""
+
+import ast
+from dataclasses import dataclass
+from functools import cached_property
+
+from shapelsp.syntax.spans import Span
+
+Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+
+
+@dataclass(eq=False)
+class Source:
+    path: str
+    text: str  # decoded, with `\n` line ends and no byte order mark
+    tree: ast.Module
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")  # `splitlines` would also split at form feeds
+
+    def span(self, node: Located) -> Span:
+        end_line = node.end_lineno or node.lineno
+        start = self._column(node.lineno, node.col_offset)
+        return Span(self.path, node.lineno, start, end_line, self._column(end_line, node.end_col_offset or 0))
+
+    def segment(self, span: Span) -> str:
+        lines = self.lines[span.line - 1 : span.end_line]
+        if not lines:
+            return ""
+        lines[-1] = lines[-1][: span.end_column - 1]
+        lines[0] = lines[0][span.column - 1 :]
+        return "\n".join(lines)
+
+    def _column(self, line: int, byte_offset: int) -> int:
+        text = self.lines[line - 1] if line <= len(self.lines) else ""
+        return 1 + (byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode(errors="ignore")))
