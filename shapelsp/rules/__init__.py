@@ -1,0 +1,29 @@
+"""The rules. To add one, write `rules/its_name.py` with a `RULE`, and put its name in `RULE_NAMES`."""
+
+from functools import cache
+from importlib import import_module
+
+from shapelsp.rules.base import Rule
+
+# In the order of the documentation.
+RULE_NAMES: tuple[str, ...] = (
+    "shape-mismatch",
+    "argument-shape",
+    "return-shape",
+    "variable-shape",
+    "dtype-mismatch",
+    "invalid-axis",
+    "invalid-pattern",
+    "invalid-annotation",
+    "silent-broadcast",
+    "unused-ignore",
+    "syntax-error",
+    "internal-error",
+)
+
+
+@cache
+def load_rule(name: str) -> Rule:
+    """Rules load on demand, because a run that is answered from the cache needs only their names."""
+    rule: Rule = import_module(f"{__name__}.{name.replace('-', '_')}").RULE
+    return rule

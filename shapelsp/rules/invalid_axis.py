@@ -1,0 +1,32 @@
+from shapelsp.rules.faults import fault_rule
+
+RULE = fault_rule(
+    "invalid-axis",
+    """\
+An operation names an axis that the array does not have.
+
+This covers an axis out of range, an axis named twice, a permutation of the wrong length and too many indices.
+
+## Bad
+
+```python
+from jaxtyping import Float
+from torch import Tensor
+
+
+def total(x: Float[Tensor, "batch seq"]) -> Float[Tensor, "batch"]:
+    return x.sum(dim=2)
+```
+
+## Good
+
+```python
+from jaxtyping import Float
+from torch import Tensor
+
+
+def total(x: Float[Tensor, "batch seq"]) -> Float[Tensor, "batch"]:
+    return x.sum(dim=1)
+```
+""",
+)
