@@ -1,0 +1,190 @@
+"""Which files are checked, and how they are written."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_within, read_leniently
+from shapelsp.project.settings import Settings
+
+SUFFIXES = (".py", ".ipynb")
+_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "__pypackages__", *SITE_FOLDERS}
+_ENVIRONMENT_MARKERS = {"pyvenv.cfg", "conda-meta"}
+
+
+class _Patterns(NamedTuple):
+    """The lines of one `.gitignore`, or of a setting written like one."""
+
+    folder: str
+    rules: tuple[tuple[re.Pattern[str], bool], ...]  # the last line first; False for a `!` line
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """For the path itself, whatever holds for the folders above it."""
+        relative = path[len(self.folder) :].lstrip(os.sep).replace(os.sep, "/") + "/" * is_folder
+        for regex, ignored in self.rules:
+            if regex.search(relative):
+                return ignored
+        return None
+
+
+def discover(paths: Iterable[str], settings: Settings) -> list[str]:
+    """The absolute paths to check, sorted, each file once.
+
+    A path that is given is subject only to `exclude`. What cannot be opened, an unreadable folder included, is listed
+    too, so that it is reported and does not pass as clean.
+    """
+    found: set[str] = set()
+    for path in map(os.path.abspath, paths):
+        if is_excluded(path, settings):
+            continue
+        if os.path.isdir(path):
+            found.update(_walk(path, settings))
+        else:
+            found.add(path)
+    return sorted(found)
+
+
+def is_excluded(path: str, settings: Settings) -> bool:
+    return matches(path, settings.exclude, settings.root)
+
+
+def ignored_rules(path: str, settings: Settings) -> set[str]:
+    """Those that `per-file-ignores` names for a file."""
+    entries = settings.per_file_ignores.items()
+    return {rule for pattern, rules in entries if matches(path, (pattern,), settings.root) for rule in rules}
+
+
+def matches(path: str, patterns: tuple[str, ...], root: str) -> bool:
+    """Whether a `.gitignore` in `root` with these lines would ignore the path or a folder above it."""
+    if not patterns or not is_within(path, root):
+        return False
+    compiled = _compile(root, tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns))
+    steps = (step for step in ancestors(path) if len(step) > len(root))
+    return any(compiled.verdict(step, step != path or os.path.isdir(path)) for step in steps)
+
+
+def write_atomically(path: str, data: bytes) -> None:
+    """Replaces the file, or a link's target, in one step, keeping its mode and owner. Raises `OSError`."""
+    target = os.path.realpath(path)
+    try:
+        status = os.stat(target)
+    except FileNotFoundError:
+        status = None
+    else:
+        if not stat.S_ISREG(status.st_mode):  # such as /dev/stdout, which must not be replaced
+            with open(path, "wb") as stream:
+                stream.write(data)
+            return
+        os.close(os.open(target, os.O_WRONLY))  # a rename would get past a read-only file
+    temporary = os.path.join(os.path.dirname(target), f".shapelsp-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if status is not None:
+                if hasattr(os, "chown"):
+                    with suppress(OSError):
+                        os.chown(temporary, status.st_uid, status.st_gid)
+                os.chmod(temporary, stat.S_IMODE(status.st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def _walk(top: str, settings: Settings) -> Iterator[str]:
+    seen: set[str] = set()  # real paths
+    pending = [(top, os.path.realpath(top), _inherited_ignores(top))]
+    links: list[tuple[str, str, list[_Patterns]]] = []  # followed last, so that a file is known by its own name
+    while pending or links:
+        path, real, ignores = (pending or links).pop()
+        if real in seen:
+            continue
+        seen.add(real)
+        try:
+            with os.scandir(path) as scan:
+                children = {child.name: child for child in scan}
+        except OSError:  # a link to a file, or an unreadable folder
+            yield path
+            continue
+        if path != top and not _ENVIRONMENT_MARKERS.isdisjoint(children):
+            continue
+        if ".git" in children:
+            ignores = _ignore_file(path, os.path.join(".git", "info", "exclude"))
+        if ".gitignore" in children:
+            own = _ignore_file(path, ".gitignore")
+            ignores = ignores if path == top and _ignores_everything(own) else [*own, *ignores]
+        for name, child in sorted(children.items()):
+            is_link = child.is_symlink()
+            is_folder = os.path.isdir(child.path) if is_link else child.is_dir()
+            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.endswith(SUFFIXES)
+            if not wanted or name.startswith(".") or _is_ignored(child.path, is_folder, ignores):
+                continue
+            if is_excluded(child.path, settings):
+                continue
+            if is_link:
+                target = os.path.realpath(child.path)
+                if not is_within(real, target):  # a link to a folder above would pull in the world around
+                    links.append((child.path, target, ignores))
+            elif is_folder:
+                pending.append((child.path, os.path.join(real, name), ignores))
+            elif os.path.join(real, name) not in seen:
+                seen.add(os.path.join(real, name))
+                yield child.path
+
+
+def _inherited_ignores(top: str) -> list[_Patterns]:
+    """From the folders above, nearest first, up to the repository's root; none if they ignore `top` itself."""
+    folders = []
+    for folder in ancestors(top):
+        folders.append(folder)
+        if os.path.exists(os.path.join(folder, ".git")):
+            break
+    else:
+        return []
+    ignores = _ignore_file(folders[-1], os.path.join(".git", "info", "exclude"))
+    for folder, child in zip(folders[:0:-1], folders[-2::-1]):
+        ignores = [*_ignore_file(folder, ".gitignore"), *ignores]
+        if _is_ignored(child, True, ignores):
+            return []
+    return ignores
+
+
+def _ignores_everything(ignores: list[_Patterns]) -> bool:
+    """As the `*` that tools write into a folder of their own does."""
+    return any(
+        all(ignored for _, ignored in patterns.rules) and patterns.verdict(os.path.join(patterns.folder, "x"), False)
+        for patterns in ignores
+    )
+
+
+def _is_ignored(path: str, is_folder: bool, ignores: list[_Patterns]) -> bool:
+    for patterns in ignores:
+        if (verdict := patterns.verdict(path, is_folder)) is not None:
+            return verdict
+    return False
+
+
+def _ignore_file(folder: str, name: str) -> list[_Patterns]:
+    text = read_leniently(os.path.join(folder, name))
+    lines = tuple(line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    return [_compile(folder, lines)] if lines else []
+
+
+@lru_cache(maxsize=256)
+def _compile(folder: str, lines: tuple[str, ...]) -> _Patterns:
+    from pathspec import GitIgnoreSpec
+
+    rules = []
+    for line in reversed(lines):
+        with suppress(ValueError, re.error):  # git skips a malformed line too
+            for pattern in GitIgnoreSpec.from_lines([line]).patterns:
+                if pattern.include is not None:
+                    rules.append((pattern.regex, pattern.include))
+    return _Patterns(folder, tuple(rules))

@@ -1,0 +1,204 @@
+"""`[tool.shapelsp]` in `pyproject.toml`."""
+
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_package, read_bytes
+from shapelsp.syntax.decoding import decode_utf8
+from shapelsp.syntax.errors import SourceError
+from shapelsp.syntax.limits import MAX_SOURCE_BYTES
+
+SEVERITIES = ("error", "warning", "info")
+_ROOT_MARKERS = (".git", ".hg", "setup.py", "setup.cfg")
+
+
+class SettingsError(Exception):
+    """The message is for the user."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Paths are absolute. Patterns are written as in a `.gitignore` at the root."""
+
+    root: str
+    select: tuple[str, ...] = ()  # none means every rule
+    ignore: tuple[str, ...] = ()
+    severities: Mapping[str, str] = field(default_factory=dict, hash=False)
+    exclude: tuple[str, ...] = ()
+    per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    source_roots: tuple[str, ...] = ()
+    stubs: tuple[str, ...] = ()
+    python: str | None = None
+    baseline: str | None = None
+    versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
+    jaxtyping_disabled: bool = False
+
+
+def load_settings(start: str) -> Settings:
+    """The settings of the project that holds a file or folder. Raises `SettingsError`."""
+    start = os.path.abspath(start)
+    folders = []
+    for folder in ancestors(start if os.path.isdir(start) else os.path.dirname(start)):
+        # An installed package is no part of the project whose environment it is in.
+        if folders and os.path.basename(folder) in SITE_FOLDERS:
+            return Settings(folders[-1])
+        if os.path.isfile(path := os.path.join(folder, "pyproject.toml")):
+            try:
+                return _from_table(_read_table(path), folder)
+            except SettingsError as error:
+                raise SettingsError(f"{path}: {error}") from None
+        folders.append(folder)
+    return Settings(_root_without_pyproject(folders))
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    """The known name that was most likely meant."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name.lower(), sorted(known), n=1, cutoff=0.5)), None)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message such as "unknown rule `x`; did you mean `y`?"."""
+    known = sorted(known)
+    nearest = nearest_name(name, known)
+    advice = f"did you mean `{nearest}`?" if nearest else f"expected one of {', '.join(known)}"
+    return f"unknown {kind} `{name}`; {advice}"
+
+
+def parse_version(text: str) -> tuple[int, ...] | None:
+    """The release numbers: (2, 5, 0) for `2.5.0rc1+cpu`."""
+    match = re.match(r"v?(?:\d+!)?(\d{1,18}(?:\.\d{1,18})*)", text.strip())
+    return tuple(map(int, match[1].split("."))) if match else None
+
+
+def distribution_key(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _root_without_pyproject(folders: list[str]) -> str:
+    home = os.path.expanduser("~")  # which may be a repository of dotfiles
+    for folder in folders:
+        if folder != home and any(os.path.exists(os.path.join(folder, marker)) for marker in _ROOT_MARKERS):
+            return folder
+    root = folders[0]
+    for folder in folders:
+        if not is_package(folder):
+            break
+        root = folder
+    return root
+
+
+def _read_table(path: str) -> dict[str, Any]:
+    try:
+        tools = tomllib.loads(decode_utf8(read_bytes(path, MAX_SOURCE_BYTES))).get("tool")
+    except SourceError as error:
+        raise SettingsError(error.message + (f" (line {error.line})" if error.line > 1 else "")) from None
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"not valid TOML: {error}") from None
+    table = tools.get("shapelsp", {}) if isinstance(tools, dict) else {}
+    return _table(table, "tool.shapelsp")
+
+
+def _from_table(table: dict[str, Any], root: str) -> Settings:
+    def path(value: Any, key: str) -> str:
+        return os.path.normpath(os.path.join(root, os.path.expanduser(_string(value, key))))
+
+    def folders(value: Any, key: str) -> tuple[str, ...]:
+        for name in _strings(value, key):
+            if not os.path.isdir(path(name, key)):
+                raise SettingsError(f"`{key}` names `{name}`, which is not a folder")
+        return tuple(path(name, key) for name in value)
+
+    def python(value: Any, key: str) -> str:
+        local = path(value, key)
+        is_command = not os.path.dirname(value) and not os.path.exists(local)
+        return (shutil.which(value) if is_command else None) or local
+
+    readers: dict[str, Callable[[Any, str], Any]] = {
+        "select": _selection,
+        "ignore": _strings,
+        "severities": _severities,
+        "exclude": _patterns,
+        "per-file-ignores": _per_file_ignores,
+        "source-roots": folders,
+        "stubs": folders,
+        "python": python,
+        "baseline": path,
+        "versions": _versions,
+        "jaxtyping-disabled": _boolean,
+    }
+    for key in table:
+        if key not in readers:
+            raise SettingsError(f"in [tool.shapelsp], {unknown_name('key', key, readers)}")
+    return Settings(root, **{key.replace("-", "_"): readers[key](value, key) for key, value in table.items()})
+
+
+def _expected(what: str, value: Any, key: str) -> SettingsError:
+    return SettingsError(f"`{key}` must be {what}, not {value!r}")
+
+
+def _boolean(value: Any, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise _expected("true or false, without quotes", value, key)
+    return value
+
+
+def _string(value: Any, key: str) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise _expected("a string that is not empty", value, key)
+    return value
+
+
+def _strings(value: Any, key: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise _expected('a list of strings, such as ["a", "b"]', value, key)
+    return tuple(value)
+
+
+def _table(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise _expected("a table", value, key)
+    return value
+
+
+def _selection(value: Any, key: str) -> tuple[str, ...]:
+    if value == []:
+        raise SettingsError(f"`{key}` is empty; remove it to select every rule")
+    return _strings(value, key)
+
+
+def _severities(value: Any, key: str) -> dict[str, str]:
+    for rule, severity in _table(value, key).items():
+        if _string(severity, f"{key}.{rule}") not in SEVERITIES:
+            raise SettingsError(f"in `{key}.{rule}`, {unknown_name('severity', severity, SEVERITIES)}")
+    return dict(value)
+
+
+def _patterns(value: Any, key: str) -> tuple[str, ...]:
+    patterns = _strings(value, key)
+    for pattern in patterns:
+        if re.search(r"\\(?![ #!*?\[\]])", pattern):
+            raise SettingsError(f"in `{key}`, `{pattern}` has a backslash; separate folders with `/` on every system")
+    return patterns
+
+
+def _per_file_ignores(value: Any, key: str) -> dict[str, tuple[str, ...]]:
+    patterns = _patterns(list(_table(value, key)), key)
+    return {pattern: _strings(value[pattern], f'{key}."{pattern}"') for pattern in patterns}
+
+
+def _versions(value: Any, key: str) -> dict[str, tuple[int, ...]]:
+    versions = {}
+    for library, text in _table(value, key).items():
+        # As a TOML number, 2.10 would be 2.1.
+        version = parse_version(text) if isinstance(text, str) else None
+        if version is None:
+            raise _expected('a version in quotes, such as "2.10"', text, f"{key}.{library}")
+        versions[distribution_key(library)] = version
+    return versions

@@ -1,0 +1,99 @@
+"""A tree for a file that is being typed in: functions that do not parse lose their bodies."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from shapelsp.syntax.errors import LimitError, SourceError
+from shapelsp.syntax.parse import parse
+from shapelsp.syntax.scanner import tokens
+
+_MAX_BROKEN_FUNCTIONS = 8
+_DEF = re.compile(r"([ \t\f]*)(?:async[ \t]+)?def\b[ \t]*([^\W\d]\w*)?")
+_DEFINITION = re.compile(r"[ \t\f]*(?:(?:async[ \t]+)?def \w+[(\[]|class \w+[(\[:]|@\w)")
+
+
+def recover(text: str, error: SourceError) -> tuple[str, ast.Module] | None:
+    """The text with the same lines but `...` for each broken body, and its tree; None for a fault elsewhere."""
+    lines = text.split("\n")
+    for _ in range(_MAX_BROKEN_FUNCTIONS):
+        if isinstance(error, LimitError) or not _blank_culprit(lines, error.line):
+            return None
+        text = "\n".join(lines)
+        try:
+            return text, parse(text)
+        except SourceError as next_error:
+            error = next_error
+    return None
+
+
+def _blank_culprit(lines: list[str], error_line: int) -> bool:
+    # An unclosed quote or bracket is noticed in a later function than its own.
+    for start, end in reversed(list(_functions(lines, error_line))):
+        if not _parses(lines[start:end]):
+            lines[start:end] = _blanked(lines[start:end])
+            return True
+    return False
+
+
+def _functions(lines: list[str], last_line: int) -> Iterator[tuple[int, int]]:
+    """The line ranges of the outermost functions that start no later than a line."""
+    index = 0
+    while index < min(last_line, len(lines)):
+        start, index = index, index + 1
+        if _DEF.match(lines[start]):
+            index = _function_end(lines, start)
+            yield start, index
+
+
+def _function_end(lines: list[str], start: int) -> int:
+    indent = _indent(lines[start])
+    outdented = []
+    for index in range(start + 1, len(lines)):
+        if _indent(lines[index]) <= indent and lines[index].lstrip()[:1] not in ("", "#", ")", "]", "}"):
+            outdented.append(index)
+            if _DEFINITION.match(lines[index]):
+                break
+    else:
+        outdented.append(len(lines))
+    if len(outdented) == 1:
+        return outdented[0]
+    # The lines of a long string may be outdented too: prefer one that starts a statement.
+    text = "\n".join(lines[start : outdented[-1]]) + "\n"
+    candidates, line, offset = set(outdented), start, 0
+    for token in tokens(text):
+        if token.kind == "newline":
+            line, offset = line + text.count("\n", offset, token.end), token.end
+            if line in candidates:
+                return line
+    return outdented[0]
+
+
+def _blanked(function: list[str]) -> list[str]:
+    text = "\n".join(function)
+    depth = 0
+    header = [""]
+    for token in tokens(text):
+        depth += (token.kind == "open") - (token.kind == "close")
+        if depth == 0 and text[token.start : token.end] == ":":
+            header = (text[: token.end] + " ...").split("\n")
+            break
+    if not header[0] or not _parses(header):
+        match = _DEF.match(function[0])
+        assert match
+        header = [f"{match[1]}def {match[2] or '_'}(*args, **kwargs): ..."]
+        if not _parses(header):  # the name is a keyword
+            header = [f"{match[1]}def _(*args, **kwargs): ..."]
+    return header + [""] * (len(function) - len(header))
+
+
+def _parses(function: list[str]) -> bool:
+    try:
+        parse("\n".join(["if 1:", *function] if _indent(function[0]) else function))
+    except SourceError:
+        return False
+    return True
+
+
+def _indent(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].rpartition("\f")[2].expandtabs())
