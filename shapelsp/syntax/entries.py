@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+_Branching = ast.If | ast.For | ast.AsyncFor | ast.While
+_With = ast.With | ast.AsyncWith
+_Try = ast.Try | ast.TryStar
 
 
 class Entry(NamedTuple):
@@ -35,16 +38,15 @@ def entries(tree: ast.Module) -> list[Entry]:
 
 def flattened(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """Every statement of one scope, in source order, those inside `if`, `try`, `with` and loops included."""
-    for node in body:
-        yield node
-        if isinstance(node, ast.If | ast.For | ast.AsyncFor | ast.While):
-            yield from flattened(node.body)
-            yield from flattened(node.orelse)
-        elif isinstance(node, ast.With | ast.AsyncWith):
-            yield from flattened(node.body)
-        elif isinstance(node, ast.Try | ast.TryStar):
-            for block in (node.body, *(handler.body for handler in node.handlers), node.orelse, node.finalbody):
-                yield from flattened(block)
+    pending = body[::-1]  # no recursion: a chain of `elif` can be long
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, _Branching):
+            pending += reversed(node.body + node.orelse)
+        elif isinstance(node, _With):
+            pending += reversed(node.body)
+        elif isinstance(node, _Try):
+            handled = [statement for handler in node.handlers for statement in handler.body]
+            pending += reversed(node.body + handled + node.orelse + node.finalbody)
         elif isinstance(node, ast.Match):
-            for case in node.cases:
-                yield from flattened(case.body)
+            pending += reversed([statement for case in node.cases for statement in case.body])

@@ -2,10 +2,13 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator
 
 from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
 from shapelsp.syntax.source import Source
+
+_QUOTE = re.compile("'{3}|\"{3}")  # a line that starts with `#` may be the end of a string
 
 
 def digest(data: str | bytes) -> str:
@@ -23,12 +26,12 @@ def module_digest(source: Source) -> str:
         if isinstance(entry.node, FunctionNode):
             body = entry.node.body[0]
             line = _first_line(body)
-            pieces += _code_lines(source.lines[done : line - 1])
+            pieces += _trimmed(source.lines[done : line - 1])
             if line == body.lineno:  # the signature may end on this line
                 pieces.append(source.lines[line - 1].encode()[: body.col_offset].decode().strip())
             pieces.append("\0" + " ".join(sorted(set(_outer_bindings(entry.node.body)))))
             done = entry.node.end_lineno or line
-    pieces += _code_lines(source.lines[done:])
+    pieces += _trimmed(source.lines[done:])
     return digest("\n".join(pieces))
 
 
@@ -44,8 +47,10 @@ def _first_line(statement: ast.stmt) -> int:
     return int(decorators[0].lineno) if decorators else statement.lineno
 
 
-def _code_lines(lines: list[str]) -> list[str]:
-    return lines
+def _trimmed(lines: list[str]) -> list[str]:
+    """Without the comments and blank lines at either end, which may belong to a body."""
+    code = [index for index, line in enumerate(lines) if line.lstrip()[:1] not in ("", "#") or _QUOTE.search(line)]
+    return lines[code[0] : code[-1] + 1] if code else []
 
 
 def _outer_bindings(body: list[ast.stmt]) -> Iterator[str]:
@@ -68,7 +73,7 @@ def _outer_bindings(body: list[ast.stmt]) -> Iterator[str]:
 def _attributes(target: ast.expr | None) -> Iterator[str]:
     match target:
         case ast.Attribute():
-            yield ast.unparse(target)
+            yield f"{target.value.id if isinstance(target.value, ast.Name) else ''}.{target.attr}"
         case ast.Tuple() | ast.List():
             for element in target.elts:
                 yield from _attributes(element)

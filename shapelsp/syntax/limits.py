@@ -1,13 +1,19 @@
 """How large and how deep a file may be."""
 
 import ast
+from dataclasses import dataclass
 from itertools import accumulate
 
-from shapelsp.syntax.errors import LimitError
+from shapelsp.syntax.errors import LimitError, position
+from shapelsp.syntax.scanner import tokens
 
 MAX_SOURCE_BYTES = 4 * 2**20
 MAX_NOTEBOOK_BYTES = 128 * 2**20  # outputs included
 MAX_NESTING = 1000
+MAX_BRACKETS = 200  # Python's own limit
+MAX_INDENTS = 100  # likewise
+
+_NESTING_WORDS = {"and", "or", "not", "if", "else", "in", "is", "await", "yield", "async"}
 
 
 def too_large(limit: int) -> LimitError:
@@ -15,7 +21,7 @@ def too_large(limit: int) -> LimitError:
 
 
 def too_deep(line: int = 1) -> LimitError:
-    return LimitError(f"the code is nested or chained too deeply: the limit is {MAX_NESTING:,} levels", line)
+    return LimitError(f"the code is nested or chained too deeply (the limit is {MAX_NESTING:,} levels)", line)
 
 
 def check_tree_depth(tree: ast.AST, text: str) -> None:
@@ -34,3 +40,59 @@ def check_tree_depth(tree: ast.AST, text: str) -> None:
         if depth > MAX_NESTING:
             raise too_deep(line)
         pending.extend((child, depth + 1, line) for child in ast.iter_child_nodes(node))
+
+
+@dataclass
+class _Bracket:
+    """An upper bound on the depth of what a bracket, or a logical line, has held so far."""
+
+    base: int = 0  # the levels that outlast a comma
+    operators: int = 0
+    inner: int = 0
+    deepest: int = 0
+
+    def end_item(self) -> int:
+        self.deepest = max(self.deepest, self.base + self.operators + self.inner)
+        self.operators = self.inner = 0
+        return self.deepest
+
+
+def check_token_depth(text: str) -> None:
+    """Bounds the depth without parsing. It overestimates, so it allows twice the limit."""
+    brackets = [_Bracket()]
+    blocks: list[list[int]] = []  # the indentation of each open block, and the length of its chain of `elif`
+    starts_line = True
+    for kind, start, end in tokens(text):
+        if kind == "comment" or (starts_line and kind == "newline"):
+            continue
+        token, top = text[start:end], brackets[-1]
+        if starts_line:
+            _enter_block(blocks, start - text.rfind("\n", 0, start), token in ("elif", "else"))
+            top.base = sum(1 + chain for _, chain in blocks)
+        starts_line = kind == "newline"
+        if kind == "open":
+            top.operators += 1
+            brackets.append(_Bracket())
+        elif kind == "close" and len(brackets) > 1:
+            depth = brackets.pop().end_item()
+            top = brackets[-1]
+            top.inner = max(top.inner, depth)
+        elif kind == "newline":
+            brackets = [_Bracket()]
+        elif token in (",", ";"):
+            top.end_item()
+        elif token in ("lambda", "for"):
+            top.base, top.operators = top.base + top.operators + 1, 0
+        elif kind != "word" or token in _NESTING_WORDS:
+            top.operators += 1
+        depth = top.base + top.operators + top.inner
+        if depth > 2 * MAX_NESTING or len(brackets) > MAX_BRACKETS + 1 or len(blocks) > MAX_INDENTS:
+            raise too_deep(position(text, start)[0])
+
+
+def _enter_block(blocks: list[list[int]], indent: int, goes_on: bool) -> None:
+    while blocks and blocks[-1][0] > indent:
+        blocks.pop()
+    if not blocks or blocks[-1][0] < indent:
+        blocks.append([indent, 0])
+    blocks[-1][1] = blocks[-1][1] + 1 if goes_on else 0

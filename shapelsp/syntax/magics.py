@@ -2,8 +2,7 @@
 
 import re
 
-from shapelsp.syntax.errors import SourceError
-from shapelsp.syntax.parse import parse
+from shapelsp.syntax.parse import parses
 from shapelsp.syntax.scanner import tokens
 
 UNKNOWN = "_"  # stands for a value that a magic computes
@@ -42,13 +41,13 @@ def _logical_line(cell: str, start: int) -> tuple[str, int]:
         indent, targets, magic, _ = timed.groups()
         end = _logical_end(cell, timed.start(4))
         statement = (targets + " " * len(magic) if targets else "0;".ljust(len(magic))) + cell[timed.start(4) : end]
-        if _parses(statement):
+        if parses(statement):
             return indent + statement, end
     if escape := _ESCAPE.match(cell, start):
         return _neutral(escape)
     end = _logical_end(cell, start)
     other = _HELP.match(cell, start) or _AUTOMAGIC.match(cell, start)
-    if other and not _parses(cell[start:end].lstrip()):
+    if other and not parses(cell[start:end].lstrip()):
         return _neutral(other)
     return cell[start:end], end
 
@@ -59,11 +58,3 @@ def _neutral(magic: re.Match[str]) -> tuple[str, int]:
 
 def _logical_end(cell: str, start: int) -> int:
     return next((token.end for token in tokens(cell, start) if token.kind == "newline"), len(cell))
-
-
-def _parses(statement: str) -> bool:
-    try:
-        parse(statement)
-    except SourceError:
-        return False
-    return True

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from shapelsp.syntax.errors import LimitError, SourceError
-from shapelsp.syntax.parse import parse
+from shapelsp.syntax.parse import parse, parses
 from shapelsp.syntax.scanner import tokens
 
 _MAX_BROKEN_FUNCTIONS = 8
@@ -88,11 +88,7 @@ def _blanked(function: list[str]) -> list[str]:
 
 
 def _parses(function: list[str]) -> bool:
-    try:
-        parse("\n".join(["if 1:", *function] if _indent(function[0]) else function))
-    except SourceError:
-        return False
-    return True
+    return parses("\n".join(["if 1:", *function] if _indent(function[0]) else function))
 
 
 def _indent(line: str) -> int:

@@ -1,0 +1,72 @@
+"""What a function's body changes outside itself."""
+
+import ast
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from shapelsp.syntax.entries import FunctionNode, flattened
+
+_MUTATORS = frozenset("append extend insert pop remove clear update setdefault add_module popitem".split())
+_SETTERS = frozenset(("register_buffer", "register_parameter", "add_module"))
+
+
+class Change(NamedTuple):
+    # "assign" and "augment" are to `name.attribute`; "mutate" changes the container there, or at a bare `name`.
+    kind: Literal["assign", "augment", "mutate", "global"]
+    name: str
+    attribute: str = ""
+
+
+def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
+    for node in flattened(body):
+        match node:
+            case ast.Assign(targets=targets) | ast.Delete(targets=targets):
+                for target in targets:
+                    yield from _of_target(target, "assign")
+            case ast.AugAssign():
+                yield from _of_target(node.target, "augment")
+            case ast.AnnAssign() | ast.For() | ast.AsyncFor():
+                yield from _of_target(node.target, "assign")
+            case ast.Global():
+                yield from (Change("global", name) for name in node.names)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method), [ast.Constant(str(attribute)), *_])) if (
+                method in _SETTERS
+            ):
+                yield Change("assign", name, attribute)
+            case ast.Expr(ast.Call(func, [ast.Name(name), ast.Constant(str(attribute)), _])) if _is_setattr(func):
+                yield Change("assign", name, attribute)
+            case ast.Expr(ast.Call(ast.Attribute(container, method))) if method in _MUTATORS:
+                yield from _of_container(container)
+            case _ if nested and isinstance(node, FunctionNode | ast.ClassDef):
+                yield from changes(node.body)
+
+
+def _of_target(target: ast.expr, kind: Literal["assign", "augment"]) -> Iterator[Change]:
+    match target:
+        case ast.Attribute(ast.Name(name), attribute):
+            yield Change(kind, name, attribute)
+        case ast.Attribute(ast.Attribute(ast.Name(name), attribute), "data" | "shape" | "value") if kind == "assign":
+            yield Change(kind, name, attribute)
+        case ast.Subscript():
+            yield from _of_container(target.value)
+        case ast.Tuple() | ast.List():
+            for element in target.elts:
+                yield from _of_target(element, kind)
+        case ast.Starred():
+            yield from _of_target(target.value, kind)
+
+
+def _of_container(node: ast.expr) -> Iterator[Change]:
+    match node:
+        case ast.Name(name):
+            yield Change("mutate", name)
+        case ast.Attribute(ast.Name(name), attribute):
+            yield Change("mutate", name, attribute)
+        case ast.Subscript():
+            yield from _of_container(node.value)
+
+
+def _is_setattr(node: ast.expr) -> bool:
+    return (isinstance(node, ast.Name) and node.id == "setattr") or (
+        isinstance(node, ast.Attribute) and node.attr == "__setattr__"
+    )

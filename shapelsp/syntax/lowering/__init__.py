@@ -1,0 +1,1 @@
+"""libcst's trees as `ast` nodes, for syntax that is newer than the running Python."""
