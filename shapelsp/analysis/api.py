@@ -1,0 +1,197 @@
+"""`Analysis`: what the command line, the server and the plugins ask about one project."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, start_worker
+from shapelsp.analysis.relevance import CompileSites, project_files
+from shapelsp.analysis.results import ModuleResult
+from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
+from shapelsp.infer.outcome import Proof, ShapeNote
+from shapelsp.project.baseline import Baseline, read_baseline
+from shapelsp.project.files import is_excluded
+from shapelsp.project.settings import Settings
+from shapelsp.rules.base import Finding
+from shapelsp.syntax.spans import Label, Span
+
+_FILES_PER_WORKER = 4  # with fewer, starting a process costs more than it saves
+
+
+class Cancelled(Exception):
+    """The request's `cancelled` callback returned True."""
+
+
+class Report(NamedTuple):
+    findings: list[Finding]  # sorted
+    proofs: list[Proof]  # sorted
+    baselined: int = 0  # findings that the baseline hides
+    stale: int = 0  # entries of the baseline, for these files or for deleted ones, that match nothing
+
+
+def _never() -> bool:
+    return False
+
+
+def _no_progress(done: int, total: int) -> None:
+    pass
+
+
+class Analysis:
+    """Paths are absolute. Files are read once: tell it of changes through `set_overlay` and `changed`.
+
+    Make a new one when the settings or the installed packages change. Use it from one thread at a time.
+    A notebook's spans count the lines of all its code cells; `workspace.notebook(path).locate` gives the cell.
+    """
+
+    def __init__(self, settings: Settings, *, cache: bool = True, jobs: int = 1, editor: bool = False) -> None:
+        """Raises `SettingsError` for an unknown rule, a missing environment or a bad baseline.
+
+        `jobs` is the most worker processes to use. With `editor`, an overlay survives a syntax error inside a function,
+        and its notes are computed along with its findings.
+        """
+        validate_settings(settings)
+        self.settings = settings
+        self._jobs = jobs
+        self._baseline = self._read_baseline()
+        self._modules = Modules(Options(settings, cache, editor))
+        self.workspace = self._modules.workspace  # for reading only
+        self._sites = CompileSites(self.workspace)
+        self._files: list[str] | None = None
+        self._notes: dict[str, list[ShapeNote]] = {}
+
+    def set_overlay(self, path: str, text: Overlay | None) -> None:
+        """Unsaved text, or a notebook's cells (None for one without Python), stand in for a file; None ends that."""
+        self._notes.clear()
+        self._modules.set_overlay(path, text)
+
+    def changed(self, path: str) -> None:
+        """A file or folder was changed, created or deleted on disk. Raises `SettingsError` for a bad baseline."""
+        self._notes.clear()
+        self._files = None
+        self._modules.changed(path)
+        if path == self.settings.baseline:
+            self._baseline = self._read_baseline()
+
+    def files(self) -> list[str]:
+        """The project's files, overlays included."""
+        if self._files is None:
+            self._files = project_files(self.settings)
+        overlays = (path for path in self._modules.overlays if not is_excluded(path, self.settings))
+        return sorted({*self._files, *overlays})
+
+    def check(
+        self,
+        paths: Iterable[str],
+        *,
+        regions: bool = True,
+        cancelled: Callable[[], bool] = _never,
+        progress: Callable[[int, int], None] = _no_progress,
+    ) -> Report:
+        """The findings and proofs in these files, of which the excluded have none.
+
+        Without `regions` no other file is analysed, which is quick but leaves out what compiled regions that start
+        elsewhere find here, and so also the comments that are unused. `progress` gets files done and files in all.
+        """
+        wanted = sorted({path for path in paths if not is_excluded(path, self.settings)})
+        results = self._results(wanted + self._sites_besides(wanted) if regions else wanted, cancelled, progress)
+        found: defaultdict[str, list[Finding]] = defaultdict(list)
+        for result in results.values():
+            for finding in result.findings:
+                found[finding.span.path].append(finding)
+        findings: list[Finding] = []
+        baselined, stale = 0, self._baseline.count_for_deleted_files(wanted) if self._baseline else 0
+        for path in wanted:
+            text = self.workspace.text(path) or ""
+            new = shown = reported(path, text, found[path], self.settings, complete=regions)
+            if self._baseline:
+                new, unmatched = self._baseline.subtract(path, text, shown)
+                baselined += len(shown) - len(new)
+                stale += sum(code in enabled_rules(path, self.settings) for code in unmatched)
+            findings += new
+        proofs = sorted((proof for path in wanted for proof in results[path].proofs), key=lambda proof: proof.span)
+        return Report(findings, proofs, baselined, stale)
+
+    def notes(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[ShapeNote]:
+        """What is known of the values in a file, sorted by span."""
+        if path not in self._notes:
+            notes = dict.fromkeys(self._modules.notes(path, partial(_stop_if, cancelled)))
+            self._notes[path] = sorted((note for note in notes if note.span.path == path), key=lambda note: note.span)
+        return self._notes[path]
+
+    def proofs(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[Proof]:
+        return sorted(self._results([path], cancelled)[path].proofs, key=lambda proof: proof.span)
+
+    def regions(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[tuple[Span, Label]]:
+        """The name of each function of a file that a compiled region enters, with the start of that region; sorted."""
+        results = self._reaching(path, cancelled)
+        return sorted({reach for result in results for reach in result.reached if reach[0].path == path})
+
+    def dependencies(self, path: str, *, regions: bool = True, cancelled: Callable[[], bool] = _never) -> set[str]:
+        """The files that a file's findings were computed from, itself and installed ones included.
+
+        With `regions`, also those behind each compile site that now reaches it; a new site shows on the next call.
+        """
+        results = self._reaching(path, cancelled) if regions else self._results([path], cancelled).values()
+        return {file for result in results for file in result.files}
+
+    def _read_baseline(self) -> Baseline | None:
+        return read_baseline(self.settings.baseline) if self.settings.baseline else None
+
+    def _reaching(self, path: str, cancelled: Callable[[], bool]) -> list[ModuleResult]:
+        results = self._results([path, *self._sites_besides([path])], cancelled)
+        return [result for result in results.values() if path in result.files]
+
+    def _sites_besides(self, paths: Sequence[str]) -> list[str]:
+        files = self.files()
+        others = set(files).difference(paths)
+        return [path for path in self._sites.among(files) if path in others] if others and paths else []
+
+    def _results(
+        self, paths: Sequence[str], cancelled: Callable[[], bool], progress: Callable[[int, int], None] = _no_progress
+    ) -> dict[str, ModuleResult]:
+        results = {path: result for path in paths if (result := self._modules.remembered(path))}
+        stale = [path for path in paths if path not in results]
+        tick = partial(_stop_if, cancelled)
+        # An overlay's entries must be remembered in this process.
+        with closing(self._in_workers([path for path in stale if path not in self._modules.overlays], tick)) as done:
+            for path, analysed in done:
+                results[path] = self._modules.accept(path, analysed)
+                progress(len(results), len(paths))
+        for path in stale:
+            if path not in results:
+                tick()
+                results[path] = self._modules.accept(path, self._modules.analyse(path, tick))
+                progress(len(results), len(paths))
+        return results
+
+    def _in_workers(self, paths: list[str], tick: Callable[[], None]) -> Generator[tuple[str, Analysed], None, None]:
+        """Yields nothing if the files are too few."""
+        count = min(self._jobs, len(paths) // _FILES_PER_WORKER)
+        if count < 2:
+            return
+        from shapelsp.analysis.workers import Death, run_in_workers
+
+        self._modules.runner()  # so that forked workers start with the interpreter loaded
+        start = partial(start_worker, self._modules.options, self._modules.overlays)
+        with closing(run_in_workers(start, sorted(paths), count, tick)) as answers:
+            for path, answer in answers:
+                yield path, _lost(path, answer.cause) if isinstance(answer, Death) else answer
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _lost(path: str, cause: str) -> Analysed:
+    message = f"the process that was checking this file {cause}"
+    finding = Finding(Span(path, 1, 1, 1, 1), "internal-error", "error", message)
+    return Analysed(ModuleResult({path: ""}, (), (finding,), failed=True), {})
+
+
+def _stop_if(cancelled: Callable[[], bool]) -> None:
+    if cancelled():
+        raise Cancelled

@@ -1,0 +1,180 @@
+"""The result of one module, for the least work: from memory, from the cache, or by rerunning the stale entries."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from shapelsp.analysis.relevance import can_hold_arrays
+from shapelsp.analysis.results import Memo, ModuleResult, memo_from_data, memo_to_data, result_from_data, summarise
+from shapelsp.analysis.stamps import Stamps
+from shapelsp.infer.outcome import ShapeNote
+from shapelsp.project.cache import Cache, encode
+from shapelsp.project.paths import list_folder
+from shapelsp.project.settings import Settings
+from shapelsp.project.workspace import Workspace
+from shapelsp.rules.base import Finding
+
+if TYPE_CHECKING:
+    from shapelsp.analysis.runner import Runner
+
+# A file's text, or a notebook's cells.
+Overlay = str | Sequence[str | None]
+
+# Characters of parsed source, each of which takes some 40 bytes as a tree, beyond which all trees are dropped.
+_PARSED_LIMIT = 5_000_000
+
+
+class Options(NamedTuple):
+    settings: Settings
+    cache: bool
+    editor: bool
+
+
+class Analysed(NamedTuple):
+    result: ModuleResult
+    to_store: dict[str, bytes]  # left to the main process, so that a worker can be killed at any time
+
+
+class Modules:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.workspace = Workspace(options.settings)
+        self.overlays: dict[str, Overlay] = {}
+        self._stamps = Stamps(self.workspace)
+        self._cache = self._open_cache()
+        self._runner: Runner | None = None
+        self._results: dict[str, ModuleResult] = {}
+        self._current: set[str] = set()  # results that are known to hold since the last change
+        self._memos: dict[str, Memo] = {}  # those that consulted an overlay; the others are in the cache
+
+    def set_overlay(self, path: str, overlay: Overlay | None) -> None:
+        if overlay == self.overlays.get(path):
+            return
+        if path not in self.overlays or overlay is None:
+            self._results.pop(path, None)
+        if isinstance(overlay, str | None):
+            self.workspace.set_overlay(path, overlay, recover=self.options.editor)
+        else:
+            self.workspace.set_notebook_overlay(path, overlay)
+        if overlay is None:
+            del self.overlays[path]
+            self._memos = {known: memo for known, memo in self._memos.items() if self._uses_overlay(memo.files)}
+        else:
+            self.overlays[path] = overlay if isinstance(overlay, str) else list(overlay)
+        self._current.clear()
+        self._stamps.forget(path)
+        if self._runner:
+            self._runner.forget(path)
+
+    def changed(self, path: str) -> None:
+        self._drop_trees(path)
+        self._current.clear()
+        self._results.pop(path, None)
+        self._cache = self._open_cache()
+
+    def remembered(self, path: str) -> ModuleResult | None:
+        """The result, if it can be had without parsing."""
+        if path not in self._current:
+            result = self._results.get(path)
+            if result is None or result.failed or not self._stamps.is_current(result):
+                data = self._cache and path not in self.overlays and self._cache.load(f"result {path}")
+                result = result_from_data(data) if data else None
+                if result is None or not self._stamps.is_current(result):
+                    return None
+            self.accept(path, Analysed(result, {}))
+        return self._results[path]
+
+    def analyse(self, path: str, tick: Callable[[], None] = lambda: None) -> Analysed:
+        """`tick` is called before each entry is run. If it raises, the work so far on an overlay is kept."""
+        memo, reran = self._refresh(path, self.options.editor and path in self.overlays, tick)
+        result = summarise(memo)
+        to_store = {}
+        if self._cache and not self._uses_overlay(memo.files):
+            if reran:
+                entries = {key: None if entry and entry.failed else entry for key, entry in memo.entries.items()}
+                to_store[f"entries {path}"] = encode(memo_to_data(memo._replace(entries=entries)))
+            if not result.failed:
+                to_store[f"result {path}"] = encode(result)
+        return Analysed(result, to_store)
+
+    def accept(self, path: str, analysed: Analysed) -> ModuleResult:
+        self._results[path] = analysed.result
+        self._current.add(path)
+        if self._cache:
+            for name, payload in analysed.to_store.items():
+                self._cache.store(name, payload)
+        return analysed.result
+
+    def notes(self, path: str, tick: Callable[[], None]) -> list[ShapeNote]:
+        entries = self._refresh(path, True, tick)[0].entries.values()
+        return [note for entry in entries if entry for note in entry.relocated(entry.notes or ())]
+
+    def runner(self) -> "Runner":
+        if self._runner is None:
+            from shapelsp.analysis.runner import Runner
+
+            self._runner = Runner(self.workspace, self._stamps)
+        return self._runner
+
+    def _refresh(self, path: str, notes: bool, tick: Callable[[], None]) -> tuple[Memo, bool]:
+        """The module's entries, all current, and whether any of them had to run."""
+        if self._stamps.parsed_size() > _PARSED_LIMIT:
+            self._drop_trees(os.path.splitdrive(path)[0] + os.sep)
+        old = self._memos.get(path) or self._stored_memo(path)
+        changed = self._stamps.changed_files(old.files) if old else {path}
+        problems, keys = (old.problems, list(old.entries)) if old and path not in changed else self._outline(path)
+        memo = Memo({}, problems, dict.fromkeys(keys))
+        for key in keys:
+            if old and (entry := old.entries.get(key)) and not (notes and entry.notes is None):
+                memo.entries[key] = self._stamps.renewed(entry, changed)
+        stale = [key for key in keys if memo.entries[key] is None]
+        try:
+            for key in stale:
+                tick()
+                layout = self._stamps.layout(path)
+                assert layout
+                memo.entries[key] = self.runner().run(layout.source, layout.entries[key], notes)
+        finally:
+            consulted = {need.path for entry in memo.entries.values() if entry for need in entry.needs}
+            memo.files.update((file, self._stamps.file(file)) for file in sorted({path, *consulted}))
+            if not self._uses_overlay(memo.files):
+                self._memos.pop(path, None)
+            elif keys:  # a file that does not parse is likely to come back as it was
+                self._memos[path] = memo
+        return memo, bool(stale)
+
+    def _outline(self, path: str) -> tuple[tuple[Finding, ...], list[str]]:
+        """The file's syntax errors, and the keys of the entries that are worth running."""
+        problems = tuple(Finding(span, "syntax-error", "error", text) for span, text in self.workspace.problems(path))
+        layout = self._stamps.layout(path)
+        return problems, list(layout.entries) if layout and can_hold_arrays(layout.source, self.workspace) else []
+
+    def _stored_memo(self, path: str) -> Memo | None:
+        data = self._cache and self._cache.load(f"entries {path}")
+        return memo_from_data(data) if data else None
+
+    def _uses_overlay(self, files: dict[str, str]) -> bool:
+        return any(path in files for path in self.overlays)
+
+    def _drop_trees(self, path: str) -> None:
+        self.workspace.forget(path)
+        self._stamps.forget()
+        self._runner = None
+
+    def _open_cache(self) -> Cache | None:
+        if not self.options.cache:
+            return None
+        # The settings that only filter findings are left out, so that changing them costs nothing.
+        settings, folders = self.options.settings, self.workspace.environment.site_packages
+        project = (settings.root, folders)
+        installed = [[name for name in list_folder(folder) if name != "__pycache__"] for folder in folders]
+        versions = sorted(settings.versions.items())
+        key = (settings.source_roots, settings.stubs, settings.jaxtyping_disabled, versions, installed)
+        return Cache(repr(project), repr(key))
+
+
+def start_worker(options: Options, overlays: dict[str, Overlay]) -> Callable[[str], Analysed]:
+    modules = Modules(options)
+    for path, overlay in overlays.items():
+        modules.set_overlay(path, overlay)
+    return modules.analyse

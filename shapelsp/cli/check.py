@@ -1,0 +1,203 @@
+"""`shapelsp check`."""
+
+import os
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TextIO
+
+from shapelsp.analysis import Analysis
+from shapelsp.analysis.dependents import findings_caused
+from shapelsp.analysis.fixing import best_fix, file_text, fix_files
+from shapelsp.analysis.selection import enabled_rules, validate_rules
+from shapelsp.cli import formats, layout
+from shapelsp.cli.places import Located, shown_path
+from shapelsp.cli.projects import find_projects, open_analysis
+from shapelsp.cli.terminal import counted, harmless, palette, progress_bar
+from shapelsp.project.baseline import Baseline, read_baseline
+from shapelsp.project.settings import SEVERITIES, Settings, SettingsError, load_settings
+from shapelsp.rules.base import Finding
+from shapelsp.syntax.errors import SourceError
+
+_MACHINE_FORMATS = {"json": formats.as_json, "github": formats.as_github, "sarif": formats.as_sarif}
+
+
+@dataclass
+class _Tally:
+    """What a run found, over all its projects."""
+
+    findings: list[Located] = field(default_factory=list)
+    files: int = 0
+    annotated: int = 0
+    proven: int = 0
+    fixed: int = 0
+    baselined: int = 0
+    stale: int = 0
+
+
+def run(options: Namespace) -> int:
+    _validate(options)
+    piped = sys.stdin.buffer.read() if "-" in options.paths else None
+    if piped is None:
+        projects = find_projects(options.paths)
+    else:
+        path = os.path.abspath(options.stdin_filename or "<stdin>")
+        projects = [(load_settings(path), [path])]
+    baseline = _baseline_to_write(os.path.abspath(options.write_baseline)) if options.write_baseline else None
+    tally = _Tally()
+    # Every project's settings are read before any file is fixed.
+    pending = [(open_analysis(_overridden(settings, options), options), files) for settings, files in projects]
+    while pending:
+        analysis, files = pending.pop(0)
+        findings = list(_check(analysis, files, piped, options, tally))
+        if baseline:
+            findings = _accept(baseline, analysis, files, findings)
+        shown = SEVERITIES[: SEVERITIES.index(options.min_severity) + 1]
+        tally.findings += [Located(finding, analysis.workspace) for finding in findings if finding.severity in shown]
+    tally.findings.sort(key=lambda located: (located.finding.span, located.finding.code))
+
+    failed = any(finding.severity != "info" for finding, _ in tally.findings)
+    if options.diff:
+        left = counted(len(tally.findings), "finding")
+        print(f"Would fix {counted(tally.fixed, 'finding')}, and leave {left}.", file=sys.stderr)
+        return int(failed or tally.fixed > 0)
+    written = (
+        f"Wrote {counted(baseline.write(), 'finding')} to {harmless(shown_path(baseline.path))}." if baseline else ""
+    )
+    # With `--fix -`, standard output is the fixed source.
+    _print(tally, written, options.format, sys.stderr if piped is not None and options.fix else sys.stdout)
+    return int(failed)
+
+
+def _validate(options: Namespace) -> None:
+    validate_rules(options.select, "--select")
+    validate_rules(options.ignore, "--ignore")
+    piped = "-" in options.paths
+    conflicts = {
+        "`-` cannot be given with other paths": piped and len(options.paths) > 1,
+        "--stdin-filename needs `-` as the path": options.stdin_filename and not piped,
+        "--dependents cannot be used with `-`": options.dependents and piped,
+        "--diff prints a diff, so it takes no --format": options.diff and options.format in _MACHINE_FORMATS,
+        "--write-baseline cannot be used with `-`, --diff or --dependents": (
+            options.write_baseline and (piped or options.diff or options.dependents)
+        ),
+    }
+    for message, holds in conflicts.items():
+        if holds:
+            raise SettingsError(message)
+
+
+def _overridden(settings: Settings, options: Namespace) -> Settings:
+    baseline = os.path.abspath(options.baseline) if options.baseline else settings.baseline
+    return replace(
+        settings,
+        select=tuple(options.select) or settings.select,
+        ignore=(*(name for name in settings.ignore if name not in options.select), *options.ignore),
+        baseline=None if options.write_baseline else baseline,
+    )
+
+
+def _check(
+    analysis: Analysis, files: list[str], piped: bytes | None, options: Namespace, tally: _Tally
+) -> Iterator[Finding]:
+    unsaved = {} if piped is None else {files[0]: piped}
+    for path, data in unsaved.items():
+        try:
+            analysis.set_overlay(path, file_text(path, data))
+        except SourceError as error:
+            analysis.set_overlay(path, "")
+            yield Finding(error.label(path).span, "syntax-error", "error", error.message)
+    with progress_bar(sys.stderr) as progress:
+        report = analysis.check(files, progress=progress)
+    if options.fix or options.diff:
+        tally.fixed += _fix(analysis, files, unsaved, options)
+        report = analysis.check(files)
+    tally.files += len(files)
+    tally.annotated += len(report.proofs)
+    tally.proven += sum(proof.proven for proof in report.proofs)
+    tally.baselined += report.baselined
+    tally.stale += report.stale
+    yield from report.findings
+    if options.dependents and not options.diff:
+        with progress_bar(sys.stderr) as progress:
+            yield from _caused(analysis, files, progress)
+
+
+def _caused(analysis: Analysis, files: list[str], progress: Callable[[int, int], None]) -> list[Finding]:
+    from shapelsp.cli.git import at_head
+
+    return findings_caused(analysis, files, partial(at_head, analysis.settings.root), progress)
+
+
+def _fix(analysis: Analysis, files: list[str], unsaved: dict[str, bytes], options: Namespace) -> int:
+    """Returns how many fixes were applied, or would be."""
+    from shapelsp.cli.fixes import print_diff, write_fixed
+
+    fixed = fix_files(analysis, files, options.unsafe_fixes, unsaved)
+    if options.diff:
+        for path, file in fixed.items():
+            print_diff(path, file)
+    elif unsaved:
+        sys.stdout.buffer.writelines(fixed[path].fixed if path in fixed else data for path, data in unsaved.items())
+    else:
+        for path, file in list(fixed.items()):
+            if not write_fixed(path, file):
+                del fixed[path]
+            analysis.set_overlay(path, None)
+    return sum(file.fixes for file in fixed.values())
+
+
+def _baseline_to_write(path: str) -> Baseline:
+    """Reading the old one keeps the entries of files not checked now, and spares a file that is no baseline."""
+    return read_baseline(path) if os.path.isfile(path) and os.path.getsize(path) else Baseline(path)
+
+
+def _accept(baseline: Baseline, analysis: Analysis, files: list[str], findings: list[Finding]) -> list[Finding]:
+    """Returns those that no baseline takes."""
+    by_file: dict[str, list[Finding]] = {path: [] for path in files}
+    for finding in findings:
+        if finding.code != "internal-error":
+            by_file[finding.span.path].append(finding)
+    for path, accepted in by_file.items():
+        baseline.replace(path, analysis.workspace.text(path) or "", accepted, enabled_rules(path, analysis.settings))
+    return [finding for finding in findings if finding.code == "internal-error"]
+
+
+def _print(tally: _Tally, written: str, format_name: str, stream: TextIO) -> None:
+    if format_name in _MACHINE_FORMATS:
+        stream.write(_MACHINE_FORMATS[format_name](tally.findings))
+        stream.flush()
+        stream = sys.stderr
+    else:
+        render, paint = layout.full if format_name == "text" else layout.concise, palette(stream)
+        for located in tally.findings:
+            print(render(located, paint), file=stream)
+    print(palette(stream)("bold", " ".join(_summary(tally, written))), file=stream)
+
+
+def _summary(tally: _Tally, written: str) -> Iterator[str]:
+    findings = [finding for finding, _ in tally.findings]
+    if written:
+        yield written
+    if tally.fixed:
+        yield f"Fixed {counted(tally.fixed, 'finding')}."
+    severities = Counter[str](finding.severity for finding in findings)
+    found = ", ".join(counted(severities[severity], severity) for severity in SEVERITIES if severities[severity])
+    nothing = "no new findings" if tally.baselined or written else "no findings"
+    yield f"Checked {counted(tally.files, 'file')}: {found or nothing}."
+    if tally.annotated:
+        functions = counted(tally.annotated, "annotated function")
+        yield f"Proved {tally.proven} of {functions}; {tally.annotated - tally.proven} could not be proven."
+    elif tally.files:
+        yield "No function has a shape annotation."
+    safe, at_all = (sum(best_fix(finding, unsafe) is not None for finding in findings) for unsafe in (False, True))
+    if safe:
+        yield f"{safe} can be fixed with --fix."
+    if at_all > safe:
+        yield f"{at_all - safe} can be fixed with --fix --unsafe-fixes."
+    if tally.baselined or tally.stale:
+        stale = f" and has {counted(tally.stale, 'stale entry', 'stale entries')}" if tally.stale else ""
+        yield f"The baseline hides {counted(tally.baselined, 'finding')}{stale}."
