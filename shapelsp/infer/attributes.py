@@ -1,0 +1,259 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+from shapelsp.infer import branching, calls, classes, instances, namespaces, operations
+from shapelsp.infer.call import Call
+from shapelsp.infer.machine import Machine
+from shapelsp.infer.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Class,
+    Const,
+    Descriptor,
+    Dict,
+    DTypeValue,
+    Either,
+    External,
+    FieldSpec,
+    Function,
+    Instance,
+    Int,
+    List,
+    Module,
+    Native,
+    Partial,
+    Slice,
+    Super,
+    Tuple,
+    Unknown,
+    Value,
+    exact,
+    is_none,
+    shape_value,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import rank_of
+from shapelsp.syntax.source import Located
+
+_FAMILIES = {List: "builtins.list", Dict: "builtins.dict", Tuple: "builtins.tuple", Const: "builtins.str"}
+# Array methods that strings, containers and modules have too.
+_AMBIGUOUS = frozenset(
+    "add copy count index split values items keys get update pop sort to float half double cpu cuda type apply format "
+    "size dim numel partition round log repeat select requires_grad_ bfloat16 flatten compress put fill".split()
+)
+_PARTS = "<parts>"
+_MAX_NAME = 80
+
+
+class _BaseInitialiser(Native):
+    """`super().__init__`, bound."""
+
+    def __init__(self, instance: Instance, after: Class) -> None:
+        self.instance, self.after = instance, after
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        instances.initialise(call.machine, self.instance, self.after, arguments, call.node)
+        return NONE
+
+
+def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = False) -> Value:
+    if isinstance(value, Either):
+        found = branching.each(m, value, lambda one: None if is_none(one) else load(m, one, name, node, called=called))
+        return found or m.unknown("an operand is None", node)
+    return _load(m, value, name, node, called) or m.unknown(f"the attribute `{name}` is not known", node)
+
+
+def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> None:
+    def store_in(one: Value) -> Value:
+        on_store_attribute.fire(Call(m, node), one, name, value)
+        if isinstance(one, Instance):
+            m.trail.set(one.attributes, name, value)
+        elif isinstance(one, Unknown) and one.attributes is not None:
+            m.trail.set(one.attributes, name, value)
+        elif isinstance(one, Native):
+            one.store(Call(m, node), name, value)
+        return NONE
+
+    branching.each(m, target, store_in)
+
+
+def method(m: Machine, instance: Instance, name: str, node: Located, after: Class | None = None) -> Value | None:
+    """What the instance's class, or a library class that it extends, has under this name."""
+    if (found := classes.find_member(m, instance.cls, name, after)) is not None:
+        return bind(m, found, instance, instance.cls, node)
+    for base in classes.ancestry(m, instance.cls).external:
+        if (found := _of_family(m, base, instance, name, node)) is not None:
+            return found
+    if isinstance(layer := base_layer(m, instance), Native):
+        inherited = _of_family(m, layer.family, instance, name, node)
+        return inherited or _of_native(m, layer, name, node)
+    return None
+
+
+def base_layer(m: Machine, instance: Instance) -> Value | None:
+    """The library layer that `super().__init__` made, if the instance's class extends one."""
+    if not any(base in OPERATIONS for base in classes.ancestry(m, instance.cls).external):
+        return None
+    return instance.attributes.get(instances.BASE) or instances.generic_attribute(m, instance, instances.BASE)
+
+
+def bind(m: Machine, member: Value, instance: Value | None, cls: Class, node: Located) -> Value:
+    """A class member as it is seen through an instance, or through the class itself."""
+    if isinstance(member, Descriptor):
+        if member.kind == "property":
+            return calls.call(m, member.function, Arguments((instance,)), node) if instance else member
+        return Partial(member.function, (cls,)) if member.kind == "classmethod" else member.function
+    if instance is not None and (isinstance(member, Function) or (isinstance(member, Native) and member.binds)):
+        return Partial(member, (instance,))
+    if isinstance(member, FieldSpec):
+        return member.default or m.unknown("a field has no default", node)
+    return Unknown(member.cause, member.place) if isinstance(member, Unknown) else member
+
+
+def part(m: Machine, value: Unknown, key: object, suffix: str, node: Located) -> Value:
+    """An attribute or constant item of a given: the same value each time, until a method of it is called."""
+    if value.name is None or len(value.name) > _MAX_NAME:
+        return Unknown(value.cause, value.place or m.place(node), traced=value.traced and suffix[0] == "[")
+    table = value.attributes.get(_PARTS) if value.attributes else None
+    if not isinstance(table, Unknown):
+        table = value
+    if table.parts is None:
+        table.parts = {}
+    if key not in table.parts:
+        # Items have no owner: `sizes[0]` and `sizes[-1]` may be one and the same.
+        owner = (value.owner, value.name) if suffix[0] == "." and value.owner and table is value else None
+        traced = value.traced and suffix[0] == "["
+        table.parts[key] = made = Unknown(
+            value.cause, value.place, traced=traced, name=value.name + suffix, owner=owner
+        )
+        if made.attributes is not None and value.attributes is not None:
+            made.attributes.maker = value.attributes.maker
+    return table.parts[key]
+
+
+def forget_parts(m: Machine, value: Unknown) -> None:
+    if value.attributes is not None:
+        m.trail.set(value.attributes, _PARTS, Unknown(value.cause))
+
+
+def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> Value | None:
+    if isinstance(value, Array):
+        return _of_array(m, value, name, node)
+    if isinstance(value, External):
+        return namespaces.external(f"{value.name}.{name}")
+    if isinstance(value, Instance):
+        return _of_instance(m, value, name, node)
+    if isinstance(value, Unknown):
+        return _of_unknown(m, value, name, node, called)
+    if isinstance(value, Module):
+        return namespaces.module_attribute(m, value, name)
+    if isinstance(value, Class):
+        return _of_class(m, value, name, node)
+    if isinstance(value, Super):
+        return _of_super(m, value, name, node)
+    if isinstance(value, Native):
+        return _of_native(m, value, name, node)
+    if isinstance(value, Tuple) and name in value.fields and (values := exact(value.items)):
+        return values[value.fields.index(name)]
+    if isinstance(value, Slice) and name in ("start", "stop", "step"):
+        found: Value = getattr(value, name)
+        return found
+    if isinstance(value, DTypeValue):
+        return _of_family(m, "torch.dtype", value, name, node) or _of_family(m, "numpy.dtype", value, name, node)
+    if isinstance(value, Function | Partial) and name == "__call__":
+        return value
+    if isinstance(value, Tuple) and name == "numel":
+        return _of_family(m, "torch.Size", value, name, node)
+    found_method = _of_family(m, _FAMILIES.get(type(value), ""), value, name, node)
+    if found_method is None and called and isinstance(value, List | Dict):
+        return Partial(m.unknown(f"the method `{name}` is not known", node), (value,))
+    return found_method
+
+
+def _of_family(m: Machine, family: str, value: Value, name: str, node: Located) -> Value | None:
+    qualified = f"{family}.{name}"
+    if qualified in PROPERTIES:
+        return operations.apply(m, qualified, PROPERTIES[qualified], Arguments((value,)), node)
+    return Partial(External(qualified), (value,)) if qualified in OPERATIONS else None
+
+
+def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | None:
+    if name == "shape":
+        return shape_value(m.facts.settle_shape(array.shape))
+    if name == "ndim":
+        return Int(rank_of(m.facts.settle_shape(array.shape)))
+    if name == "dtype":
+        return DTypeValue(dtypes.DType(array.dtype.names))
+    if array.cls is not None and (member := classes.find_member(m, array.cls, name)) is not None:
+        return bind(m, member, array, array.cls, node)
+    family = ARRAY_CLASSES.get(array.library, "an array")
+    return _of_family(m, family, array, name, node) or m.unknown(f"`{family}.{name}` is not known", node)
+
+
+def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bool) -> Value | None:
+    if value.attributes and name in value.attributes:
+        return value.attributes[name]
+    if name == "shape":
+        return shape_value(m.facts.settle_shape(value.shape))
+    if name == "ndim" and not value.name:
+        return Int(rank_of(m.facts.settle_shape(value.shape)))
+    # Compiled code is rarely annotated, and there a method's name is evidence enough of an array.
+    if (region := m.region) and (value.traced or region.library == "torch"):
+        family = ARRAY_CLASSES[region.library]
+        if f"{family}.{name}" in OPERATIONS and name not in _AMBIGUOUS if called else name in ("at", "T", "mT"):
+            array = Array(value.shape, dtypes.ANY, region.library, value.traced)
+            return _of_family(m, family, array, name, node)
+    return part(m, value, name, f".{name}", node)
+
+
+def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Value | None:
+    if name == "__class__":
+        return instance.cls
+    member = classes.find_member(m, instance.cls, name)
+    if not isinstance(member, Descriptor):
+        found = instance.attributes.get(name) or instances.generic_attribute(m, instance, name)
+        if found is not None:
+            return found
+    # A class-level None is a placeholder for what a subclass or a method will put there.
+    if member is not None and not (instance.label and (is_none(member) or isinstance(member, FieldSpec))):
+        return bind(m, member, instance, instance.cls, node)
+    found = method(m, instance, name, node) if member is None else None
+    return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
+    member = classes.find_member(m, cls, name)
+    if member is None:
+        for base in classes.ancestry(m, cls).external:
+            if f"{base}.{name}" in OPERATIONS and name in _CLASS_METHODS:
+                return Partial(External(f"{base}.{name}"), (cls,))
+        return None
+    if not classes.has_instances(m, cls) and not isinstance(member, Function | Descriptor):
+        key = (cls, name, "enum member")
+        known: Value = m.remembered.setdefault(key, Unknown("an enum member", name=f"{cls.name}.{name}"))
+        return known
+    return bind(m, member, None, cls, node)
+
+
+_CLASS_METHODS = ("apply", "_make")
+
+
+def _of_super(m: Machine, value: Super, name: str, node: Located) -> Value | None:
+    receiver = m.narrow(value.receiver)
+    if isinstance(receiver, Instance):
+        if name == "__init__":
+            return _BaseInitialiser(receiver, value.after)
+        return method(m, receiver, name, node, value.after)
+    if isinstance(receiver, Class) and (member := classes.find_member(m, receiver, name, value.after)):
+        return bind(m, member, None, receiver, node)
+    return None
+
+
+def _of_native(m: Machine, value: Native, name: str, node: Located) -> Value | None:
+    found = value.attribute(Call(m, node), name)
+    if found is None and (contents := value.contents()) is not None:
+        found = _of_family(m, _FAMILIES[type(contents)], contents, name, node)
+    return found or _of_family(m, value.family, value, name, node)

@@ -1,0 +1,187 @@
+"""Tests that the analysis cannot decide, and what follows from taking one side of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from shapelsp.shapes.bounds import certain_range
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.sizes import Formula, Kind, Size, Symbol
+from shapelsp.shapes.trail import MISSING, Changes
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    """Two tests with one key have one outcome."""
+
+    key: Hashable = field(default_factory=object)
+    is_input: bool = False  # the caller chooses it freely: a flag, or whether a parameter is None
+
+
+@dataclass(frozen=True, slots=True)
+class IsZero:
+    size: Formula
+
+
+@dataclass(frozen=True, slots=True)
+class NotNegative:
+    size: Formula
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    inner: Undecided
+
+
+@dataclass(frozen=True, slots=True)
+class All:
+    parts: tuple[Undecided, ...]
+
+
+Undecided: TypeAlias = Test | IsZero | NotNegative | Not | All
+Condition: TypeAlias = bool | Undecided
+Lessons: TypeAlias = dict[tuple[int, Any], Any]
+_MAX_PARTS = 12
+
+
+def negate(condition: Condition) -> Condition:
+    if isinstance(condition, bool):
+        return not condition
+    return condition.inner if isinstance(condition, Not) else Not(condition)
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    parts: dict[Undecided, None] = {}
+    for condition in conditions:
+        if condition is False:
+            return False
+        if condition is not True:
+            parts.update(dict.fromkeys(condition.parts if isinstance(condition, All) else [condition]))
+    if any(Not(part) in parts for part in parts):
+        return False
+    if len(parts) < 2:
+        return next(iter(parts), True)
+    return All(tuple(parts)) if sum(map(_weight, parts)) <= _MAX_PARTS else Test()
+
+
+def any_of(conditions: Iterable[Condition]) -> Condition:
+    return negate(all_of(map(negate, conditions)))
+
+
+def choose(condition: Condition, yes: Condition, no: Condition) -> Condition:
+    """`yes if condition else no`."""
+    if yes == no:
+        return yes
+    if isinstance(no, bool):
+        return any_of([negate(condition), yes]) if no else all_of([condition, yes])
+    if isinstance(yes, bool):
+        return choose(negate(condition), no, yes)
+    return any_of([all_of([condition, yes]), all_of([negate(condition), no])])
+
+
+def is_input(condition: Condition) -> bool:
+    return (
+        is_input(condition.inner) if isinstance(condition, Not) else isinstance(condition, Test) and condition.is_input
+    )
+
+
+def is_zero(size: Size) -> Condition:
+    if isinstance(size, int):
+        return size == 0
+    flipped = -size
+    return IsZero(size if _leads_positive(size) or isinstance(flipped, int) else flipped)
+
+
+def not_negative(size: Size) -> Condition:
+    if isinstance(size, int):
+        return size >= 0
+    flipped = -size - 1
+    return NotNegative(size) if _leads_positive(size) or isinstance(flipped, int) else Not(NotNegative(flipped))
+
+
+class Decisions:
+    """The outcomes of tests on the current path."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.outcomes: dict[Undecided, bool] = {}
+        # What was learnt inside a branch, kept for when the same side of the same test is taken again.
+        self.lessons: dict[Condition, Lessons] = {}
+        self._own: tuple[dict[Any, Any], ...] = (self.outcomes, self.lessons, *facts.tables)
+        self.tables = {id(table): index for index, table in enumerate(self._own)}
+        self.size_tables = {self.tables[id(facts.ties)], self.tables[id(facts.runs)]}
+
+    def decide(self, condition: Condition) -> bool | None:
+        if isinstance(condition, bool):
+            return condition
+        if isinstance(condition, Not):
+            inner = self.decide(condition.inner)
+            return None if inner is None else not inner
+        if (known := self.outcomes.get(condition)) is not None or isinstance(condition, Test):
+            return known
+        if isinstance(condition, All):
+            answers = [self.decide(part) for part in condition.parts]
+            return False if False in answers else None if None in answers else True
+        low, high = certain_range(self.facts.resolve(condition.size))
+        if isinstance(condition, NotNegative):
+            return True if low >= 0 else False if high < 0 else None
+        return True if low == high == 0 else False if low > 0 or high < 0 else None
+
+    def assume(self, condition: Condition, outcome: bool = True) -> None:
+        if isinstance(condition, bool):
+            return
+        if isinstance(condition, Not):
+            self.assume(condition.inner, not outcome)
+            return
+        if condition in self.outcomes:
+            return
+        self.facts.trail.set(self.outcomes, condition, outcome)
+        if isinstance(condition, IsZero) and outcome:
+            self.facts.assume(condition.size, 0)
+        elif isinstance(condition, NotNegative):
+            self._order(condition.size if outcome else -condition.size - 1)
+        elif isinstance(condition, All):
+            open_parts = [part for part in condition.parts if self.decide(part) is not True]
+            if outcome or len(open_parts) == 1:
+                for part in open_parts:
+                    self.assume(part, outcome)
+        self.replay(self.lessons.get(condition if outcome else Not(condition), {}))
+
+    def portable(self, changes: Changes) -> Lessons:
+        """The changes that are facts, in a form that any machine can replay."""
+        return {(self.tables[at], key): value for (at, key), (_, value) in changes.items() if at in self.tables}
+
+    def replay(self, lessons: Lessons) -> None:
+        facts = self.facts
+        for (index, key), value in lessons.items():
+            table = self._own[index]
+            if value is MISSING:
+                continue
+            if table is facts.runs:
+                facts.assume_run(key, value)
+            elif table is facts.ties:
+                facts.assume(value, key)
+            elif key not in table:
+                facts.trail.set(table, key, value)
+
+    def _order(self, size: Size) -> None:
+        """Records that a size is at least 0."""
+        facts = self.facts
+        if -size in facts.ordered:
+            facts.assume(size, 0)
+        elif isinstance(lone := 1 - size, Symbol) and lone.kind is not Kind.VARYING and lone.owner is None:
+            facts.assume(lone, 1)  # not above 1
+        facts.trail.set(facts.ordered, size, True)
+
+
+def _leads_positive(size: Formula) -> bool:
+    first: Any = min((monomial for monomial in size.terms if monomial), key=lambda m: [atom.order for atom, _ in m])
+    return size.terms[first] > 0
+
+
+def _weight(condition: Undecided) -> int:
+    if isinstance(condition, Not):
+        return _weight(condition.inner)
+    return sum(map(_weight, condition.parts)) if isinstance(condition, All) else 1

@@ -1,0 +1,131 @@
+"""Runs a function, a method or a module's body by itself, and judges whether it was proven."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from shapelsp.infer import classes, definitions, functions, statements
+from shapelsp.infer.axes import AxisScope
+from shapelsp.infer.machine import Exhausted, Frame, Machine
+from shapelsp.infer.namespaces import Namespace
+from shapelsp.infer.notes import Recorder, name_span
+from shapelsp.infer.outcome import Dependency, Fault, Outcome, Proof
+from shapelsp.infer.values import Function, Instance, Place, Unknown, Value
+from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax.entries import Entry, FunctionNode
+
+if TYPE_CHECKING:
+    from shapelsp.infer.program import Program
+
+_RANKS = (2, 1, 3, 4)  # tried for a declared run that an operation reaches into; the first words the finding
+_MAX_DEFERRED = 2_000
+# The bodies of these are not ordinary Python.
+_FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
+
+
+def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Outcome:
+    m = Machine(program)
+    m.recorder = Recorder() if notes else None
+    _execute(m, namespace, entry)
+    outcome = Outcome(
+        m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)), m.consulted
+    )
+    if not _faults(m):
+        for name in [run.name for run in m.entered_runs if run.name is not None][:2]:
+            outcome.events += _fault_at_every_rank(program, namespace, entry, name, outcome)
+    if m.annotated and isinstance(entry.node, FunctionNode) and not functions.is_abstract(entry.node):
+        span = name_span(namespace.source, entry.node)
+        cause, place = m.loss or (None, None)
+        if (fault := next((e for e in outcome.events if isinstance(e, Fault)), None)) is not None:
+            proof = Proof(span, entry.key.partition("#")[0], False, fault.span, "a finding", ())
+        else:
+            lost_at = place.span if place else None
+            proof = Proof(span, entry.key.partition("#")[0], cause is None, lost_at, cause, tuple(m.assumptions))
+        outcome.proofs.append(proof)
+    return outcome
+
+
+def _fault_at_every_rank(
+    program: Program, namespace: Namespace, entry: Entry, name: str, outcome: Outcome
+) -> list[Fault]:
+    found = []
+    for rank in _RANKS:
+        m = Machine(program)
+        m.expansion = name, rank
+        _execute(m, namespace, entry)
+        outcome.consulted |= m.consulted
+        if faults := _faults(m):
+            found.append(faults[0])
+        elif m.returned:
+            return []
+    if not found or any(isinstance(event, Fault) for event in outcome.events):
+        return []
+    message = f"{found[0].message} (taking `*{name}` as `{name}0 {name}1 ...`; it fails with any number of axes)"
+    return [replace(found[0], certain=False, message=message)]
+
+
+def _faults(m: Machine) -> list[Fault]:
+    return [event for event in m.events if isinstance(event, Fault)]
+
+
+def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
+    m.consulted |= {namespace.dependency, Dependency("body", namespace.source.path, entry.key)}
+    outer = namespace
+    for node in entry.classes:
+        outer = classes.class_for(outer, node).namespace
+    root = Frame(outer, local=True)
+    try:
+        with m.running(root):
+            try:
+                if isinstance(entry.node, ast.Module):
+                    _module(m, entry.node, root)
+                else:
+                    root.before = entry.node.lineno
+                    _function(m, Function(entry.node, namespace, None, outer.cls), entry.node)
+                _deferred(m)
+            except Exhausted:
+                if not isinstance(entry.node, ast.Module):
+                    m.loss = m.loss or ("the step budget ran out", Place(namespace.source, entry.node))
+    finally:
+        m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
+
+
+def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
+    for statement in node.body:
+        frame.before = statement.lineno
+        statements.execute(m, statement)
+    frame.before = None
+
+
+def _function(m: Machine, function: Function, node: FunctionNode) -> None:
+    if any(ast.unparse(getattr(each, "func", each)).endswith(_FOREIGN) for each in node.decorator_list):
+        return
+    m.root = Place(function.namespace.source, node)
+    definitions.report_annotations(m, node)
+    m.annotated = functions.signature(m, function).has_shapes
+    scope = AxisScope(Kind.DECLARED, owner=object())
+    m.returned = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True) is not None
+    if not m.returned:
+        m.loss = m.loss or ("no path through it returns", m.root)
+    if m.entered_runs:
+        m.loss = m.loss or ("an operation reaches inside `*name` or `...`", m.root)
+
+
+def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | None:
+    cls, decorators = function.owner, functions.decorator_names(node)
+    if cls is None or "staticmethod" in decorators:
+        return None
+    if "classmethod" in decorators or node.name in ("__new__", "__init_subclass__", "__class_getitem__"):
+        return cls
+    if not classes.has_instances(m, cls) or classes.array_library(m, cls):
+        return Unknown("`self` extends a built-in or array class", m.root)
+    return Instance(cls) if node.name == "__init__" else Instance(cls, label="self")
+
+
+def _deferred(m: Machine) -> None:
+    for at, action in enumerate(m.deferred):  # an action may add more
+        if at < _MAX_DEFERRED:
+            m.callee_steps = 0
+            action()

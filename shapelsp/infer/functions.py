@@ -1,0 +1,314 @@
+"""Running a function: for a caller's values, or generically, for whatever its annotations admit."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from shapelsp.infer import annotations, branching, conformance, expressions, generic, instances, operations, statements
+from shapelsp.infer.axes import AxisScope
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import number_kind
+from shapelsp.infer.containers import refreshed
+from shapelsp.infer.hints import ANYTHING, NONE_HINT, DictHint, Hint, PlainHint, SequenceHint, has_shape, union
+from shapelsp.infer.machine import Exhausted, Frame, Machine
+from shapelsp.infer.notes import name_span
+from shapelsp.infer.outcome import Dependency
+from shapelsp.infer.registry import on_enter
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Class,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Many,
+    Place,
+    Tuple,
+    Unknown,
+    Value,
+    is_none,
+)
+from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.source import Located
+
+MAX_DEPTH = 5
+MAX_REGION_DEPTH = 24
+CALL_STEPS = 6_000  # for one call from the entry point, with all that it calls
+CALLEE_STEPS = 30_000  # for all of an entry point's calls
+REGION_STEPS = 60_000
+
+
+class Signature(NamedTuple):
+    hints: dict[str, Hint]
+    returns: Hint
+    has_shapes: bool
+
+
+def signature(m: Machine, function: Function) -> Signature:
+    node = function.node
+    if isinstance(node, ast.Lambda):
+        return Signature({}, ANYTHING, False)
+    namespace = function.owner.namespace if function.owner else function.namespace
+
+    def compute(inner: Machine) -> Signature:
+        hints = {
+            parameter.arg: annotations.hint_of(inner, parameter.annotation, namespace, function.closure)
+            for parameter in parameters(node)
+            if parameter.annotation
+        }
+        for parameter, wrapper in ((node.args.vararg, SequenceHint), (node.args.kwarg, DictHint)):
+            if parameter is not None:
+                element = hints.get(parameter.arg, ANYTHING)
+                hints[parameter.arg] = SequenceHint(element, True) if wrapper is SequenceHint else DictHint(element)
+        for name, default in default_nodes(node).items():
+            if name in hints and isinstance(default, ast.Constant) and default.value is None:
+                hints[name] = union([hints[name], NONE_HINT])
+        returns = annotations.hint_of(inner, node.returns, namespace, function.closure)
+        return Signature(hints, returns, any(map(has_shape, [returns, *hints.values()])))
+
+    if function.closure is None:
+        return m.program.remember(m, (node, "signature"), namespace, compute, Signature({}, ANYTHING, False))
+    if (function, "signature") not in m.remembered:
+        m.remembered[function, "signature"] = compute(m)
+    known: Signature = m.remembered[function, "signature"]
+    return known
+
+
+def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
+    given = node.args
+    return [
+        *given.posonlyargs,
+        *given.args,
+        *filter(None, [given.vararg]),
+        *given.kwonlyargs,
+        *filter(None, [given.kwarg]),
+    ]
+
+
+def default_nodes(node: FunctionNode | ast.Lambda) -> dict[str, ast.expr]:
+    given = node.args
+    positional = (given.posonlyargs + given.args)[::-1]
+    pairs = [*zip(positional, given.defaults[::-1]), *zip(given.kwonlyargs, given.kw_defaults)]
+    return {parameter.arg: default for parameter, default in pairs if default is not None}
+
+
+def is_abstract(node: FunctionNode | ast.Lambda) -> bool:
+    """Whether the body only stands in for one."""
+    if isinstance(node, ast.Lambda):
+        return False
+    body = [each for each in node.body if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))]
+    body = [each for each in body if not isinstance(each, ast.Pass | ast.Delete)]
+    return not body or isinstance(body[0], ast.Raise) or "abstractmethod" in decorator_names(node)
+
+
+def decorator_names(node: FunctionNode) -> list[str]:
+    return [each.attr if isinstance(each, ast.Attribute) else getattr(each, "id", "") for each in node.decorator_list]
+
+
+def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | None:
+    """A method without its decorators."""
+    if isinstance(value, Function) and value.owner is owner:
+        return value
+    nodes = [node for node in owner.node.body if isinstance(node, FunctionNode) and node.name == name]
+    return Function(nodes[-1], owner.outer.module, owner.closure, owner) if nodes else None
+
+
+def call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
+    declared = signature(m, function)
+    local = function.closure is not None and function.closure.local
+    frame = Frame(function.namespace, function, function.closure, local, m.place(node))
+    frame.variables.update(bind(m, function, arguments, node))
+    scope = frame.axes = AxisScope()
+    if declared.has_shapes:
+        scope.frame = _snapshot(frame)
+    for name, hint in declared.hints.items():
+        what = (
+            f"`{name}` of `{function.owner.name if function.name == '__init__' and function.owner else function.name}`"
+        )
+        checked = conformance.check_argument(m, frame.variables[name], hint, scope, what, node)
+        if checked is None:
+            return m.unknown("a finding", node)
+        frame.variables[name] = checked
+    frame.returns = declared.returns
+    promises = has_shape(declared.returns)
+    if promises and not local:
+        m.trust(f"`{function.name}` returns what its annotation says")
+    m.trusted += promises and not local
+    try:
+        result = _enter(m, frame, function)
+    finally:
+        m.trusted -= promises and not local
+    if isinstance(result, str):
+        cause = result
+        receiver = next(iter(frame.variables.values()), None)
+        if function.owner and isinstance(receiver, Instance):
+            instances.forget_changeable(m, receiver, cause)
+        unknown = operations.unmodelled(m, cause, arguments, node)
+        made = generic.value_of(m, declared.returns, scope.extended(m), generic.Origin(cause, m.place(node)))
+        return unknown if isinstance(made, Unknown) or is_none(made) else made
+    return result
+
+
+def run_generic(
+    m: Machine, function: Function, scope: AxisScope, receiver: Value | None, *, local: bool = False
+) -> Value | None:
+    frame = Frame(function.namespace, function, function.closure, local)
+    frame.axes = scope
+    frame.returns = signature(m, function).returns
+    with m.running(frame):
+        frame.variables.update(generic_parameters(m, function, scope, receiver))
+        if m.recorder:
+            for parameter in parameters(function.node):
+                span = m.source.span(parameter)
+                span = span._replace(end_line=span.line, end_column=span.column + len(parameter.arg))
+                m.recorder.note(m, span, "parameter", frame.variables[parameter.arg], declared=True)
+    return _body(m, frame, function)
+
+
+def generic_parameters(
+    m: Machine, function: Function, scope: AxisScope, receiver: Value | None = None
+) -> dict[str, Value]:
+    """A value for each parameter, from its annotation or else as a given. `receiver` is for the first."""
+    declared, node = signature(m, function), function.node
+    defaults = default_nodes(node)
+    scope.declare(declared.hints.values())
+    scope.frame = Frame(function.namespace, function, function.closure)
+    values = scope.frame.variables
+    every = parameters(node)
+    if receiver is not None and every and every[0] is not node.args.vararg:
+        values[every[0].arg] = receiver
+    # Arrays come last, since `{name}` in their annotations reads the others.
+    for parameter in sorted(every, key=lambda parameter: has_shape(declared.hints.get(parameter.arg, ANYTHING))):
+        name = parameter.arg
+        hint = declared.hints.get(name) or _hint_of_default(defaults.get(name))
+        place = Place(function.namespace.source, parameter)
+        origin = generic.Origin(
+            f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner
+        )
+        origin.is_input = scope.kind is Kind.DECLARED
+        if name not in values:
+            values[name] = generic.value_of(m, hint, scope, origin)
+        elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
+            generic.value_of(m, hint, scope, origin)
+    if m.expansion and scope.kind is Kind.DECLARED:
+        for run in scope.runs.get(m.expansion[0], ()):
+            m.facts.assume_run(run, run.expanded(m.expansion[1]))  # type: ignore[union-attr, arg-type]
+    return {parameter.arg: values[parameter.arg] for parameter in every}
+
+
+def bind(m: Machine, function: Function, arguments: Arguments, node: Located) -> dict[str, Value]:
+    """Each parameter's value in a call. What cannot be told is unknown, and a call that is wrong is not ours to report."""
+    declared = function.node.args
+    items = list(arguments.positional)
+    values: dict[str, Value] = {}
+    spread: Many | None = None
+    for parameter in declared.posonlyargs + declared.args:
+        if items and isinstance(items[0], Many):
+            spread = items[0]
+        elif items:
+            values[parameter.arg] = items.pop(0)  # type: ignore[assignment]
+    if declared.vararg:
+        values[declared.vararg.arg] = Tuple(
+            (Many(m.unknown("an argument is not known", node)),) if spread else tuple(items)
+        )
+    named = {parameter.arg for parameter in declared.args + declared.kwonlyargs}
+    values |= {name: value for name, value in arguments.named.items() if name in named}
+    if declared.kwarg:
+        others = m.unknown("an argument is not known", node) if arguments.open_named else None
+        values[declared.kwarg.arg] = Dict({k: v for k, v in arguments.named.items() if k not in named}, others)
+    defaults = None
+    for parameter in parameters(function.node):
+        if parameter.arg in values:
+            continue
+        defaults = default_nodes(function.node) if defaults is None else defaults
+        reachable = spread is not None and parameter not in declared.kwonlyargs
+        if reachable and spread and len(items) == 1 and parameter.arg not in defaults:
+            values[parameter.arg] = refreshed(m, spread.element)
+        elif parameter.arg in defaults and not reachable and not arguments.open_named:
+            values[parameter.arg] = _default(m, function, parameter.arg, defaults[parameter.arg])
+        else:
+            values[parameter.arg] = m.unknown("an argument is not known", node)
+    return {parameter.arg: values[parameter.arg] for parameter in parameters(function.node)}
+
+
+def _default(m: Machine, function: Function, name: str, node: ast.expr) -> Value:
+    if function.defaults is not None:
+        return function.defaults[name]
+    namespace = function.owner.namespace if function.owner else function.namespace
+    with m.silence(), m.running(Frame(namespace, before=function.node.lineno)):
+        return expressions.evaluate(m, node)
+
+
+def _hint_of_default(node: ast.expr | None) -> Hint:
+    """A parameter that defaults to a float or a bool is taken to be one. An int default may stand for a tuple."""
+    kind = type(node.value).__name__ if isinstance(node, ast.Constant) else ""
+    return PlainHint(kind) if kind in ("float", "bool") else ANYTHING
+
+
+def _snapshot(frame: Frame) -> Frame:
+    copy = Frame(frame.namespace, frame.function, frame.parent)
+    copy.variables.update(frame.variables)
+    return copy
+
+
+def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
+    """The result, or why the body was not followed."""
+    node = function.node
+    if function.closure is None and (entry := function.namespace.entries.get(node)):
+        dependency: Dependency | None = Dependency("body", function.namespace.source.path, entry.key)
+    else:
+        dependency = None
+    depth = sum(not each.local for each in m.frames)
+    if depth >= (MAX_REGION_DEPTH if m.regions else MAX_DEPTH) or len(m.frames) > 2 * MAX_REGION_DEPTH:
+        return "calls are nested too deeply"
+    if (
+        sum(each.function is not None and each.function.node is node for each in m.frames)
+        > (function.closure is not None) * 3
+    ):
+        return f"`{function.name}` is recursive"
+    outermost = m.frame.local and not frame.local
+    if outermost and m.callee_steps > (REGION_STEPS * 4 if m.regions else CALLEE_STEPS):
+        return "the step budget ran out"
+    if dependency:
+        m.consulted.add(dependency)
+    if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
+        return f"`{function.name}` is abstract, with no shape in its annotation"
+    mark, limit, started = m.trail.mark(), m.limit, m.steps
+    if outermost:
+        m.limit = min(limit, started + (REGION_STEPS if m.regions else CALL_STEPS))
+    try:
+        result = _body(m, frame, function)
+    except Exhausted:
+        if not outermost or m.steps >= limit:
+            raise
+        m.trail.rewind(mark)
+        return "the step budget ran out"
+    finally:
+        m.limit = limit
+        m.callee_steps += (m.steps - started) * outermost
+    if result is None:
+        m.trail.rewind(mark)
+        return f"`{function.name}` does not return for these arguments"
+    return result
+
+
+def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
+    node = function.node
+    m.entered_functions.add(node)
+    exits = frame.exits = branching.open_exits(m)
+    with m.running(frame):
+        if m.regions:
+            m.reached.append((name_span(m.source, node), m.regions[0].site))
+        on_enter.fire(Call(m, node), function)
+        if isinstance(node, ast.Lambda):
+            return expressions.evaluate(m, node.body)
+        last = NONE if statements.block(m, node.body) else None
+        result = branching.gather(m, exits, last)
+        if frame.yielded is not None or m.program.is_generator(function):
+            return List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+        if m.recorder and result is not None and node.returns is None and not number_kind(result):
+            m.recorder.note(m, name_span(m.source, node), "return", result)
+        return result

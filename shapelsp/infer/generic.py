@@ -1,0 +1,175 @@
+"""Values made from annotations: the most general value that each admits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from shapelsp.infer import classes, conformance
+from shapelsp.infer.axes import AxisScope, names_in
+from shapelsp.infer.conditions import Condition, Not, Test, all_of, any_of
+from shapelsp.infer.hints import (
+    KEY_HINT,
+    NONE_HINT,
+    ArrayHint,
+    CallableHint,
+    ClassHint,
+    DictHint,
+    ExternalHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TupleHint,
+    UnionHint,
+    has_shape,
+)
+from shapelsp.infer.joins import MAX_ALTERNATIVES
+from shapelsp.infer.machine import Machine
+from shapelsp.infer.registry import GENERICS
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Dict,
+    Either,
+    Instance,
+    Int,
+    List,
+    Many,
+    Native,
+    Number,
+    Place,
+    Truth,
+    Tuple,
+    Unknown,
+    Value,
+    run_items,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import Run, lost
+from shapelsp.shapes.sizes import Kind, Symbol
+
+if TYPE_CHECKING:
+    from shapelsp.infer.call import Call
+
+_MAX_PATH = 5  # of `a.b.c`, after which an instance that holds instances of its own class is not followed
+
+
+@dataclass(slots=True)
+class Origin:
+    """Where a generic value stands. Without a name it is the result of something, and its ints are free."""
+
+    cause: str
+    place: Place | None
+    name: str | None = None
+    owner: object = None
+    is_input: bool = False
+
+    def part(self, suffix: str) -> Origin:
+        return replace(self, name=(self.name or "") + suffix if self.name or suffix == "[]" else None, is_input=False)
+
+    def unknown(self) -> Unknown:
+        return Unknown(self.cause, self.place, name=self.name, owner=self.owner)
+
+
+class DeclaredCallable(Native):
+    """A callable of which only the annotation is known. Its axis names are its own, bound anew at each call."""
+
+    def __init__(self, hint: CallableHint, origin: Origin) -> None:
+        self.hint, self.origin = hint, origin
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        m, scope = call.machine, AxisScope()
+        name = self.origin.name or "a callable"
+        for index, (value, hint) in enumerate(zip(arguments.positional, self.hint.parameters)):
+            if isinstance(value, Many):
+                break
+            conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
+        m.trust(f"`{name}` returns what its annotation says")
+        return value_of(m, self.hint.returns, scope, Origin(f"`{name}` has no shape in its annotation", call.place))
+
+
+def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: Condition = True) -> Value:
+    if isinstance(hint, ArrayHint):
+        return _array(m, hint, scope, origin, present)
+    if isinstance(hint, PlainHint):
+        return _plain(hint, origin)
+    if isinstance(hint, UnionHint):
+        return _union(m, hint, scope, origin, present)
+    if isinstance(hint, TupleHint):
+        return Tuple(tuple(value_of(m, h, scope, origin.part(f"[{i}]"), present) for i, h in enumerate(hint.members)))
+    if isinstance(hint, SequenceHint):
+        if isinstance(hint.element, PlainHint) and hint.element.kind == "int":
+            many = run_items(Run(origin=origin.place, cause=None if origin.name else origin.cause))
+        else:
+            element = value_of(m, hint.element, scope, origin.part("[]"), present)
+            many = Many(element, Symbol(f"len({origin.name or '_'})", minimum=0))
+        return Tuple((many,)) if hint.is_tuple else List((many,))
+    if isinstance(hint, DictHint):
+        return Dict(rest=value_of(m, hint.element, scope, origin.part("[]"), present))
+    if isinstance(hint, CallableHint) and (has_shape(hint.returns) or isinstance(hint.returns, ClassHint)):
+        return DeclaredCallable(hint, origin)
+    if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
+        label = origin.name if origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name else None
+        return Instance(hint.cls, label=label or f"{hint.cls.name}[]")
+    if isinstance(hint, ExternalHint) and hint.name in GENERICS:
+        return GENERICS[hint.name](m, origin)
+    return origin.unknown()
+
+
+def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
+    if hint.tokens is None and hint.takes_numbers:
+        return origin.unknown()
+    shape = lost(origin.cause, origin.place) if hint.tokens is None else scope.shape(m, hint)
+    if scope.kind is not Kind.FREE:
+        for name in names_in(hint):
+            scope.present[name] = any_of([scope.present.get(name, False), present])
+    m.facts.shapes[shape] = None
+    arrays: list[Value] = [Array(shape, hint.dtype, library, cls=hint.cls) for library in hint.libraries]
+    # One test for all parameters: arrays of several libraries are not mixed in one call.
+    return reduce(
+        lambda rest, at: Either(Test(hint.libraries[at]), arrays[at], rest), range(len(arrays) - 1), arrays[-1]
+    )
+
+
+def _plain(hint: PlainHint, origin: Origin) -> Value:
+    if hint.kind == "int":
+        unknown = origin.unknown()
+        return Int(unknown.size if origin.name else Symbol(origin=origin.place, cause=origin.cause))
+    if hint.kind == "bool":
+        return Truth(Test(is_input=origin.is_input))
+    return NONE if hint.kind == "None" else Number(hint.kind) if hint.kind in ("float", "complex") else origin.unknown()
+
+
+def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
+    members = [member for member in hint.members if not (isinstance(member, PlainHint) and member.kind == "None")]
+    if len(members) < len(hint.members):
+        absent = Test(is_input=origin.is_input)
+        inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
+        return Either(absent, NONE, value_of(m, inner, scope, origin, all_of([present, Not(absent)])))
+    if hint.members == KEY_HINT.members:
+        return Array((Run(),), dtypes.KEY | dtypes.UINT32, "jax")
+    kinds = {member.kind if isinstance(member, PlainHint) else None for member in members}
+    if len(kinds) == 1 and None not in kinds:
+        return value_of(m, members[0], scope, origin)
+    if kinds <= {"int", "float", "bool"}:
+        return Number("real")
+    shaped = [member for member in members if has_shape(member)]
+    if not shaped:
+        return origin.unknown()
+    # Python numbers beside a scalar array behave as it does, and would only multiply the alternatives.
+    if any(isinstance(member, ArrayHint) and member.tokens == () for member in members):
+        members = [m for m in members if not (isinstance(m, PlainHint) and m.kind in ("int", "float", "bool"))]
+    if len(members) >= MAX_ALTERNATIVES:
+        return origin.unknown()
+    common = set.intersection(*(names_in(member) for member in members))
+    tests = [Test() for _ in members[1:]]
+    values = [
+        value_of(m, member, scope, origin, all_of([present, *map(Not, tests[:at]), *tests[at : at + 1]]))
+        for at, member in enumerate(members)
+    ]
+    if scope.kind is not Kind.FREE:
+        for name in common:
+            scope.present[name] = any_of([scope.present.get(name, False), present])
+    return reduce(lambda rest, at: Either(tests[at], values[at], rest), reversed(range(len(tests))), values[-1])

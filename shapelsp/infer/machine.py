@@ -1,0 +1,237 @@
+"""The state of the interpreter while it runs one entry point."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shapelsp.infer.conditions import Condition, Decisions
+from shapelsp.infer.outcome import Dependency, Event, Fault
+from shapelsp.infer.regions import Region
+from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.shape import Run
+from shapelsp.shapes.trail import Changes, Trail
+from shapelsp.syntax.source import Located, Source
+from shapelsp.syntax.spans import Label, Span
+
+if TYPE_CHECKING:
+    from shapelsp.infer.axes import AxisScope
+    from shapelsp.infer.hints import Hint
+    from shapelsp.infer.namespaces import Namespace
+    from shapelsp.infer.notes import Recorder
+    from shapelsp.infer.program import Program
+
+ENTRY_STEPS = 400_000
+
+
+class Exhausted(Exception):
+    """The step budget of an entry point or of a call has run out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalleeFault(Fault):
+    """It is dropped if one of these functions has a fault by itself, since that is then the place to change."""
+
+    callees: tuple[Function, ...]
+
+
+class Exit(NamedTuple):
+    """A path that left by `return`, `break` or `continue`."""
+
+    condition: Condition
+    changes: Changes
+    value: Value
+
+
+@dataclass(slots=True)
+class Exits:
+    mark: int
+    forks: int  # how many were open at the start
+    taken: list[Exit] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    namespace: Namespace
+    function: Function | None = None
+    parent: Frame | None = None  # the enclosing function or comprehension
+    local: bool = False  # its code lies within the entry point, so its faults are reported where they are
+    site: Place | None = None  # the call that opened it
+    variables: Table[str, Value] = field(default_factory=Table)
+    outer_names: dict[str, str] = field(default_factory=dict)  # "global" or "nonlocal"
+    values: dict[ast.AST, Value] = field(default_factory=dict)  # the latest value of each expression
+    before: int | None = None  # in a module or class body: names resolve to bindings above this line
+    axes: AxisScope | None = None
+    returns: Hint | None = None
+    exits: Exits | None = None
+    loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
+    statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
+    yielded: Value | None = None
+
+
+class Machine:
+    def __init__(self, program: Program, *, isolated: bool = False) -> None:
+        self.program = program
+        self.isolated = isolated  # it works out a global, an annotation or a generic instance, and reports nothing
+        self.trail = Trail()
+        self.facts = Facts(self.trail)
+        self.decisions = Decisions(self.facts)
+        self.frames: list[Frame] = []
+        self.frame: Frame = None  # type: ignore[assignment]  # set by the first `running`
+        self.forks: list[tuple[Condition, bool]] = []  # open ones, and whether each is a branch in the source
+        self.regions: list[Region] = []
+        self.events: list[Event] = []
+        self.reached: list[tuple[Span, Label]] = []
+        self.consulted: set[Dependency] = set()
+        self.remembered: dict[Hashable, Any] = {}
+        self.tainted = False  # a result depends on where a cycle of definitions was entered
+        self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees
+        self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
+        self.steps = 0
+        self.limit = ENTRY_STEPS
+        self.callee_steps = 0
+        self.silenced = 0  # while positive, shape faults are dropped
+        self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
+        self.annotated = False  # the entry point has a shape in its signature
+        self.entered_runs: dict[Run, None] = {}
+        self.entered_functions: set[ast.AST] = set()
+        self.expansion: tuple[str, int] | None = None  # a declared run to be tried as this many axes
+        self.root: Place | None = None  # the function that is the entry point
+        self.returned = False
+        self.loss: tuple[str, Place] | None = None
+        self.assumptions: dict[str, None] = {}
+        self.recorder: Recorder | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.frame.namespace.source
+
+    @property
+    def region(self) -> Region | None:
+        return self.regions[-1] if self.regions else None
+
+    def place(self, node: Located) -> Place:
+        return Place(self.frame.namespace.source, node)
+
+    def unknown(self, cause: str, node: Located) -> Unknown:
+        return Unknown(cause, Place(self.frame.namespace.source, node))
+
+    def narrow(self, value: Value) -> Value:
+        """The value without the alternatives that this path has ruled out at its top."""
+        while type(value) is Either:
+            outcome = self.decisions.decide(value.condition)
+            if outcome is None:
+                break
+            value = value.yes if outcome else value.no
+        return value
+
+    @contextmanager
+    def running(self, frame: Frame) -> Iterator[Frame]:
+        previous, forks = self.frame, len(self.forks)
+        self.frames.append(frame)
+        self.frame = frame
+        try:
+            yield frame
+        finally:
+            self.frames.pop()
+            del self.forks[forks:]
+            self.frame = previous
+
+    @contextmanager
+    def within(self, region: Region | None) -> Iterator[None]:
+        """Enters a region; None steps out of all of them, as a callback does."""
+        previous = self.regions
+        self.regions = [] if region is None else [*previous, replace(region, depth=len(self.frames))]
+        try:
+            yield
+        finally:
+            self.regions = previous
+
+    @contextmanager
+    def silence(self) -> Iterator[None]:
+        self.silenced += 1
+        try:
+            yield
+        finally:
+            self.silenced -= 1
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        """Drops every event, for code that is expected to fail."""
+        events, deferred = len(self.events), len(self.deferred)
+        try:
+            yield
+        finally:
+            del self.events[events:], self.deferred[deferred:]
+
+    def emit(self, event: Event) -> None:
+        """Passes an event to the rules as it is."""
+        if not self.isolated:
+            self.events.append(event)
+
+    def report(self, fault: Fault, node: Located) -> None:
+        """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
+        self.lose("a finding", self.place(node))
+        if self.isolated or self.silenced:
+            return
+        callees = self._callees()
+        if not callees:
+            self.events.append(fault)
+            return
+        first = callees[0]
+        if first.site is None or first.function is None or self._is_conditional(callees):
+            return
+        inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
+        message = f"in `{_qualified(first.function)}`, {fault.message}"
+        rule = "argument-shape" if fault.rule in ("return-shape", "variable-shape") else fault.rule
+        self.events.append(
+            CalleeFault(
+                span=first.site.span,
+                rule=rule,
+                certain=fault.certain,
+                message=message,
+                related=(inner, *fault.related),
+                callees=tuple(frame.function for frame in callees if frame.function),
+            )
+        )
+
+    def lose(self, cause: str, place: object) -> None:
+        """Notes the first reason why the entry point is not proven."""
+        if self.loss is not None or self.trusted or self.silenced or not self.annotated:
+            return
+        if not (isinstance(place, Place) and self.root and _encloses(self.root, place)):
+            callees, executing = self._callees(), self.frame.statements
+            place = callees[0].site if callees else self.place(executing[-1]) if executing else self.root
+        if isinstance(place, Place):
+            self.loss = cause, place
+
+    def trust(self, assumption: str) -> None:
+        if not self.trusted and not self.silenced:
+            self.assumptions[assumption] = None
+
+    def _callees(self) -> list[Frame]:
+        """The open frames above the innermost one whose code lies within the entry point."""
+        count = len(self.frames)
+        while count and not self.frames[count - 1].local:
+            count -= 1
+        return self.frames[count:]
+
+    def _is_conditional(self, callees: list[Frame]) -> bool:
+        """Whether the caller's values might keep the callees from getting here."""
+        opened = min((frame.exits.forks for frame in callees if frame.exits), default=len(self.forks))
+        exits = [frame.exits for frame in callees] + [
+            each for frame in callees for pair in frame.loops for each in pair
+        ]
+        return any(written for _, written in self.forks[opened:]) or any(each and each.taken for each in exits)
+
+
+def _qualified(function: Function) -> str:
+    return f"{function.owner.name}.{function.name}" if function.owner else function.name
+
+
+def _encloses(outer: Place, inner: Place) -> bool:
+    return inner.source is outer.source and outer.node.lineno <= inner.node.lineno <= (outer.node.end_lineno or 0)

@@ -1,0 +1,1 @@
+"""Operations that torch, JAX and NumPy have in common."""

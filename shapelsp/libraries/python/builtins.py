@@ -1,0 +1,289 @@
+"""Built-in functions on numbers and objects."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from shapelsp.infer import attributes, classes, containers, operators
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood, number_kind
+from shapelsp.infer.conditions import Condition, Test, any_of
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import ARRAY_CLASSES, op
+from shapelsp.infer.values import (
+    NONE,
+    Array,
+    Class,
+    Const,
+    Descriptor,
+    Dict,
+    External,
+    Function,
+    Instance,
+    Int,
+    Item,
+    List,
+    Native,
+    Number,
+    Partial,
+    Range,
+    Slice,
+    Tuple,
+    Unknown,
+    Value,
+    boolean,
+    exact,
+    is_none,
+    key_of,
+)
+from shapelsp.shapes import sizes
+from shapelsp.shapes.bounds import certain_range
+from shapelsp.shapes.sizes import Size, Symbol
+
+_KINDS: dict[str, tuple[str, ...]] = {
+    "int": ("int", "bool"),
+    "float": ("float",),
+    "complex": ("complex",),
+    "bool": ("bool",),
+    "str": ("str",),
+    "tuple": ("tuple",),
+    "list": ("list",),
+    "dict": ("dict",),
+    "set": (),
+    "slice": ("slice",),
+    "NoneType": ("None",),
+    "Sequence": ("tuple", "list", "str"),
+    "Mapping": ("dict",),
+    "Number": ("int", "bool", "float", "complex"),
+    "Integral": ("int", "bool"),
+}
+
+
+@op("builtins.len")
+def length(call: Call, obj: Value) -> Value | Size:
+    if isinstance(obj, Native) and (contents := obj.contents()) is not None:
+        obj = contents
+    if isinstance(obj, Tuple | List | Dict | Range):
+        return containers.length(call.machine, obj)
+    if isinstance(obj, Array):
+        if obj.shape == ():
+            call.fail("an array with no axes has no length")
+        return call.size(obj.shape, 0)
+    if isinstance(obj, Const) and isinstance(obj.value, str):
+        return len(obj.value)
+    if isinstance(obj, Instance) and (method := attributes.method(call.machine, obj, "__len__", call.node)):
+        return call.invoke(method)
+    if isinstance(obj, Unknown):
+        known = attributes.part(call.machine, obj, "<length>", "[len]", call.node)
+        return known.size if isinstance(known, Unknown) and obj.name else Symbol(cause=obj.cause, origin=obj.place)
+    return Symbol(cause="a length is not known", origin=call.place)
+
+
+@op("builtins.int", "operator.index", "math.{floor,ceil,trunc}", "builtins.round")
+def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
+    if not is_none(ndigits):
+        return x if number_kind(x) else call.unknown()
+    if isinstance(x, Int):
+        return x
+    if isinstance(x, Unknown) and (x.name or x in call.machine.marks) and not x.traced:
+        return x.size
+    if isinstance(x, Const) and isinstance(x.value, float | bool) and abs(x.value) < 1e18:
+        rounded = {"ceil": -(-x.value // 1), "floor": x.value // 1, "round": round(x.value)}
+        return int(rounded.get(call.short_name, x.value))
+    if (ratio := operators.ratio_of(x)) is not None:
+        if call.short_name != "round":
+            return sizes.ceildiv(*ratio) if call.short_name == "ceil" else sizes.floordiv(*ratio)
+        if (whole := sizes.divide_exactly(*ratio)) is not None:
+            return whole
+    return Symbol() if isinstance(x, Array) else Symbol(cause="a size is computed from a float", origin=call.place)
+
+
+@op("builtins.float")
+def to_float(call: Call, x: Value) -> Value:
+    if isinstance(number := key_of(x), int | float) and abs(number) < 1e300:
+        return Const(float(number))
+    return Number(ratio=operators.ratio_of(x))
+
+
+@op("builtins.complex")
+def to_complex(call: Call, *parts: object) -> Value:
+    return Number("complex")
+
+
+@op("builtins.bool")
+def to_truth(call: Call, x: Value) -> Value:
+    return boolean(call.truth(x))
+
+
+@op("builtins.abs")
+def absolute(call: Call, x: Value) -> Value | Size:
+    if isinstance(x, Int):
+        return x if certain_range(call.resolve(x.size))[0] >= 0 else sizes.maximum(x.size, -x.size)
+    if isinstance(x, Array) or (isinstance(x, Unknown) and x.traced):
+        return operators.unary(call.machine, "abs", x, call.node)
+    return Number() if number_kind(x) else call.unknown()
+
+
+@op("builtins.{min,max}")
+def extreme(call: Call, *candidates: Value) -> Value | Size:
+    items = call.items(candidates[0]) if len(candidates) == 1 else candidates
+    values = [call.narrow(element_of(item)) for item in items]
+    numbers = [key_of(value) for value in values]
+    if values and exact(items) is not None:
+        if all(isinstance(value, Int) for value in values) or (
+            all(isinstance(value, Int | Unknown) for value in values) and any(isinstance(v, Int) for v in values)
+        ):
+            if not any(isinstance(value, Unknown) and value.traced for value in values):
+                pick = sizes.minimum if call.short_name == "min" else sizes.maximum
+                size = reduce(pick, (call.resolve(value.size) for value in values))  # type: ignore[attr-defined]
+                return (
+                    size
+                    if all(isinstance(v, Int) for v in values)
+                    else Unknown("a number is not known", call.place, size=size)
+                )
+        if all(isinstance(number, int | float) for number in numbers):
+            return values[numbers.index((min if call.short_name == "min" else max)(numbers))]  # type: ignore[type-var]
+    if values and all(isinstance(value, Int) for value in values):
+        return Symbol(cause="the length of a list is not known", origin=call.place)
+    if values and all(map(number_kind, values)):
+        return Number("real")
+    arrays = [value for value in values if isinstance(value, Array)]
+    return (
+        arrays[0]
+        if arrays and all(array.shape == () for array in arrays) and len(arrays) == len(values)
+        else call.unknown()
+    )
+
+
+@op("builtins.divmod")
+def quotient_and_remainder(call: Call, x: Value, y: Value) -> tuple[Value, ...]:
+    return tuple(operators.binary(call.machine, name, x, y, call.node) for name in ("floordiv", "mod"))
+
+
+@op("builtins.pow")
+def raised(call: Call, base: Value, exp: Value) -> Value:
+    return operators.binary(call.machine, "pow", base, exp, call.node)
+
+
+@op("builtins.slice")
+def make_slice(call: Call, *bounds: Value) -> Value:
+    start, stop, step = (NONE, *bounds, NONE) if len(bounds) == 1 else (*bounds, NONE, NONE, NONE)[:3]
+    return Slice(start, stop, step)
+
+
+@op("builtins.isinstance")
+def is_instance(call: Call, obj: Value, classinfo: Value) -> Value:
+    options = exact(classinfo.items) if isinstance(classinfo, Tuple) else getattr(classinfo, "members", (classinfo,))
+    return boolean(Test() if options is None else any_of(_is_one(call, obj, option) for option in options))
+
+
+def _is_one(call: Call, obj: Value, cls: Value) -> Condition:
+    name = _class_name(cls)
+    if isinstance(obj, Unknown):
+        return Test(("isinstance", obj, name or cls))
+    if isinstance(cls := getattr(cls, "cls", None) or cls, Class):
+        own = obj.cls if isinstance(obj, Instance | Array) else None
+        if own is not None and cls in classes.ancestry(call.machine, own).classes:
+            return True
+        surely_not = (isinstance(obj, Instance) and obj.label is None) or (own is None and not isinstance(obj, Array))
+        return False if surely_not and not cls.is_protocol and not _is_abstract_base(call, cls) else Test((obj, cls))
+    if name is None:
+        return Test()
+    kind, short = _kind(obj), name.rpartition(".")[2]
+    if isinstance(obj, Array):
+        if name in ARRAY_CLASSES.values() and obj.library != "other":
+            return name == ARRAY_CLASSES[obj.library]
+        return False if short in _KINDS and obj.shape != () else Test((obj, name))
+    if isinstance(obj, Instance):
+        bases = classes.ancestry(call.machine, obj.cls).external
+        if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):
+            return True
+        plain = name.startswith("builtins.") or name in ARRAY_CLASSES.values()
+        return False if plain and classes.UNKNOWN_BASE not in bases else Test((obj, name))
+    if isinstance(obj, Native):
+        return True if name in (obj.family, getattr(obj, "name", "")) else Test((obj, name))
+    if kind == "real" or (kind in ("tuple", "list") and exact(obj.items) is None and short in ("tuple", "list")):  # type: ignore[attr-defined]
+        # An annotation such as `Sequence[int]` or `int | float` does not say which.
+        return (
+            Test((obj, name))
+            if short in (("tuple", "list") if kind != "real" else _KINDS["Number"])
+            else short == "Number"
+        )
+    if kind is not None and (short in _KINDS or name in ARRAY_CLASSES.values()):
+        return kind in _KINDS.get(short, ())
+    return False if kind == "None" else Test((obj, name))
+
+
+def _class_name(cls: Value) -> str | None:
+    if isinstance(cls, External):
+        return cls.name
+    if (kind := getattr(cls, "kind", None)) in _KINDS:  # a member of `int | float`
+        return f"builtins.{kind}"
+    bare = getattr(cls, "tokens", ()) is None and len(getattr(cls, "libraries", ())) == 1
+    return ARRAY_CLASSES.get(cls.libraries[0]) if bare else None  # type: ignore[attr-defined]
+
+
+def _kind(value: Value) -> str | None:
+    if isinstance(value, Const) and not number_kind(value):
+        return "None" if value.value is None else type(value.value).__name__
+    return number_kind(value) or {Tuple: "tuple", List: "list", Dict: "dict", Slice: "slice"}.get(type(value))
+
+
+def _is_abstract_base(call: Call, cls: Class) -> bool:
+    return any(keyword.arg == "metaclass" for keyword in cls.node.keywords)
+
+
+@op("builtins.getattr")
+def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> Value:
+    found = call.attribute(obj, name)
+    return call.unknown("an attribute may be missing") if default is not None and is_none(obj) else found
+
+
+@op("builtins.setattr", "builtins.object.__setattr__")
+def set_attribute(call: Call, obj: Value, name: str, value: Item) -> None:
+    attributes.store(call.machine, obj, name, element_of(value), call.node)
+
+
+@op("builtins.hasattr")
+def has_attribute(call: Call, obj: Value, name: str) -> Value:
+    if isinstance(obj, Array) and name in ("shape", "dtype", "ndim"):
+        return boolean(True)
+    known = isinstance(obj, Instance) and (name in obj.attributes or classes.find_member(call.machine, obj.cls, name))
+    return boolean(False if is_none(obj) else True if known else Test(("hasattr", obj, name)))
+
+
+@op("builtins.callable")
+def is_callable(call: Call, obj: Value) -> Value:
+    if isinstance(obj, Function | Partial | Class):
+        return boolean(True)
+    return boolean(False if isinstance(obj, Array | Const | Int | Tuple | List) else Test(("callable", obj)))
+
+
+@op("builtins.type")
+def type_of(call: Call, obj: Value) -> Value:
+    if isinstance(obj, Instance):
+        return obj.cls
+    kind = _kind(obj)
+    return External(f"builtins.{kind}") if kind in ("int", "float", "tuple", "list", "dict") else call.unknown()
+
+
+@op("builtins.object.__new__")
+def new_object(call: Call, cls: Value) -> Value:
+    if not isinstance(cls, Class):
+        raise NotUnderstood
+    return Instance(cls)
+
+
+@op("builtins.{property,staticmethod,classmethod}", "functools.cached_property", "abc.abstractproperty")
+def descriptor(call: Call, function: Value, *others: object) -> Value:
+    return Descriptor("property" if call.short_name.endswith("property") else call.short_name, function)
+
+
+@op("builtins.print")
+def printed(call: Call, *values: object, **options: object) -> None:
+    return None
+
+
+@op("builtins.{str,repr,id,hash,format}")
+def described(call: Call, *values: object) -> Value:
+    return call.unknown("a string is not a constant")

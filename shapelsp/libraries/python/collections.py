@@ -1,0 +1,309 @@
+"""Tuples, lists, dicts and strings: their constructors, methods and the built-ins that iterate."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from shapelsp.infer import containers, operators
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood
+from shapelsp.infer.conditions import Test, all_of, any_of
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.joins import join, one_of, widen
+from shapelsp.infer.registry import alias, op
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Const,
+    Dict,
+    Entries,
+    Int,
+    Item,
+    Items,
+    List,
+    Many,
+    Range,
+    Tuple,
+    Value,
+    boolean,
+    constant,
+    exact,
+    is_none,
+    key_of,
+)
+from shapelsp.shapes import sizes
+from shapelsp.shapes.shape import element_count
+from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass
+
+alias("collections.OrderedDict", "builtins.dict")
+_EMPTY = Tuple(())
+
+
+@op("builtins.tuple", "torch.Size")
+def make_tuple(call: Call, iterable: Value = _EMPTY) -> Value:
+    return Tuple(call.items(iterable))
+
+
+@op("builtins.{list,iter}", "builtins.list.copy")
+def make_list(call: Call, iterable: Value = _EMPTY) -> Value:
+    items = call.items(iterable)
+    return List(_unordered(call, items) if call.short_name == "iter" else items)
+
+
+@op("builtins.next")
+def next_item(call: Call, iterator: Value, default: object = None) -> Value:
+    if not isinstance(iterator, List) or default is not None:
+        raise NotUnderstood
+    return one_of(call.machine, [containers.refreshed(call.machine, element_of(item)) for item in iterator.items])
+
+
+@op("builtins.reversed")
+def reverse(call: Call, sequence: Value) -> Value:
+    return List(
+        Many(item.element, item.count) if isinstance(item, Many) else item for item in call.items(sequence)[::-1]
+    )
+
+
+@op("builtins.sorted")
+def sort(call: Call, iterable: Value, key: object = None, reverse: object = None) -> Value:
+    items = call.items(iterable)
+    numbers = [key_of(element_of(item)) for item in items]
+    if key is None and reverse is None and exact(items) is not None and all(type(each) is int for each in numbers):
+        return List(map(constant, sorted(numbers)))  # type: ignore[type-var]
+    return List(_unordered(call, items))
+
+
+@op("builtins.range")
+def make_range(call: Call, *bounds: Size) -> Value:
+    if not 1 <= len(bounds) <= 3:
+        raise NotUnderstood
+    start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    backwards = isinstance(step, int) and step < 0
+    length = sizes.ceildiv(start - stop, -step) if backwards else sizes.ceildiv(stop - start, step)
+    return Range(start, step, max(length, 0) if isinstance(length, int) else length)
+
+
+@op("builtins.enumerate")
+def enumerated(call: Call, iterable: Value, start: Size = 0) -> Value:
+    result: list[Item] = []
+    position = start
+    for item in call.items(iterable):
+        if isinstance(item, Many):
+            counter = Symbol(kind=Kind.VARYING, minimum=1, cause="a size depends on a loop's counter")
+            result.append(Many(Tuple((Int(position + counter - 1), item.element)), item.count))
+        else:
+            result.append(Tuple((Int(position), item)))
+        position += item.count if isinstance(item, Many) else 1
+    return List(result)
+
+
+@op("builtins.zip")
+def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
+    m = call.machine
+    columns = [list(call.items(each)) for each in iterables]
+    rows: list[Item] = []
+    while (
+        columns
+        and all(columns)
+        and any(exact(tuple(column)) is not None or isinstance(column[0], Value) for column in columns)
+    ):
+        # Beside something of known length, a sequence of unknown length is taken to be long enough.
+        if any(isinstance(column[0], Many) and len(column) > 1 for column in columns):
+            break
+        row = []
+        for column in columns:
+            head = column.pop(0)
+            if isinstance(head, Many):
+                column.append(Many(head.element, head.count - 1))
+            row.append(containers.refreshed(m, head.element) if isinstance(head, Many) else head)
+        rows.append(Tuple(tuple(row)))
+    if columns and all(columns):
+        counts = {containers.length(m, List(column)) for column in columns}
+        element = Tuple(tuple(one_of(m, [element_of(item) for item in column]) for column in columns))
+        rows.append(Many(element, counts.pop() if len(counts) == 1 else fresh()))
+    return List(rows)
+
+
+@op("itertools.pairwise")
+def pairwise(call: Call, iterable: list[Value]) -> Value:
+    return List(Tuple(pair) for pair in zip(iterable, iterable[1:]))
+
+
+@op("itertools.chain")
+def chained(call: Call, *iterables: Value) -> Value:
+    return List(containers.bounded(call.machine, tuple(item for each in iterables for item in call.items(each))))
+
+
+@op("builtins.map")
+def mapped(call: Call, function: Value, *iterables: Value) -> Value:
+    result: list[Item] = []
+    for row in call.items(zipped(call, *iterables)):
+        with loop_pass(varying=isinstance(row, Many)):
+            element = containers.refreshed(call.machine, row.element) if isinstance(row, Many) else row
+            value = call.invoke_with(function, Arguments(call.items(element)))
+        result.append(Many(value, row.count) if isinstance(row, Many) else value)
+    return List(result)
+
+
+@op("builtins.filter")
+def filtered(call: Call, function: object, iterable: Value) -> Value:
+    elements = [element_of(item) for item in call.items(iterable)]
+    return List([Many(one_of(call.machine, elements))] if elements else [])
+
+
+@op("builtins.{all,any}")
+def quantified(call: Call, iterable: Value) -> Value:
+    values = exact(call.items(iterable))
+    combine = all_of if call.short_name == "all" else any_of
+    return boolean(Test() if values is None else combine(call.truth(value) for value in values))
+
+
+@op("builtins.sum")
+def summed(call: Call, iterable: Value, start: Value | None = None) -> Value:
+    return _accumulated(call, "add", call.items(iterable), start or Int(0))
+
+
+@op("math.prod", "torch.Size.numel")
+def multiplied(call: Call, iterable: Value, start: Value | None = None) -> Value | Size:
+    items = call.items(iterable)
+    if start is None and (shape := containers.as_shape(items)) is not None:
+        return element_count(shape)
+    return _accumulated(call, "mul", items, start or Int(1))
+
+
+@op("functools.reduce")
+def reduced(call: Call, function: Value, iterable: list[Value], initial: Value | None = None) -> Value:
+    values = [initial, *iterable] if initial else iterable
+    if not values:
+        raise NotUnderstood
+    return reduce(lambda left, right: call.invoke(function, left, right), values)
+
+
+def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Value:
+    m = call.machine
+    for item in items:
+        element = containers.refreshed(m, item.element) if isinstance(item, Many) else item
+        result = operators.binary(m, operator, result, element, call.node)
+        if isinstance(item, Many):
+            result = widen(m, result, operators.binary(m, operator, result, element, call.node))
+    call.invoked = True
+    return result
+
+
+def _unordered(call: Call, items: Items) -> Items:
+    if len(items) < 2 and exact(items) is not None:
+        return items
+    element = one_of(call.machine, [element_of(item) for item in items])
+    return (Many(element, containers.length(call.machine, List(items))),)
+
+
+def _replace_items(call: Call, target: Value, items: Items) -> None:
+    assert isinstance(target, List)
+    call.machine.trail.set(target.cell, "items", containers.bounded(call.machine, items))
+
+
+@op("builtins.list.append")
+def append(call: Call, self: Value, item: Item) -> None:
+    _replace_items(call, self, (*call.items(self), item))
+
+
+@op("builtins.list.extend")
+def extend(call: Call, self: Value, iterable: Item) -> None:
+    _replace_items(call, self, call.items(self) + call.items(element_of(iterable)))
+
+
+@op("builtins.list.insert")
+def insert(call: Call, self: Value, index: Value, item: Item) -> None:
+    items, at = call.items(self), key_of(index)
+    if isinstance(at, int) and exact(items[:at] if at >= 0 else items[at:]) is not None:
+        _replace_items(call, self, (*items[:at], item, *items[at:]))
+    else:
+        _replace_items(call, self, _unordered(call, (*items, item)))
+
+
+@op("builtins.list.pop")
+def pop(call: Call, self: Value, index: Value | None = None) -> Value:
+    items, at = call.items(self), -1 if index is None else key_of(index)
+    if (
+        isinstance(at, int)
+        and -len(items) <= at < len(items)
+        and exact(items[: at + 1] if at >= 0 else items[at:]) is not None
+    ):
+        at %= len(items)
+        _replace_items(call, self, items[:at] + items[at + 1 :])
+        return element_of(items[at])
+    element = one_of(call.machine, [element_of(item) for item in items])
+    _replace_items(call, self, (Many(element),))
+    return containers.refreshed(call.machine, element)
+
+
+@op("builtins.list.reverse")
+def reverse_in_place(call: Call, self: Value) -> None:
+    _replace_items(call, self, call.items(reverse(call, self)))
+
+
+@op("builtins.dict", "builtins.dict.copy")
+def make_dict(call: Call, arguments: Arguments) -> Value:
+    result = Dict()
+    update(call, Arguments((result, *arguments.positional), arguments.named, arguments.open_named))
+    return result
+
+
+@op("builtins.dict.update")
+def update(call: Call, arguments: Arguments) -> None:
+    m, (self, *sources) = call.machine, [call.narrow(element_of(item)) for item in arguments.positional]
+    assert isinstance(self, Dict)
+    for source in sources:
+        if not isinstance(source, Tuple | List):
+            containers.update(m, self, source)
+            continue
+        for item in call.items(source):
+            pair = exact(call.items(element_of(item)))
+            key, value = pair if pair and len(pair) == 2 else (call.unknown(), call.unknown())
+            containers.store_entry(m, self, call.unknown() if isinstance(item, Many) else m.narrow(key), value)
+    containers.update(m, self, Dict(dict(arguments.named.items()), call.unknown() if arguments.open_named else None))
+
+
+@op("builtins.dict.{get,pop,setdefault}")
+def get(call: Call, self: Value, key: Value, default: Item = NONE) -> Value:
+    assert isinstance(self, Dict)
+    m, (known, rest), name = call.machine, self.entries, key_of(key)
+    found = containers.entry_at(m, self, key)
+    fallback = element_of(default)
+    result = fallback if found is None else found if name in known else join(m, Test(), found, fallback)
+    if call.short_name == "setdefault":
+        containers.store_entry(m, self, key, result)
+    elif call.short_name == "pop":
+        remaining = {each: value for each, value in known.items() if each != name}
+        m.trail.set(self.cell, "entries", Entries(remaining, rest) if name is not ... else Entries({}, found))
+        if found is not None and name not in known and is_none(fallback):
+            return found
+    return result
+
+
+@op("builtins.dict.{keys,values,items}")
+def view(call: Call, self: Value) -> Value:
+    assert isinstance(self, Dict)
+    known, rest = self.entries
+
+    def entry(key: Value, value: Value) -> Value:
+        return {"keys": key, "values": value}.get(call.short_name) or Tuple((key, value))
+
+    more = [Many(entry(call.unknown("a key is not known"), rest))] if rest else []
+    return List([*(entry(constant(key), value) for key, value in known.items()), *more])
+
+
+@op("builtins.str.{lower,upper,strip,startswith,endswith,replace,split}")
+def string_method(call: Call, self: str, *arguments: str) -> object:
+    try:
+        return getattr(self, call.short_name)(*arguments)
+    except (TypeError, ValueError):
+        raise NotUnderstood from None
+
+
+@op("builtins.str.join")
+def joined(call: Call, self: str, parts: list[Value]) -> Value:
+    texts = [key_of(part) for part in parts]
+    if not all(isinstance(text, str) and len(text) < 999 for text in texts):
+        raise NotUnderstood("a string is not a constant")
+    return Const(self.join(map(str, texts)))

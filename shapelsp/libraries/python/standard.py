@@ -1,0 +1,182 @@
+"""`typing`, `functools`, `dataclasses`, `math`, `copy` and `operator`, and decorators that change nothing."""
+
+from __future__ import annotations
+
+import math
+
+from shapelsp.infer import annotations, classes, conformance
+from shapelsp.infer.axes import AxisScope
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood
+from shapelsp.infer.hints import ANYTHING, union
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import RECORD_BASES, alias, define, on_construct, on_store_attribute, op
+from shapelsp.infer.values import (
+    FALSE,
+    Arguments,
+    Array,
+    Class,
+    Const,
+    Descriptor,
+    Dict,
+    External,
+    FieldSpec,
+    Function,
+    Instance,
+    Item,
+    List,
+    Many,
+    Native,
+    Number,
+    Partial,
+    Tuple,
+    Unknown,
+    Value,
+    key_of,
+)
+from shapelsp.shapes.sizes import Symbol
+
+alias("typing_extensions", "typing")
+alias("{collections.abc,beartype.typing}", "typing")
+define("typing.TYPE_CHECKING", FALSE)
+define("math.{pi,e,tau,inf,nan}", Number())
+define("builtins.Ellipsis", Const(...))
+RECORD_BASES.update({"typing.NamedTuple", "pydantic.BaseModel"})
+
+
+def decorator(call: Call, arguments: Arguments) -> Value:
+    """For a decorator that may also be called with options first, and whose result behaves as what it decorates."""
+    first = next(iter(arguments.positional), None)
+    if isinstance(first, Function | Class | Partial | Native | Descriptor):
+        return first
+    return Partial(External(call.name), (), dict(arguments.named)) if not isinstance(first, Unknown) else first
+
+
+op("functools.{lru_cache,cache}", "typing_extensions.deprecated", "typing.deprecated", "warnings.deprecated")(decorator)
+op("shapelsp.runtime.kernel")(decorator)
+
+
+@op("abc.abstractmethod", "typing.{final,override,overload,runtime_checkable}", "functools.update_wrapper")
+def unchanged(call: Call, function: Item, *others: object, **options: object) -> Value:
+    return element_of(function)
+
+
+@op("functools.wraps")
+def wraps(call: Call, wrapped: object, *others: object, **options: object) -> Value:
+    return External("functools.update_wrapper")
+
+
+@op("functools.partial")
+def partial(call: Call, arguments: Arguments) -> Value:
+    if not arguments.positional or isinstance(function := arguments.positional[0], Many) or arguments.open_named:
+        raise NotUnderstood
+    return Partial(function, arguments.positional[1:], dict(arguments.named))
+
+
+@op("typing.cast")
+def cast(call: Call, typ: Value, val: Item) -> Value:
+    """The author overrules the checker, so the type only fills in what is not known."""
+    value = call.machine.narrow(element_of(val))
+    if not isinstance(value, Unknown):
+        return value
+    return conformance.Check(call.machine, AxisScope(), call.node).conform(
+        value, annotations.to_hint(call.machine, typ)
+    )
+
+
+@op("typing.TypeVar")
+def type_variable(
+    call: Call, name: object, *constraints: Value, bound: Value | None = None, **options: object
+) -> Value:
+    options_given = constraints or ([bound] if bound else [])
+    return union([annotations.to_hint(call.machine, each) for each in options_given]) if options_given else ANYTHING
+
+
+@op("typing.{NewType,TypeAliasType}")
+def named_type(call: Call, name: object, value: Value, **options: object) -> Value:
+    return annotations.to_hint(call.machine, value)
+
+
+@op(
+    "dataclasses.dataclass",
+    "pydantic.dataclasses.dataclass",
+    "attr.{s,define,frozen,dataclass}",
+    "attrs.{define,frozen}",
+)
+def dataclass(call: Call, arguments: Arguments) -> Value:
+    cls = next(iter(arguments.positional), None)
+    if not isinstance(cls, Class):
+        return call.unknown() if arguments.positional else Partial(External(call.name), (), dict(arguments.named))
+    classes.set_trait(call.machine, cls, "record")
+    if key_of(arguments.named.get("kw_only", FALSE)) is True:
+        classes.set_trait(call.machine, cls, "kw_only")
+    return cls
+
+
+@op("dataclasses.field", "attr.{ib,field}", "attrs.field")
+def field(call: Call, arguments: Arguments) -> FieldSpec:
+    """Other libraries' `field` functions build on this one."""
+    named = arguments.named
+    metadata = named.get("metadata")
+    static = metadata.entries.known.get("static", FALSE) if isinstance(metadata, Dict) else FALSE
+    return FieldSpec(
+        default=named.get("default"),
+        factory=named.get("default_factory") or named.get("factory"),
+        converter=named.get("converter"),
+        init=key_of(named.get("init", Const(True))) is not False,
+        kw_only=key_of(named.get("kw_only", FALSE)) is True,
+        static=key_of(static) is True,
+    )
+
+
+@op("dataclasses.replace", "typing.NamedTuple._replace")
+def replace(call: Call, obj: Value, /, **changes: Item) -> Value:
+    if not isinstance(obj, Instance):
+        raise NotUnderstood
+    result = copy_of(obj)
+    for name, value in changes.items():
+        on_store_attribute.fire(call, result, name, element_of(value))
+        result.attributes[name] = element_of(value)
+    on_construct.fire(call, result)
+    return result
+
+
+def copy_of(instance: Instance) -> Instance:
+    result = Instance(instance.cls, label=instance.label, traced=instance.traced)
+    result.attributes.update(instance.attributes)
+    return result
+
+
+@op("copy.{copy,deepcopy}")
+def copied(call: Call, x: Value, depth: object = None) -> Value:
+    if isinstance(x, Instance):
+        result = copy_of(x)
+        if call.short_name == "deepcopy":  # what the copy holds may be changed apart from the original
+            with call.nested():
+                result.attributes.update({name: _deep(call, value) for name, value in x.attributes.items()})
+        return result
+    if isinstance(x, List | Dict):
+        return List(x.items) if isinstance(x, List) else Dict(*x.entries)
+    return x.like() if isinstance(x, Array) else x if isinstance(x, Tuple | Native) else call.unknown()
+
+
+def _deep(call: Call, value: Value) -> Value:
+    return copied(call, value) if isinstance(value, List | Dict | Instance) else value
+
+
+@op(
+    "math.{sqrt,exp,log,log2,log10,log1p,expm1,sin,cos,tan,asin,acos,atan,atan2,sinh,cosh,tanh,pow,hypot,fabs}",
+    "math.{radians,degrees,erf,gamma,lgamma,fsum,copysign,fmod}",
+    "random.{random,uniform,gauss}",
+    "time.{time,perf_counter,monotonic}",
+)
+def real_function(call: Call, *values: Value) -> Value:
+    number = key_of(values[0]) if len(values) == 1 else None
+    if call.short_name in ("sqrt", "log2") and isinstance(number, int | float) and 0 < number < 1e18:
+        return Const(getattr(math, call.short_name)(number))
+    return Number()
+
+
+@op("math.{gcd,lcm,comb,factorial,isqrt}", "random.{randint,randrange}")
+def integer_function(call: Call, *values: object) -> Symbol:
+    return Symbol(cause=f"a size comes from `{call.name}`", origin=call.place)

@@ -1,0 +1,113 @@
+"""Whether two sizes that must be equal are."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from shapelsp.shapes.bounds import Relaxed, relax
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.sizes import (
+    Atom,
+    Formula,
+    Kind,
+    Monomial,
+    Size,
+    Symbol,
+    common_factor,
+    divide_exactly,
+    from_terms,
+    symbols_of,
+)
+
+
+class Answer(Enum):
+    EQUAL = "equal"
+    NEVER = "never equal"
+    LUCK = "equal only by luck"
+    UNKNOWN = "cannot tell"
+
+
+def compare(left: Size, right: Size, facts: Facts) -> Answer:
+    if left == right:
+        return Answer.EQUAL
+    left, right = facts.resolve(left), facts.resolve(right)
+    gap = left - right
+    if isinstance(gap, int):
+        return Answer.NEVER if gap else Answer.EQUAL
+    relaxed = relax(gap)
+    if (constant := relaxed.constant) is not None:
+        low, high = relaxed.rounding
+        return Answer.EQUAL if constant + low <= 0 <= constant + high else Answer.NEVER
+    if any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in gap.symbols):
+        return Answer.UNKNOWN
+    if any(facts.resolve(ordered) in (gap, -gap) for ordered in facts.ordered):
+        return Answer.UNKNOWN
+    if answer := _by_sign(left, right, gap, relaxed):
+        return answer
+    a, b = cancel(left, right)
+    if _named_apart(a, b, facts) or (1 not in (left, right) and facts.are_apart(left, right)):
+        return Answer.LUCK
+    if (a == 1 or b == 1) and not (isinstance(left, int) or isinstance(right, int)):
+        return Answer.LUCK  # `n` against `n * m`
+    return Answer.UNKNOWN
+
+
+def cancel(left: Size, right: Size) -> tuple[Size, Size]:
+    """The two sides without the terms and factors that they share."""
+    gap = left - right
+    if isinstance(gap, int):
+        return left, right
+    a = from_terms({monomial: factor for monomial, factor in gap.terms.items() if factor > 0})
+    b = a - gap
+    if a == 0 or b == 0:
+        return a, b
+    if not isinstance(left, int) and not isinstance(right, int):
+        if (ratio := divide_exactly(left, right)) is not None:
+            return ratio, 1
+        if (ratio := divide_exactly(right, left)) is not None:
+            return 1, ratio
+    shared = common_factor(a, b)
+    return divide_exactly(a, shared) or a, divide_exactly(b, shared) or b
+
+
+def _by_sign(left: Size, right: Size, gap: Formula, relaxed: Relaxed) -> Answer | None:
+    """An answer if one side is never smaller than the other."""
+    low, high = _without_common_factor(relaxed).exact_range()
+    if low < 0 < high:
+        return None
+    givens = {symbol for symbol in gap.symbols if symbol.kind is Kind.GIVEN}
+    against_constant = isinstance(left, int) or isinstance(right, int)
+    if low == 0 or high == 0:  # they meet only where every symbol is 1
+        return None if against_constant and givens else Answer.LUCK
+    if relaxed.rounding != (0, 0):
+        low, high = relaxed.exact_range()
+        if low + relaxed.rounding[0] <= 0 <= high + relaxed.rounding[1]:
+            return None if against_constant else Answer.LUCK
+    # An int parameter may be 0 or negative, which can make `n + pad` equal to `n`.
+    if givens - (symbols_of(left) & symbols_of(right)):
+        return None if against_constant else Answer.LUCK
+    return Answer.NEVER
+
+
+def _without_common_factor(relaxed: Relaxed) -> Relaxed:
+    powers = [dict(monomial) for monomial in relaxed.exact]
+    atoms = sorted({atom for each in powers for atom in each}, key=lambda atom: atom.order)
+    lowest = {atom: min(each.get(atom, 0) for each in powers) for atom in atoms}
+
+    def reduced(each: dict[Atom, int]) -> Monomial:
+        return tuple((atom, count) for atom in atoms if (count := each.get(atom, 0) - lowest[atom]))
+
+    return Relaxed({reduced(dict(monomial)): factor for monomial, factor in relaxed.exact.items()}, (0, 0))
+
+
+def _named_apart(left: Size, right: Size, facts: Facts) -> bool:
+    """Whether the author gave the two sizes two names of one sort."""
+    if not symbols_of(left) or not symbols_of(right):
+        return False
+    return any(_same_sort(a, b) for a in facts.aliases(left) for b in facts.aliases(right))
+
+
+def _same_sort(left: Symbol, right: Symbol) -> bool:
+    if left.kind is Kind.GIVEN:
+        return right.kind is Kind.GIVEN and left.owner is not None and left.owner == right.owner
+    return left.kind is right.kind is Kind.DECLARED

@@ -1,0 +1,196 @@
+"""Making shapes agree: equality and broadcasting, axis by axis."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from shapelsp.shapes.bounds import usual_range
+from shapelsp.shapes.compare import Answer, cancel, compare
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of, spell
+from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, symbols_of
+
+
+class Conflict(NamedTuple):
+    """Two sizes, or two shapes of different rank, that should agree."""
+
+    left: Shape
+    right: Shape
+    certain: bool
+    ranks: bool = False
+
+
+class Refused(Exception):
+    """A conflict after which an operation cannot go on."""
+
+    def __init__(self, conflict: Conflict) -> None:
+        self.conflict = conflict
+
+
+class Matcher:
+    """Judges the axes of one operation. What works only by luck is collected, so that a worse fault can still win."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.doubts: list[Conflict] = []
+        self.assumed: list[tuple[Size, Size]] = []
+        self.entered: list[Run] = []  # declared runs whose axes would have had to be known
+
+    def equal(self, actual: Size, expected: Size, *, broadcasting: bool = False) -> Size:
+        """Requires two sizes to be equal, and gives the better known one."""
+        if actual == expected:
+            return actual
+        facts = self.facts
+        if isinstance(expected, Symbol) and expected.kind is Kind.FREE and expected not in facts.ties:
+            symbols = symbols_of(facts.resolve(actual))
+            if expected not in symbols and expected.owner is None and all(s.kind is not Kind.VARYING for s in symbols):
+                facts.trail.set(facts.ties, expected, actual)  # the usual case, an axis name met for the first time
+                return actual
+        answer = compare(actual, expected, facts)
+        if answer is Answer.UNKNOWN:
+            if not (_is_loose(facts.settle(actual)) or _is_loose(facts.settle(expected))):
+                self.assumed.append((actual, expected))
+            facts.assume(actual, expected, guessed=broadcasting)
+        elif answer is not Answer.EQUAL:
+            certain = answer is Answer.NEVER and not (facts.is_guessed(actual) or facts.is_guessed(expected))
+            if broadcasting and any(map(self._may_be_one, (actual, expected))):
+                certain = False
+            conflict = Conflict((actual,), (expected,), certain)
+            if answer is Answer.NEVER:
+                raise Refused(conflict)
+            self.doubts.append(conflict)
+        return min(facts.settle(actual), facts.settle(expected), key=_obscurity)
+
+    def same(self, actual: Shape, expected: Shape) -> Shape:
+        """Requires two shapes to be equal, and gives the better known one."""
+        left, right = self.facts.settle_shape(actual), self.facts.settle_shape(expected)
+        if left == right:
+            return left
+        for short, long in ((left, right), (right, left)):
+            if is_ranked(short) and len(short) < fixed_rank(long):
+                raise Refused(Conflict(left, right, certain=True, ranks=True))
+        head: list[Axis] = []
+        tail: list[Axis] = []
+        while left and right and (axis := self._same_axis(left[-1], right[-1])) is not None:
+            left, right, tail = left[:-1], right[:-1], [axis, *tail]
+        while left and right and (axis := self._same_axis(left[0], right[0])) is not None:
+            left, right, head = left[1:], right[1:], [*head, axis]
+        return (*head, *self._same_middle(left, right, actual, expected), *tail)
+
+    def broadcast(self, *shapes: Shape) -> Shape:
+        result: Shape = ()
+        for shape in shapes:
+            result = self._broadcast(self.facts.settle_shape(result), self.facts.settle_shape(shape))
+        return result
+
+    def broadcast_to(self, shape: Shape, target: Shape) -> Shape:
+        """Requires `shape` to stretch to `target`, which does not stretch."""
+        shape, target = self.facts.settle_shape(shape), self.facts.settle_shape(target)
+        if is_ranked(target) and fixed_rank(shape) > len(target):
+            raise Refused(Conflict(shape, target, certain=True, ranks=True))
+        for own, wanted in zip(reversed(shape), reversed(target)):
+            if isinstance(own, Run) or isinstance(wanted, Run):
+                if own is not wanted:
+                    self._enter(own, wanted)
+                    break
+            elif self.facts.resolve(own) != 1 and not _is_loose(own) and not _is_loose(wanted):
+                self.equal(own, wanted, broadcasting=self._may_be_one(own))
+        return target
+
+    def can_hold(self, conflict: Conflict) -> bool:
+        (left,), (right,) = conflict.left, conflict.right
+        return isinstance(left, Run) or isinstance(right, Run) or compare(left, right, self.facts) is not Answer.NEVER
+
+    def condition(self, conflict: Conflict) -> str:
+        """What would have to hold, in the author's names."""
+        (left,), (right,) = conflict.left, conflict.right
+        if isinstance(left, Run) or isinstance(right, Run):
+            return f"`{left}` = `{right}`"
+        left, right = cancel(self.facts.named(left), self.facts.named(right))
+        return f"`{right}` = `{left}`" if isinstance(left, int) else f"`{left}` = `{right}`"
+
+    def spell(self, shape: Shape) -> str:
+        return spell(tuple(a if isinstance(a, Run) else self.facts.named(a) for a in self.facts.settle_shape(shape)))
+
+    def _same_axis(self, left: Axis, right: Axis) -> Axis | None:
+        if isinstance(left, Run) or isinstance(right, Run):
+            return left if left is right else None
+        return self.equal(left, right)
+
+    def _same_middle(self, left: Shape, right: Shape, actual: Shape, expected: Shape) -> Shape:
+        """What is left between the axes that could be paired off from both ends."""
+        for own, other in ((right, left), (left, right)):
+            if len(own) == 1 and isinstance(own[0], Run) and own[0].kind is not Kind.DECLARED:
+                self.facts.assume_run(own[0], other)
+                return other
+        if (not left and fixed_rank(right)) or (not right and fixed_rank(left)):
+            raise Refused(Conflict(actual, expected, certain=True, ranks=True))
+        runs = runs_of(left + right)
+        if runs and all(run.kind is Kind.DECLARED and not run.broadcasts for run in runs):
+            if runs_of(left) == runs_of(right) and fixed_rank(left) != fixed_rank(right):
+                raise Refused(Conflict(actual, expected, certain=True, ranks=True))
+            self._enter(*runs)
+        return min(left, right, key=lambda shape: len(runs_of(shape)))
+
+    def _broadcast(self, left: Shape, right: Shape) -> Shape:
+        if left == right:
+            return left
+        tail: list[Axis] = []
+        while left and right:
+            a, b = left[-1], right[-1]
+            if isinstance(a, Run) or isinstance(b, Run):
+                if a is not b:
+                    return (*self._broadcast_into_run(left, right), *tail)
+                tail.insert(0, a)
+            else:
+                tail.insert(0, self._broadcast_size(a, b))
+            left, right = left[:-1], right[:-1]
+        return (*left, *right, *tail)
+
+    def _broadcast_size(self, left: Size, right: Size) -> Size:
+        a, b = self.facts.resolve(left), self.facts.resolve(right)
+        if a == b or b == 1:
+            return left
+        if a == 1:
+            return right
+        if _is_loose(a) and _is_loose(b):  # either may be 1, so neither says what the other is
+            causes = [symbol.cause for size in (a, b) for symbol in symbols_of(size) if symbol.cause]
+            return left if compare(a, b, self.facts) is Answer.EQUAL else fresh(min(causes, default=None))
+        if _is_loose(a) or _is_loose(b):
+            return right if _is_loose(a) else left
+        return self.equal(left, right, broadcasting=True)
+
+    def _broadcast_into_run(self, left: Shape, right: Shape) -> Shape:
+        """The leading part of a broadcast that has come to a run on one side, or to two different runs."""
+        if not isinstance(left[-1], Run) or (isinstance(right[-1], Run) and left[-1].kind is Kind.DECLARED):
+            left, right = right, left
+        run = left[-1]
+        assert isinstance(run, Run)
+        if is_ranked(right) and all(size == 1 for size in right) and len(left) == 1 and run.kind is Kind.DECLARED:
+            self._enter(run)
+            return (Run(cause=f"a broadcast reaches inside `{run}`"),)
+        self._enter(run, right[-1])
+        cause = run.count.cause or f"a broadcast reaches inside `{run}`"
+        # The other side's axes survive whatever the run holds, except those of size 1.
+        kept: list[Axis] = []
+        for axis in reversed(right):
+            if isinstance(axis, Run) and (run.kind is Kind.DECLARED or axis.kind is not Kind.DECLARED):
+                break
+            stretches = not isinstance(axis, Run) and (self.facts.resolve(axis) == 1 or _is_loose(axis))
+            kept.insert(0, fresh(cause) if stretches else axis)
+        return (Run(cause=cause, origin=run.count.origin), *kept)
+
+    def _enter(self, *axes: Axis) -> None:
+        self.entered += [axis for axis in axes if isinstance(axis, Run) and axis.kind is Kind.DECLARED]
+
+    def _may_be_one(self, size: Size) -> bool:
+        size = self.facts.resolve(size)
+        return not isinstance(size, int) and usual_range(size)[0] <= 1
+
+
+def _is_loose(size: Size) -> bool:
+    return any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(size))
+
+
+def _obscurity(size: Size) -> tuple[bool, bool]:
+    return _is_loose(size), not (isinstance(size, Symbol) and size.kind is Kind.DECLARED)
