@@ -20,14 +20,15 @@ class _Patterns(NamedTuple):
     """The lines of one `.gitignore`, or of a setting written like one."""
 
     folder: str
-    rules: tuple[tuple[re.Pattern[str], bool], ...]  # the last line first; False for a `!` line
+    # The last line first, each after some text that a match must contain, so that most are never compiled.
+    rules: tuple[tuple[str, str], ...]
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """For the path itself, whatever holds for the folders above it."""
         relative = path[len(self.folder) :].lstrip(os.sep).replace(os.sep, "/") + "/" * is_folder
-        for regex, ignored in self.rules:
-            if regex.search(relative):
-                return ignored
+        for literal, line in self.rules:
+            if literal in relative and (regex := _regex(line)) and regex.search(relative):
+                return not line.startswith("!")
         return None
 
 
@@ -62,7 +63,7 @@ def matches(path: str, patterns: tuple[str, ...], root: str) -> bool:
     """Whether a `.gitignore` in `root` with these lines would ignore the path or a folder above it."""
     if not patterns or not is_within(path, root):
         return False
-    compiled = _compile(root, tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns))
+    compiled = _setting(patterns, root)
     steps = (step for step in ancestors(path) if len(step) > len(root))
     return any(compiled.verdict(step, step != path or os.path.isdir(path)) for step in steps)
 
@@ -70,11 +71,10 @@ def matches(path: str, patterns: tuple[str, ...], root: str) -> bool:
 def write_atomically(path: str, data: bytes) -> None:
     """Replaces the file, or a link's target, in one step, keeping its mode and owner. Raises `OSError`."""
     target = os.path.realpath(path)
-    try:
-        status = os.stat(target)
-    except FileNotFoundError:
-        status = None
-    else:
+    status = None
+    with suppress(FileNotFoundError):
+        status = os.stat(path)
+    if status is not None:
         if not stat.S_ISREG(status.st_mode):  # such as /dev/stdout, which must not be replaced
             with open(path, "wb") as stream:
                 stream.write(data)
@@ -100,6 +100,7 @@ def write_atomically(path: str, data: bytes) -> None:
 
 def _walk(top: str, settings: Settings) -> Iterator[str]:
     seen: set[str] = set()  # real paths
+    excluded = _setting(settings.exclude, settings.root)
     pending = [(top, os.path.realpath(top), _inherited_ignores(top))]
     links: list[tuple[str, str, list[_Patterns]]] = []  # followed last, so that a file is known by its own name
     while pending or links:
@@ -126,7 +127,7 @@ def _walk(top: str, settings: Settings) -> Iterator[str]:
             wanted = name not in _SKIPPED_FOLDERS if is_folder else name.endswith(SUFFIXES)
             if not wanted or name.startswith(".") or _is_ignored(child.path, is_folder, ignores):
                 continue
-            if is_excluded(child.path, settings):
+            if is_within(path, settings.root) and excluded.verdict(child.path, is_folder):
                 continue
             if is_link:
                 target = os.path.realpath(child.path)
@@ -158,10 +159,7 @@ def _inherited_ignores(top: str) -> list[_Patterns]:
 
 def _ignores_everything(ignores: list[_Patterns]) -> bool:
     """As the `*` that tools write into a folder of their own does."""
-    return any(
-        all(ignored for _, ignored in patterns.rules) and patterns.verdict(os.path.join(patterns.folder, "x"), False)
-        for patterns in ignores
-    )
+    return any([line for _, line in patterns.rules if line != "!.gitignore"] == ["*"] for patterns in ignores)
 
 
 def _is_ignored(path: str, is_folder: bool, ignores: list[_Patterns]) -> bool:
@@ -177,14 +175,27 @@ def _ignore_file(folder: str, name: str) -> list[_Patterns]:
     return [_compile(folder, lines)] if lines else []
 
 
+def _setting(patterns: tuple[str, ...], root: str) -> _Patterns:
+    return _compile(root, tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns))
+
+
 @lru_cache(maxsize=256)
 def _compile(folder: str, lines: tuple[str, ...]) -> _Patterns:
+    def literal(line: str) -> str:
+        fixed = re.sub(r"\[.*\]|\\.?", "*", line.removeprefix("!"))
+        return max(re.findall(r"[^*?/\s]*", fixed), key=len)
+
+    return _Patterns(folder, tuple((literal(line), line) for line in reversed(lines)))
+
+
+@lru_cache(maxsize=4096)
+def _regex(line: str) -> re.Pattern[str] | None:
+    """Matches the paths that the line names. pathspec's own also matches all that lies below them."""
     from pathspec import GitIgnoreSpec
 
-    rules = []
-    for line in reversed(lines):
-        with suppress(ValueError, re.error):  # git skips a malformed line too
-            for pattern in GitIgnoreSpec.from_lines([line]).patterns:
-                if pattern.include is not None:
-                    rules.append((pattern.regex, pattern.include))
-    return _Patterns(folder, tuple(rules))
+    line = re.sub(r"/\*\*(/?)$", r"/**/*\1", line)  # what is inside a folder, and not the folder
+    with suppress(ValueError, re.error):  # git skips a malformed line too
+        for pattern in GitIgnoreSpec.from_lines([line]).patterns:
+            if pattern.regex is not None:
+                return re.compile(f"(?:{pattern.regex.pattern})$")
+    return None

@@ -49,7 +49,8 @@ class Resolver:
         key = (module, place.first_roots, place.last_roots)
         if key not in self._resolved:
             self._resolved[key] = _best(self._candidates(module.split("."), place))
-        return self._resolved[key]
+        found = self._resolved[key]
+        return None if found == importer and module != place.name else found  # `import jax` in `backends/jax.py`
 
     def module_name(self, path: str) -> str:
         return self._place(path).name
@@ -167,12 +168,12 @@ class Resolver:
         package_root = above[min(regular, height)]
         if not self.is_first_party(path):
             return _Place(name, (root,), ())
-        if is_folder or (level and not regular):  # not a script, since it imports relatively
-            return _Place(name, (root,), (folder,))
+        if is_folder or level:  # what imports relatively is no script
+            return _Place(name, (root, package_root) if regular else (root,), ())
         if not regular:
             return _Place(name, (folder, root), ())
-        # Inside a package, `jax.py` beside the importer does not hide the real JAX.
-        return _Place(name, (root, package_root) if level > regular else (package_root, root), (folder,))
+        # It may be run as a script, but inside a package a `jax.py` beside it does not hide the real JAX.
+        return _Place(name, (package_root, root), (folder,))
 
     def _editable_name(self, stem: str) -> str | None:
         """For a package that is installed under another name than its folder's."""

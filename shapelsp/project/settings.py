@@ -42,7 +42,7 @@ class Settings:
 def load_settings(start: str) -> Settings:
     """The settings of the project that holds a file or folder. Raises `SettingsError`."""
     start = os.path.abspath(start)
-    folders = []
+    folders: list[str] = []
     for folder in ancestors(start if os.path.isdir(start) else os.path.dirname(start)):
         # An installed package is no part of the project whose environment it is in.
         if folders and os.path.basename(folder) in SITE_FOLDERS:

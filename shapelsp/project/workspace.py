@@ -1,13 +1,15 @@
 """The files of one project and of its environment, as an analysis sees them."""
 
 import os
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain, islice
 
 from shapelsp.project.environment import find_environment
 from shapelsp.project.imports import Resolver
-from shapelsp.project.paths import is_within, read_bytes
+from shapelsp.project.paths import is_within, list_folder, read_bytes
 from shapelsp.project.settings import Settings, distribution_key
 from shapelsp.syntax.decoding import decode_source, decode_utf8, normalise
 from shapelsp.syntax.errors import SourceError
@@ -20,6 +22,7 @@ from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Label
 
 _Content = str | Notebook | SourceError
+_MAX_SEARCHED_FILES = 400
 
 
 class _File:
@@ -109,7 +112,7 @@ class Workspace:
         return self._resolver.is_first_party(path)
 
     def package_mentions(self, path: str, word: str) -> bool:
-        """Whether the top-level package that holds this file uses the library of this name, or mentions the word."""
+        """Whether the top-level package that holds this file mentions the word."""
         key = (self._resolver.top_level(path), word)
         if key not in self._mentions:
             self._mentions[key] = _mentions(*key)
@@ -176,9 +179,23 @@ def _content(path: str, text: str) -> _Content:
 
 
 def _mentions(top_level: str, word: str) -> bool:
-    paths = (os.path.join(folder, name) for folder, _, names in os.walk(top_level) for name in names)
-    for path in paths if os.path.isdir(top_level) else [top_level]:
+    """Searches the metadata and the shallowest files: a large package is not read whole to find nothing."""
+    folder, name = os.path.split(top_level)
+    prefix = distribution_key(name) + "-"
+    infos = (entry for entry in list_folder(folder) if entry.lower().startswith(prefix))
+    metadata = (os.path.join(folder, entry, "METADATA") for entry in infos)
+    for path in chain(metadata, islice(_modules_by_depth(top_level), _MAX_SEARCHED_FILES)):
         with suppress(SourceError):
-            if path.endswith((".py", ".pyi")) and word.encode() in read_bytes(path, MAX_SOURCE_BYTES):
+            if word.encode() in read_bytes(path, MAX_SOURCE_BYTES):
                 return True
     return False
+
+
+def _modules_by_depth(top_level: str) -> Iterator[str]:
+    pending = deque([top_level])
+    while pending:
+        path = pending.popleft()
+        if path.endswith((".py", ".pyi")):
+            yield path
+        elif path == top_level or not (path.endswith("__pycache__") or os.path.islink(path)):
+            pending += (os.path.join(path, name) for name in list_folder(path))

@@ -39,7 +39,7 @@ def add_import(source: Source, module: str, name: str | None = None) -> list[Edi
 
 def remove_import(source: Source, *names: str) -> list[Edit]:
     """Removes what binds these names, used or not. Comments stay, but for pragmas that were about the import."""
-    edits = []
+    edits: list[Edit] = []
     for block in _blocks(source.tree):
         doomed = {
             node: [alias for alias in node.names if _bound_name(alias) in names]
@@ -103,6 +103,7 @@ def _remove_statement(source: Source, node: _Import, needs_pass: bool) -> Edit:
 
 def _remove_aliases(source: Source, node: _Import, doomed: list[ast.alias]) -> Iterator[Edit]:
     spans = [source.span(alias) for alias in node.names]
+    parenthesised = source.segment(source.span(node)).endswith(")")
     last_kept = max(index for index, alias in enumerate(node.names) if alias not in doomed)
     for index, (alias, span) in enumerate(zip(node.names, spans)):
         if alias not in doomed:
@@ -111,15 +112,12 @@ def _remove_aliases(source: Source, node: _Import, doomed: list[ast.alias]) -> I
         after = source.lines[span.end_line - 1][span.end_column - 1 :]
         if before.isspace() and span.end_line < (node.end_lineno or 0) and re.fullmatch(r"\s*,?\s*(#.*)?", after):
             yield _remove_lines(source, span, [])
-        elif index < last_kept:
+        elif index < last_kept or (parenthesised and span.line > spans[last_kept].end_line):
             comma = re.match(r"\s*,[ \t]*(?=[^\s#])|\s*,|", after)
             yield Edit(span._replace(end_column=span.end_column + (comma.end() if comma else 0)), "")
         else:
             previous = spans[index - 1]
-            gap = Span(span.path, previous.end_line, previous.end_column, span.end_line, span.end_column)
-            if "#" in source.segment(gap) or (gap.line < span.line and node.names[index - 1] in doomed):
-                gap = span._replace(end_column=span.end_column + after.startswith(","))
-            yield Edit(gap, "")
+            yield Edit(span._replace(line=previous.end_line, column=previous.end_column), "")
 
 
 def _remove_lines(source: Source, span: Span, code: list[str]) -> Edit:

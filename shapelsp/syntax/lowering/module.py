@@ -17,7 +17,7 @@ from shapelsp.syntax.lowering.strings import masked
 # gets a stack of known size that is ample for that bound, whatever thread the caller is on.
 _STACK_BYTES = 64 * 2**20
 _RECURSION_LIMIT = 10 * MAX_NESTING
-_MESSAGE_NOISE = re.compile(r"^\w+ error: | at byte range .*", re.DOTALL)
+_MESSAGE_NOISE = re.compile(r"^\w+ error: | on line \d+| at byte range .*", re.DOTALL)
 
 
 def parse_with_libcst(text: str) -> ast.Module:

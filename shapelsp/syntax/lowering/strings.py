@@ -84,7 +84,8 @@ class Literals:
         conversion = -1
         if node.equal:
             cursor.take("=")
-            echo.append(cursor.place(ast.Constant(cursor.text[start + 1 : cursor.peek()]), start + 1, cursor.peek()))
+            written = _without_comments(cursor.text[start + 1 : cursor.peek()])
+            echo.append(cursor.place(ast.Constant(written), start + 1, cursor.peek()))
             conversion = ord("r") if node.format_spec is None else -1
         if node.conversion:
             cursor.take("!", node.conversion)
@@ -110,6 +111,13 @@ class Literals:
             return ast.literal_eval(literal)
         except SyntaxError as error:
             raise self._cursor.error(error.msg, start) from None
+
+
+def _without_comments(code: str) -> str:
+    for kind, start, end in reversed(list(tokens(code))):
+        if kind == "comment":
+            code = code[:start] + code[end:]
+    return code
 
 
 def _joined(values: list[ast.expr]) -> ast.JoinedStr:
