@@ -124,7 +124,7 @@ def _walk(top: str, settings: Settings) -> Iterator[str]:
         for name, child in sorted(children.items()):
             is_link = child.is_symlink()
             is_folder = os.path.isdir(child.path) if is_link else child.is_dir()
-            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.endswith(SUFFIXES)
+            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
             if not wanted or name.startswith(".") or _is_ignored(child.path, is_folder, ignores):
                 continue
             if is_within(path, settings.root) and excluded.verdict(child.path, is_folder):
@@ -183,7 +183,7 @@ def _setting(patterns: tuple[str, ...], root: str) -> _Patterns:
 def _compile(folder: str, lines: tuple[str, ...]) -> _Patterns:
     def literal(line: str) -> str:
         fixed = re.sub(r"\[.*\]|\\.?", "*", line.removeprefix("!"))
-        return max(re.findall(r"[^*?/\s]*", fixed), key=len)
+        return str(max(re.findall(r"[^*?/\s]*", fixed), key=len))
 
     return _Patterns(folder, tuple((literal(line), line) for line in reversed(lines)))
 

@@ -57,7 +57,11 @@ def normalise(text: str) -> str:
     """With `\\n` line ends, no byte order mark, and no half of a surrogate pair, which JSON can carry."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text.removeprefix("\ufeff"))
+    try:
+        text.encode()  # far quicker than a search
+    except UnicodeEncodeError:
+        text = _SURROGATE.sub("\ufffd", text)
+    return text.removeprefix("\ufeff")
 
 
 def _extends_ascii(encoding: str) -> bool:

@@ -21,7 +21,7 @@ _ASSIGNED = re.compile(r"^[ \t]*+(?:(?:def|class) (\w+)|([\w, ()]+)(?::[^=\n]+)?
 
 
 def is_notebook(path: str) -> bool:
-    return path.endswith(".ipynb")
+    return path.lower().endswith(".ipynb")
 
 
 class Notebook:

@@ -114,3 +114,8 @@ def test_notebook_overlays_and_files_that_must_not_be_read(project):
     with open(large, "wb") as file:
         file.truncate(5 * 2**20)
     assert "not a regular file" in project.problem(pipe).text and "4 MiB" in project.problem(large).text
+
+
+def test_a_notebook_is_known_by_its_suffix_in_any_case(tree):
+    path = str(tree({"N.IPYNB": '{"cells": [{"cell_type": "code", "source": "x = 1"}]}'}) / "N.IPYNB")
+    assert Workspace(Settings(os.path.dirname(path))).source(path).text == "x = 1\n"
