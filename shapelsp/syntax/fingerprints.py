@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 
+from shapelsp.syntax.bindings import changes
 from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
 from shapelsp.syntax.source import Source
 
@@ -16,12 +17,13 @@ def digest(data: str | bytes) -> str:
 
 
 def module_digest(source: Source) -> str:
-    """Of all but the function bodies, each of which counts only for the names that it binds outside itself.
+    """Of all but the function bodies, each of which counts only for what it changes outside itself.
 
     It is the same wherever the functions lie, so a span outside them can move while it stays the same.
     """
     pieces: list[str] = []
     done = 0
+    module_names = set(_assigned_names(source.tree))
     for entry in entries(source.tree):
         if isinstance(entry.node, FunctionNode):
             body = entry.node.body[0]
@@ -29,7 +31,7 @@ def module_digest(source: Source) -> str:
             pieces += _trimmed(source.lines[done : line - 1])
             if line == body.lineno:  # the signature may end on this line
                 pieces.append(source.lines[line - 1].encode()[: body.col_offset].decode().strip())
-            pieces.append("\0" + " ".join(sorted(set(_outer_bindings(entry.node.body)))))
+            pieces.append("\0" + _outer_changes(entry.node, module_names))
             done = entry.node.end_lineno or line
     pieces += _trimmed(source.lines[done:])
     return digest("\n".join(pieces))
@@ -53,29 +55,14 @@ def _trimmed(lines: list[str]) -> list[str]:
     return lines[code[0] : code[-1] + 1] if code else []
 
 
-def _outer_bindings(body: list[ast.stmt]) -> Iterator[str]:
-    for node in flattened(body):
-        match node:
-            case ast.Assign(targets=targets) | ast.Delete(targets=targets):
-                for target in targets:
-                    yield from _attributes(target)
-            case ast.AugAssign() | ast.AnnAssign() | ast.For() | ast.AsyncFor():
-                yield from _attributes(node.target)
-            case ast.With() | ast.AsyncWith():
-                for item in node.items:
-                    yield from _attributes(item.optional_vars)
-            case ast.Global():
-                yield from node.names
-            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-                yield from _outer_bindings(node.body)
+def _assigned_names(tree: ast.Module) -> Iterator[str]:
+    for node in flattened(tree.body):
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                yield from (name.id for name in ast.walk(target) if isinstance(name, ast.Name))
 
 
-def _attributes(target: ast.expr | None) -> Iterator[str]:
-    match target:
-        case ast.Attribute():
-            yield f"{target.value.id if isinstance(target.value, ast.Name) else ''}.{target.attr}"
-        case ast.Tuple() | ast.List():
-            for element in target.elts:
-                yield from _attributes(element)
-        case ast.Starred():
-            yield from _attributes(target.value)
+def _outer_changes(function: FunctionNode, module_names: set[str]) -> str:
+    """Filling a local list concerns nothing outside the function."""
+    outer = (c for c in changes(function.body) if c.attribute or c.kind != "mutate" or c.name in module_names)
+    return repr(sorted(set(outer)))
