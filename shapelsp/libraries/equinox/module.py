@@ -1,0 +1,19 @@
+"""`equinox.Module` and its fields."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.registry import RECORD_BASES, op
+from shapelsp.infer.values import FALSE, Arguments, FieldSpec, key_of
+from shapelsp.libraries.python.standard import field
+
+RECORD_BASES.add("equinox.Module")
+
+
+@op("equinox.{field,static_field}")
+def module_field(call: Call, arguments: Arguments) -> FieldSpec:
+    spec = field(call, arguments)
+    static = call.short_name == "static_field" or key_of(arguments.named.get("static", FALSE)) is True
+    return replace(spec, static=spec.static or static)
