@@ -1,0 +1,109 @@
+"""Intercepts Triton launches. Does nothing unless the checked code has imported Triton."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest import mock
+
+import torch
+
+from shapelsp.runtime.kernels.cases import Problem, map_nested
+
+_BAND_BYTES = 1 << 20
+
+
+class _Launched(BaseException):
+    """Passes through a launcher's `except Exception`."""
+
+
+def interpreting() -> bool:
+    return "triton" in sys.modules and bool(sys.modules["triton"].knobs.runtime.interpret)
+
+
+@contextmanager
+def intercepted(launch: Callable[..., Any]) -> Iterator[None]:
+    """Sends each launch to `launch(original, kernel, *args, **kwargs)`."""
+    with ExitStack() as stack:
+        if "triton" in sys.modules:
+            from triton.runtime.interpreter import InterpretedFunction
+            from triton.runtime.jit import JITFunction
+
+            for owner in (JITFunction, InterpretedFunction):
+
+                def run(*args: Any, _original: Any = owner.run, **kwargs: Any) -> Any:
+                    return launch(_original, *args, **kwargs)
+
+                stack.enter_context(mock.patch.object(owner, "run", run))
+        yield
+
+
+def would_launch(call: Callable[[], object]) -> bool:
+    """Runs the call up to its first launch."""
+    from triton.runtime.autotuner import Autotuner
+
+    def stop(*args: Any, **kwargs: Any) -> None:
+        raise _Launched
+
+    try:
+        with intercepted(stop), mock.patch.object(Autotuner, "run", stop):
+            call()
+    except _Launched:
+        return True
+    return False
+
+
+@contextmanager
+def guarded() -> Iterator[list[str]]:
+    """Moves the tensors of each launch between guard bands, and fails if a band changes. Gives the names launched."""
+    launched: list[str] = []
+
+    def launch(original: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("warmup") or torch.compiler.is_compiling():
+            return original(kernel, *args, **kwargs)
+        buffers: dict[int, _GuardedStorage] = {}
+
+        def moved(name: str, value: Any) -> Any:
+            if type(value) not in (torch.Tensor, torch.nn.Parameter) or not value.untyped_storage().nbytes():
+                return value
+            address = value.untyped_storage().data_ptr()  # views of one storage must stay aliases
+            if address not in buffers:
+                buffers[address] = _GuardedStorage(name, value, seed=len(buffers))
+            return buffers[address].view_like(value)
+
+        def move(name: str, value: Any) -> Any:
+            return value if name == "grid" else map_nested(lambda item: moved(name, item), value)
+
+        names = [*kernel.arg_names, *["?"] * len(args)]
+        result = original(kernel, *map(move, names, args), **{name: move(name, kwargs[name]) for name in kwargs})
+        launched.append(kernel.fn.__name__)
+        for buffer in buffers.values():
+            buffer.finish(kernel.fn.__name__)
+        return result
+
+    with intercepted(launch):
+        yield launched
+
+
+class _GuardedStorage:
+    def __init__(self, name: str, tensor: Any, seed: int) -> None:
+        self.name, self.item_size = name, tensor.element_size()
+        self.bytes = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+        # Random values, since a constant could be copied from one band to another unseen. They are large, so that
+        # an unmasked read spoils a sum or a maximum.
+        noise = torch.randint(-64, 64, (_BAND_BYTES // self.item_size,), generator=torch.Generator().manual_seed(seed))
+        noise = noise >= 0 if tensor.dtype == torch.bool else torch.where(noise < 0, noise - 63, noise + 64)
+        self.band = noise.to(tensor.dtype).view(torch.uint8).to(tensor.device)
+        self.buffer = torch.cat([self.band, self.bytes, self.band])
+
+    def view_like(self, tensor: Any) -> Any:
+        offset = _BAND_BYTES // tensor.element_size() + tensor.storage_offset()
+        return tensor.new_empty(0).set_(self.buffer.untyped_storage(), offset, tensor.shape, tensor.stride())
+
+    def finish(self, kernel: str) -> None:
+        before, inside, after = self.buffer.split([_BAND_BYTES, len(self.bytes), _BAND_BYTES])
+        for side, band in (("before the start", before), ("past the end", after)):
+            if count := int((band != self.band).view(-1, self.item_size).any(dim=1).sum()):
+                raise Problem(f"`{kernel}` wrote {count} elements {side} of `{self.name}`; is a `mask` missing?")
+        if not torch.equal(self.bytes, inside):  # it may have been written another way, through a descriptor
+            self.bytes.copy_(inside)

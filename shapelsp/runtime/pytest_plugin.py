@@ -1,0 +1,31 @@
+"""The pytest entry point. It adds three flags, and loads nothing more unless one of them is given."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("shapelsp")
+    for flag, text in {
+        "--shapelsp": "verify every imported @kernel, and check the annotations that shapelsp could not prove",
+        "--shapelsp-require-device": "fail a kernel whose target has no device here, instead of interpreting it",
+        "--shapelsp-audit": "compare the shapes that shapelsp infers with the real ones, and list disagreements",
+    }.items():
+        group.addoption(flag, action="store_true", help=text)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Starts before `conftest.py`, which may import the project."""
+    _start(early_config, early_config.known_args_namespace)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    _start(config, config.option)  # for when a `conftest.py` names this plugin in `pytest_plugins`
+
+
+def _start(config: pytest.Config, flags: object) -> None:
+    asked = [getattr(flags, name, False) for name in ("shapelsp", "shapelsp_require_device", "shapelsp_audit")]
+    if any(asked) and not config.pluginmanager.has_plugin("shapelsp-run"):
+        from shapelsp.runtime.testing.run import Run
+
+        config.pluginmanager.register(Run(config, *asked), "shapelsp-run")
