@@ -130,7 +130,7 @@ def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
             return TupleHint(tuple(hints)) if len(hints) > 1 else SequenceHint(hints[0], is_tuple=True)
         return SequenceHint(hints[0] if hints else ANYTHING, is_tuple=True)
     if name in _SEQUENCES:
-        return SequenceHint(hints[0] if len(hints) == 1 or name == "Generator" and hints else ANYTHING)
+        return SequenceHint(hints[0] if len(hints) == 1 or (name == "Generator" and hints) else ANYTHING)
     if name in _MAPPINGS:
         return DictHint(hints[1] if len(hints) == 2 else ANYTHING)
     return ANYTHING if module.startswith("typing") or name in ("Callable", "object") else None

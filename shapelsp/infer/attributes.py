@@ -69,9 +69,7 @@ def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = F
 def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> None:
     def store_in(one: Value) -> Value:
         on_store_attribute.fire(Call(m, node), one, name, value)
-        if isinstance(one, Instance):
-            m.trail.set(one.attributes, name, value)
-        elif isinstance(one, Unknown) and one.attributes is not None:
+        if isinstance(one, Instance) or (isinstance(one, Unknown) and one.attributes is not None):
             m.trail.set(one.attributes, name, value)
         elif isinstance(one, Native):
             one.store(Call(m, node), name, value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from shapelsp.infer.conditions import Condition
@@ -18,7 +18,7 @@ from shapelsp.shapes.shape import Axis, Run, Shape
 from shapelsp.shapes.sizes import Kind, Size, Symbol
 from shapelsp.syntax.parse import parse_expression
 
-_BINARY = {
+_BINARY: dict[type[ast.operator], Callable[[Size, Size], Size]] = {
     ast.Add: lambda a, b: a + b,
     ast.Sub: lambda a, b: a - b,
     ast.Mult: lambda a, b: a * b,
@@ -100,8 +100,7 @@ class AxisScope:
                 return -self._evaluate(m, operand, origin)
             case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
                 combine = _BINARY[type(operator)]
-                result: Size = combine(self._evaluate(m, left, origin), self._evaluate(m, right, origin))  # type: ignore[no-untyped-call]
-                return result
+                return combine(self._evaluate(m, left, origin), self._evaluate(m, right, origin))
             case ast.Call(ast.Name("min" | "max" as name), [left, right]):
                 pick = sizes.minimum if name == "min" else sizes.maximum
                 return pick(self._evaluate(m, left, origin), self._evaluate(m, right, origin))

@@ -6,7 +6,8 @@ import ast
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
-from shapelsp.infer import annotations, calls, expressions, namespaces
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import calls, expressions, namespaces
 from shapelsp.infer.hints import Hint
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.namespaces import Namespace
@@ -114,7 +115,8 @@ def own_trait(m: Machine, cls: Class, name: str) -> object:
     key = ("trait", cls, name)
     if key in m.marks or cls.closure is not None:
         return m.marks.get(key)
-    return remember(m, cls, "traits", compute, {}).get(key)
+    none: dict[Hashable, object] = {}
+    return remember(m, cls, "traits", compute, none).get(key)
 
 
 def trait(m: Machine, cls: Class, name: str) -> object:
@@ -169,7 +171,7 @@ def fields(m: Machine, cls: Class) -> dict[str, Field]:
                 )
                 if keyword_only or own_trait(inner, each, "kw_only"):
                     spec = FieldSpec(spec.default, spec.factory, spec.converter, spec.init, True, spec.static)
-                hint = annotations.hint_of(inner, node.annotation, each.namespace, each.closure)
+                hint = reader.hint_of(inner, node.annotation, each.namespace, each.closure)
                 found[node.target.id] = Field(node.target.id, each, node, hint, spec, "InitVar" in written)
         return found
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer import annotations, calls, classes, expressions, functions, statements
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import calls, classes, expressions, functions, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
@@ -45,7 +46,7 @@ def report_annotations(m: Machine, node: FunctionNode) -> None:
     recorder, m.recorder = m.recorder, None
     for annotation in [*(parameter.annotation for parameter in functions.parameters(node)), node.returns]:
         if annotation is not None and not isinstance(annotation, ast.Name):
-            annotations.read(m, annotation)
+            reader.read(m, annotation)
     m.recorder = recorder
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer import annotations, branching, conformance, expressions, generic, instances, operations, statements
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import branching, conformance, expressions, generic, instances, operations, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
@@ -55,7 +56,7 @@ def signature(m: Machine, function: Function) -> Signature:
 
     def compute(inner: Machine) -> Signature:
         hints = {
-            parameter.arg: annotations.hint_of(inner, parameter.annotation, namespace, function.closure)
+            parameter.arg: reader.hint_of(inner, parameter.annotation, namespace, function.closure)
             for parameter in parameters(node)
             if parameter.annotation
         }
@@ -66,7 +67,7 @@ def signature(m: Machine, function: Function) -> Signature:
         for name, default in default_nodes(node).items():
             if name in hints and isinstance(default, ast.Constant) and default.value is None:
                 hints[name] = union([hints[name], NONE_HINT])
-        returns = annotations.hint_of(inner, node.returns, namespace, function.closure)
+        returns = reader.hint_of(inner, node.returns, namespace, function.closure)
         return Signature(hints, returns, any(map(has_shape, [returns, *hints.values()])))
 
     if function.closure is None:
@@ -200,7 +201,7 @@ def generic_parameters(
 
 
 def bind(m: Machine, function: Function, arguments: Arguments, node: Located) -> dict[str, Value]:
-    """Each parameter's value in a call. What cannot be told is unknown, and a call that is wrong is not ours to report."""
+    """Each parameter's value in a call. A call with the wrong arguments is a type checker's to report."""
     declared = function.node.args
     items = list(arguments.positional)
     values: dict[str, Value] = {}

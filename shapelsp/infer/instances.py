@@ -30,8 +30,7 @@ from shapelsp.infer.values import (
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import lost
 from shapelsp.shapes.sizes import Kind, Symbol
-from shapelsp.syntax.bindings import Change, changes
-from shapelsp.syntax.entries import FunctionNode, flattened
+from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
 
 BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
@@ -170,7 +169,7 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
         if function is not None:
             functions.run_generic(m, function, scope, instance)
         elif owner is not None:
-            fields = [field for field in classes.fields(m, owner).values()]
+            fields = list(classes.fields(m, owner).values())
             scope.declare(field.hint for field in fields)
             scope.frame = Frame(cls.outer)
             scope.frame.variables["self"] = instance
@@ -235,21 +234,10 @@ def _changes(m: Machine, cls: Class, excepted: set[str]) -> dict[str, set[str]]:
     """How methods other than these change each attribute."""
     found: dict[str, set[str]] = {}
     for each in classes.ancestry(m, cls).classes:
-        for method, change in classes.remember(m, each, "changes", lambda _, c=each: _own_changes(c), []):  # type: ignore[misc]
+        for method, change in each.changes:
             if method not in excepted:
                 found.setdefault(change.attribute, set()).add(change.kind)
     return found
-
-
-def _own_changes(cls: Class) -> list[tuple[str, Change]]:
-    return [
-        (node.name, change)
-        for node in flattened(cls.node.body)
-        if isinstance(node, FunctionNode)
-        for receiver in (node.args.posonlyargs + node.args.args)[:1]
-        for change in changes(node.body)
-        if change.name == receiver.arg and change.attribute
-    ]
 
 
 def _is_static(m: Machine, cls: Class, name: str) -> bool:

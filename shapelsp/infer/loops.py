@@ -8,7 +8,7 @@ from collections.abc import Callable
 from shapelsp.infer import branching, containers, expressions, iteration, statements
 from shapelsp.infer.joins import one_of, widen_slot
 from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, key_of
+from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, exact
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
@@ -93,19 +93,14 @@ def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetCom
         return m.unknown("a set is not followed", node)
     if not isinstance(node, ast.DictComp):
         return List(containers.bounded(m, tuple(items)))
-    pairs = [(item, iteration.items_of(m, iteration.element_of(item), node)) for item in items]
-    known = (
-        {
-            key_of(k): v
-            for item, (k, v) in pairs
-            if isinstance(k, Value) and isinstance(v, Value) and not isinstance(item, Many)
-        }
-        if all(len(pair) == 2 for _, pair in pairs)
-        else {...: NONE}
-    )
-    if len(known) == len(pairs) and ... not in known:
-        return Dict(known)
-    return Dict(rest=one_of(m, [iteration.element_of(pair[-1]) for _, pair in pairs]))
+    result = Dict()
+    for item in items:
+        pair = exact(iteration.items_of(m, iteration.element_of(item), node)) or ()
+        key, value = pair if len(pair) == 2 else (m.unknown("a key is not known", node),) * 2
+        containers.store_entry(
+            m, result, m.unknown("a key is not known", node) if isinstance(item, Many) else key, value
+        )
+    return result
 
 
 def _produce(

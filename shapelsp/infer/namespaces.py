@@ -217,7 +217,7 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
             return Unknown(f"`{name}` is filled elsewhere", place)
         return value
 
-    circular = Unknown("a definition refers to itself")
+    circular: Value = Unknown("a definition refers to itself")
     value = m.program.remember(m, (statement, name), namespace, compute, circular)
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from shapelsp.infer import annotations, attributes, branching, calls, containers, iteration, operations, truth
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import attributes, branching, calls, containers, iteration, operations, truth
 from shapelsp.infer.coercion import is_number, number_kind
 from shapelsp.infer.conditions import Condition, Test, any_of, negate, not_negative
 from shapelsp.infer.hints import Hint, union
@@ -156,7 +157,7 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
     if isinstance(left, Tuple | List) or isinstance(right, Tuple | List):
         return _on_sequences(m, name, left, right, node, in_place)
     if name == "or_" and any(isinstance(each, Hint | External | Class) for each in (left, right)):
-        return union([annotations.to_hint(m, left), annotations.to_hint(m, right)])
+        return union([reader.to_hint(m, left), reader.to_hint(m, right)])
     if name == "or_" and isinstance(left, Dict) and isinstance(right, Dict) and right.entries.rest is None:
         return Dict(left.entries.known | right.entries.known, left.entries.rest)
     return _on_scalars(m, name, left, right, node)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+from shapelsp.infer import annotations as reader
 from shapelsp.infer import (
-    annotations,
     attributes,
     branching,
     conformance,
@@ -107,7 +107,7 @@ def _assignment(m: Machine, node: ast.Assign) -> None:
 
 
 def _annotated(m: Machine, node: ast.AnnAssign) -> None:
-    hint = annotations.read(m, node.annotation)
+    hint = reader.read(m, node.annotation)
     if isinstance(node.target, ast.Attribute) and isinstance(
         owner := expressions.evaluate(m, node.target.value), Instance
     ):
@@ -191,7 +191,7 @@ def _assert(m: Machine, node: ast.Assert) -> bool:
         case ast.Call(ast.Name("isinstance"), [subject, kind]) if isinstance(
             old := m.frame.values.get(subject), Unknown
         ):
-            hint = annotations.to_hint(m, m.frame.values[kind])
+            hint = reader.to_hint(m, m.frame.values[kind])
             if isinstance(hint, ArrayHint | ClassHint):
                 expressions.rebind(m, subject, conformance.Check(m, AxisScope(), node).conform(old, hint))
     return True

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import annotations, attributes, branching, calls, classes, containers, iteration, operations
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import attributes, branching, calls, classes, containers, iteration, operations
 from shapelsp.infer.call import Call
 from shapelsp.infer.hints import Hint
 from shapelsp.infer.machine import Machine
@@ -76,7 +77,7 @@ def _load(m: Machine, value: Value, key: Value, node: Located) -> Value | None:
         value = List(iteration.items_of(m, value, node))
     if isinstance(value, Tuple | List | Dict):
         return operations.apply(m, "indexing", _of_container, Arguments((value, key)), node)
-    if isinstance(value, External) and (hint := annotations.subscript(m, value, key)) is not None:
+    if isinstance(value, External) and (hint := reader.subscript(m, value, key)) is not None:
         return hint
     if isinstance(value, External):
         return operations.external(m, f"{value.name}.__getitem__", Arguments((key,)), node)
@@ -99,7 +100,7 @@ def _of_container(call: Call, container: Value, key: Value) -> Value:
 def _of_unknown(m: Machine, value: Unknown, key: Value, node: Located) -> Value | None:
     parts = key.items if isinstance(key, Tuple) else (key,)
     # Only an array takes `None` or several slices; a traced value under one slice or an array is one, or a list.
-    only_arrays = isinstance(key, Tuple) and any(isinstance(part, Slice) for part in parts) or key is NONE
+    only_arrays = (isinstance(key, Tuple) and any(isinstance(part, Slice) for part in parts)) or key is NONE
     if m.region and (value.traced or m.region.library == "torch") and (only_arrays or isinstance(key, Array | Slice)):
         if only_arrays or value.traced or (isinstance(key, Array) and key.dtype.within(dtypes.BOOL)):
             return _load(m, Array(value.shape, dtypes.ANY, m.region.library, value.traced), key, node)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from shapelsp.infer.conditions import Condition, Undecided
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, lost
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh
-from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.bindings import Change, changes
+from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located, Source
 from shapelsp.syntax.spans import Span
 
@@ -279,6 +281,18 @@ class Class(Value):
         self.namespace = type(outer)(outer.source, node.body, outer)
         self.namespace.cls = self
         self.is_protocol = any("Protocol" in ast.unparse(base) for base in node.bases)
+
+    @cached_property
+    def changes(self) -> list[tuple[str, Change]]:
+        """What each method does to the attributes of its receiver."""
+        return [
+            (node.name, change)
+            for node in flattened(self.node.body)
+            if isinstance(node, FunctionNode)
+            for receiver in (node.args.posonlyargs + node.args.args)[:1]
+            for change in changes(node.body)
+            if change.name == receiver.arg and change.attribute
+        ]
 
 
 @dataclass(eq=False, slots=True)

@@ -95,9 +95,9 @@ def disagreements(probe):
 
 def infer(probe, shapes=None):
     """The faults, and the text of the inferred value. Without `shapes` the axes have their names."""
+    texts = {name: " ".join(map(str, shapes[name] if shapes else dims)) for name, _, dims in probe.inputs}
     parameters = ", ".join(
-        f'{name}: jt.{_ANNOTATIONS[dtype]}[{_TYPES[probe.library]}, "{" ".join(map(str, shapes[name] if shapes else dims))}"]'
-        for name, dtype, dims in probe.inputs
+        f'{name}: jt.{_ANNOTATIONS[dtype]}[{_TYPES[probe.library]}, "{texts[name]}"]' for name, dtype, _ in probe.inputs
     )
     outcome = outcomes(f"{probe.imports}\nimport jaxtyping as jt\ndef probe({parameters}):\n{_body(probe)}")["probe"]
     result = next((note.text for note in outcome.notes if note.kind == "return"), None)
@@ -113,12 +113,16 @@ def _compare(probe, shapes, sizes, expected, *, exact):
     faults, text = infer(probe, shapes)
     where = f"on {list(shapes.values())}" if shapes else "with named axes"
     if isinstance(expected, Exception):
-        return f"{where}, no finding for {type(expected).__name__}: {str(expected)[:150]}" if exact and not faults else None
+        return (
+            f"{where}, no finding for {type(expected).__name__}: {str(expected)[:150]}"
+            if exact and not faults
+            else None
+        )
     if faults:
         return f"{where}, false alarm: {faults[0].message}"
     inferred = re.findall(r"(\w+)\[([^\[\]]*)\]", text or "")
     if len(inferred) != len(expected):
-        vague = not exact or (probe.data or not shapes) and ", ..." in (text or "")
+        vague = not exact or ((probe.data or not shapes) and ", ..." in (text or ""))
         return None if vague else f"{where}, inferred {text} for {expected}"
     for (name, dims), (dtype, shape) in zip(inferred, expected):
         if dtype not in dtypes.JAXTYPING[name].names or (exact and name in ("Shaped", "Num", "Real", "Inexact")):
@@ -126,7 +130,9 @@ def _compare(probe, shapes, sizes, expected, *, exact):
         if "..." in dims and not exact:
             continue
         axes = [None if re.search(r"\b_\b|\.\.\.", dim) else eval(dim, {}, sizes) for dim in dims.split()]
-        if len(axes) != len(shape) or any(a != b and (a is not None or (exact and not probe.data)) for a, b in zip(axes, shape)):
+        if len(axes) != len(shape) or any(
+            a != b and (a is not None or (exact and not probe.data)) for a, b in zip(axes, shape)
+        ):
             return f"{where}, inferred {text} for {expected}"
     return None
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_size
+from shapelsp.infer.iteration import element_of
 from shapelsp.infer.registry import op, prop
 from shapelsp.infer.values import Array, Const, Int, List, Native, Slice, Truth, Tuple, Unknown, Value, exact, is_none
+from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range, usual_range
 from shapelsp.shapes.dtypes import BOOL, INEXACT
@@ -65,7 +67,7 @@ def update_at(call: Call, self: Value, values: Array, **options: object) -> Arra
     except NotUnderstood as gap:
         call.machine.lose(gap.cause or "an index is not known", gap.origin or call.place)
     promotes = call.short_name in ("divide", "power")
-    return self.array.like(dtype=self.array.dtype | INEXACT if promotes else None)
+    return self.array.like(dtype=self.array.dtype | to_inexact(call, self.array.dtype) if promotes else None)
 
 
 @op("jax.Array.at[].get")
@@ -186,7 +188,7 @@ def _part(call: Call, item: Value, *, alone: bool) -> _Part:
 
 def _holds_numbers(call: Call, key: List) -> bool:
     """Old code passes a list of slices or arrays for a tuple."""
-    values = [call.narrow(getattr(item, "element", item)) for item in key.items]
+    values = [call.narrow(element_of(item)) for item in key.items]
     return all(
         isinstance(value, Int | Truth) or (isinstance(value, Const) and isinstance(value.value, bool))
         for value in values

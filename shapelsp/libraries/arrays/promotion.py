@@ -118,7 +118,7 @@ def _pair(library: str | None, a: str, b: str) -> frozenset[str]:
         return frozenset({"complex128" if needed == 64 and _kind(a) < 3 else b})
     if _kind(a) == 2 and _bits(a) == _bits(b):
         return frozenset({"float32"})
-    return frozenset({f"float{needed}" if needed > _bits(b) else b})
+    return frozenset({f"float{max(needed, 16)}" if needed > _bits(b) else b})
 
 
 def _kind(name: str) -> int:

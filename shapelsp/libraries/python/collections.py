@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import reduce
 
 from shapelsp.infer import containers, operators
@@ -126,7 +127,7 @@ def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
 
 @op("itertools.pairwise")
 def pairwise(call: Call, iterable: list[Value]) -> Value:
-    return List(Tuple(pair) for pair in zip(iterable, iterable[1:]))
+    return List(Tuple(pair) for pair in itertools.pairwise(iterable))
 
 
 @op("itertools.chain")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from shapelsp.infer import annotations, classes, conformance
+from shapelsp.infer import annotations as reader
+from shapelsp.infer import classes, conformance
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood
@@ -79,9 +80,7 @@ def cast(call: Call, typ: Value, val: Item) -> Value:
     value = call.machine.narrow(element_of(val))
     if not isinstance(value, Unknown):
         return value
-    return conformance.Check(call.machine, AxisScope(), call.node).conform(
-        value, annotations.to_hint(call.machine, typ)
-    )
+    return conformance.Check(call.machine, AxisScope(), call.node).conform(value, reader.to_hint(call.machine, typ))
 
 
 @op("typing.TypeVar")
@@ -89,12 +88,12 @@ def type_variable(
     call: Call, name: object, *constraints: Value, bound: Value | None = None, **options: object
 ) -> Value:
     options_given = constraints or ([bound] if bound else [])
-    return union([annotations.to_hint(call.machine, each) for each in options_given]) if options_given else ANYTHING
+    return union([reader.to_hint(call.machine, each) for each in options_given]) if options_given else ANYTHING
 
 
 @op("typing.{NewType,TypeAliasType}")
 def named_type(call: Call, name: object, value: Value, **options: object) -> Value:
-    return annotations.to_hint(call.machine, value)
+    return reader.to_hint(call.machine, value)
 
 
 @op(
