@@ -7,7 +7,8 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, start_worker
+from shapelsp.analysis.failures import Cancelled
+from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, failed, start_worker
 from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.analysis.results import ModuleResult
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
@@ -19,10 +20,6 @@ from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Label, Span
 
 _FILES_PER_WORKER = 4  # with fewer, starting a process costs more than it saves
-
-
-class Cancelled(Exception):
-    """The request's `cancelled` callback returned True."""
 
 
 class Report(NamedTuple):
@@ -156,8 +153,7 @@ class Analysis:
         results = {path: result for path in paths if (result := self._modules.remembered(path))}
         stale = [path for path in paths if path not in results]
         tick = partial(_stop_if, cancelled)
-        # An overlay's entries must be remembered in this process.
-        with closing(self._in_workers([path for path in stale if path not in self._modules.overlays], tick)) as done:
+        with closing(self._in_workers(list(filter(self._modules.is_cold, stale)), tick)) as done:
             for path, analysed in done:
                 results[path] = self._modules.accept(path, analysed)
                 progress(len(results), len(paths))
@@ -179,17 +175,13 @@ class Analysis:
         start = partial(start_worker, self._modules.options, self._modules.overlays)
         with closing(run_in_workers(start, sorted(paths), count, tick)) as answers:
             for path, answer in answers:
-                yield path, _lost(path, answer.cause) if isinstance(answer, Death) else answer
+                if isinstance(answer, Death):
+                    answer = failed(path, f"the process that was checking this file {answer.cause}")
+                yield path, answer
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _lost(path: str, cause: str) -> Analysed:
-    message = f"the process that was checking this file {cause}"
-    finding = Finding(Span(path, 1, 1, 1, 1), "internal-error", "error", message)
-    return Analysed(ModuleResult({path: ""}, (), (finding,), failed=True), {})
 
 
 def _stop_if(cancelled: Callable[[], bool]) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from shapelsp.analysis.failures import Cancelled, describe, internal_error
 from shapelsp.analysis.relevance import can_hold_arrays
 from shapelsp.analysis.results import Memo, ModuleResult, memo_from_data, memo_to_data, result_from_data, summarise
 from shapelsp.analysis.stamps import Stamps
@@ -13,6 +14,7 @@ from shapelsp.project.paths import list_folder
 from shapelsp.project.settings import Settings
 from shapelsp.project.workspace import Workspace
 from shapelsp.rules.base import Finding
+from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
     from shapelsp.analysis.runner import Runner
@@ -69,7 +71,6 @@ class Modules:
     def changed(self, path: str) -> None:
         self._drop_trees(path)
         self._current.clear()
-        self._results.pop(path, None)
         self._cache = self._open_cache()
 
     def remembered(self, path: str) -> ModuleResult | None:
@@ -84,9 +85,18 @@ class Modules:
             self.accept(path, Analysed(result, {}))
         return self._results[path]
 
+    def is_cold(self, path: str) -> bool:
+        """Whether a worker would do as well. A file that is in use is refreshed here, where its trees are at hand."""
+        return path not in self._results and path not in self.overlays
+
     def analyse(self, path: str, tick: Callable[[], None] = lambda: None) -> Analysed:
-        """`tick` is called before each entry is run. If it raises, the work so far on an overlay is kept."""
-        memo, reran = self._refresh(path, self.options.editor and path in self.overlays, tick)
+        """`tick` is called before each entry is run. If it raises `Cancelled`, the work so far on an overlay is kept."""
+        try:
+            memo, reran = self._refresh(path, self.options.editor and path in self.overlays, tick)
+        except Cancelled:
+            raise
+        except Exception as error:
+            return failed(path, f"shapelsp failed on this file: {describe(error)}")
         result = summarise(memo)
         to_store = {}
         if self._cache and not self._uses_overlay(memo.files):
@@ -106,8 +116,9 @@ class Modules:
         return analysed.result
 
     def notes(self, path: str, tick: Callable[[], None]) -> list[ShapeNote]:
-        entries = self._refresh(path, True, tick)[0].entries.values()
-        return [note for entry in entries if entry for note in entry.relocated(entry.notes or ())]
+        memo, _ = self._refresh(path, True, tick)
+        self.accept(path, Analysed(summarise(memo), {}))
+        return [note for entry in memo.entries.values() if entry for note in entry.relocated(entry.notes or ())]
 
     def runner(self) -> "Runner":
         if self._runner is None:
@@ -171,6 +182,11 @@ class Modules:
         versions = sorted(settings.versions.items())
         key = (settings.source_roots, settings.stubs, settings.jaxtyping_disabled, versions, installed)
         return Cache(repr(project), repr(key))
+
+
+def failed(path: str, message: str) -> Analysed:
+    finding = internal_error(Span(path, 1, 1, 1, 1), message)
+    return Analysed(ModuleResult({path: ""}, (), (finding,), failed=True), {})
 
 
 def start_worker(options: Options, overlays: dict[str, Overlay]) -> Callable[[str], Analysed]:

@@ -1,12 +1,11 @@
 """Runs the interpreter on one entry, and the rules on what it saw. Importing this loads both."""
 
 import ast
-import os
 import re
-import traceback
 from collections.abc import Iterator
 
 import shapelsp.libraries  # noqa: F401  (registers the operations)
+from shapelsp.analysis.failures import describe, internal_error
 from shapelsp.analysis.results import EntryResult, spans_in
 from shapelsp.analysis.stamps import Stamps
 from shapelsp.infer.outcome import Dependency, Event, Outcome
@@ -17,8 +16,6 @@ from shapelsp.rules.base import Finding
 from shapelsp.syntax.entries import Entry
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Span
-
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
 class Runner:
@@ -36,7 +33,7 @@ class Runner:
             outcome = self.interpret(source, entry, notes)
         except Exception as error:
             subject = f"`{entry.key.partition('#')[0]}`" if entry.key else "the top level of this file"
-            failure = _internal_error(_name_span(source, entry), f"on {subject}", error)
+            failure = internal_error(_name_span(source, entry), f"shapelsp failed on {subject}: {describe(error)}")
             return EntryResult((), (), (failure,), notes=(), failed=True)
         context = _Context(self, outcome.consulted)
         findings = tuple(finding for event in outcome.events for finding in self._judge(event, context))
@@ -59,7 +56,7 @@ class Runner:
                 yield from rule.check(event, context)
             except Exception as error:
                 context.failed = True
-                yield _internal_error(event.span, f"in the rule `{rule.name}`", error)
+                yield internal_error(event.span, f"shapelsp failed in the rule `{rule.name}`: {describe(error)}")
 
 
 class _Context:
@@ -109,14 +106,3 @@ def _name_span(source: Source, entry: Entry) -> Span:
     name = re.search(r"\bdef\s+(\w+)", source.lines[line - 1])
     start, end = name.span(1) if name else (0, 0)
     return Span(source.path, line, start + 1, line, end + 1)
-
-
-def _internal_error(span: Span, where: str, error: Exception) -> Finding:
-    # Addresses, and the place at which a stack overflows, differ from run to run.
-    cause = type(error).__name__
-    if not isinstance(error, RecursionError):
-        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        path, line = next((frame for frame in reversed(frames) if frame[0].startswith(_PACKAGE)), frames[-1])
-        cause += f": {re.sub(r' at 0x[0-9a-fA-F]+', '', str(error))[:200]} ({os.path.basename(path)}:{line})"
-    advice = "this is a bug in shapelsp, not in your code; please report it"
-    return Finding(span, "internal-error", "error", f"shapelsp failed {where}: {cause}", help=advice)

@@ -3,6 +3,7 @@
 The standard pools cannot say which item a dead worker held, and either hang or give up on all the others.
 """
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -29,7 +30,7 @@ class _Worker:
         context: Any = multiprocessing.get_context("fork" if forked else "spawn")
         self.connection, theirs = context.Pipe()
         inherited = [*others, self.connection] if forked else []
-        self.process = context.Process(target=_serve, args=(start, theirs, inherited), daemon=True)
+        self.process = context.Process(target=_serve, args=(start, theirs, inherited, gc.get_threshold()), daemon=True)
         try:
             self.process.start()
         finally:
@@ -107,8 +108,14 @@ def _interrupts_held() -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-def _serve(start: Callable[[], Callable[[str], object]], connection: Connection, inherited: list[Connection]) -> None:
+def _serve(
+    start: Callable[[], Callable[[str], object]],
+    connection: Connection,
+    inherited: list[Connection],
+    gc_pace: tuple[int, int, int],
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(*gc_pace)
     for other in inherited:
         other.close()  # or the pipes would outlive a killed parent, and the workers with them
     function = start()

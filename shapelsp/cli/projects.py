@@ -25,15 +25,16 @@ def find_projects(arguments: Sequence[str]) -> list[tuple[Settings, list[str]]]:
             return settings_of(folder)
         return owner(os.path.dirname(folder), outer)
 
+    projects: dict[Settings, list[str]] = {}
     owners: dict[str, Settings] = {}
     for argument in arguments or ["."]:
         if not os.path.lexists(argument):
             raise SettingsError(f"{argument}: no such file or folder")
         path = os.path.abspath(argument)
         settings = settings_of(path if os.path.isdir(path) else os.path.dirname(path))
+        projects.setdefault(settings, [])
         for file in discover([path], settings):
             owners.setdefault(file, owner(os.path.dirname(file), settings))
-    projects: dict[Settings, list[str]] = {}
     for file, settings in sorted(owners.items()):
         projects.setdefault(settings, []).append(file)
     return [
