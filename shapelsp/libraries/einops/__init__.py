@@ -1,0 +1,1 @@
+"""einops and einx, which name axes in a pattern string."""

@@ -1,0 +1,60 @@
+from support.oracle import probes
+
+LIBRARIES = "torch jax numpy"
+
+PROBES = [
+    *probes(
+        "einops.rearrange(x, 'b n (h d) -> b h n d', h=2)",
+        "einops.rearrange([x, x], 'two b ... -> b (two ...) 1')",
+        "einops.repeat(x, 'b n d -> (b 2) r n d', r=y.shape[0])",
+        "einops.reduce(x, 'b n (d 2) -> b () d', '{mean|max|sum|any}')",
+        "einops.einsum(x, y, '... n d, d k -> ... k n')",
+        lib=LIBRARIES,
+        x="b n 2*d",
+        y="2*d k",
+    ),
+    *probes(
+        "einops.rearrange(x, '{b n -> n b|b n d e -> b n d e|b ... -> ... b|... n d -> (...) (n d)|b 1 d -> b d}')",
+        "einops.rearrange(x, 'b n (h d) -> b h n d'{|, h=2, d=500|, h=2, k=1})",
+        "einops.rearrange(x.reshape(-1), '(b n d) -> d n b', **einops.parse_shape(x, 'b _ d'))",
+        "einops.reduce(i, 'b n -> b', '{sum|mean|min|median}')",
+        "einops.einsum(x, i.astype('float32'), '{b n d, b n -> d|b n d, n b -> d|b n d -> d|b n d, b n -> e}')",
+        "einops.pack([x, i, i[:, :, None, None]], 'b n *')[0]",
+        "packed, shapes = einops.pack([x, x[:, 0]], 'b * d'); einops.unpack(packed[..., :2], shapes, 'b * d')",
+        "einops.unpack(x, [[2], [], [-1]], 'b n *')",
+        lib="numpy",
+        x="b n 2*d",
+        i="int32: b n",
+    ),
+    *probes(
+        "from einops.layers.torch import Rearrange; Rearrange('b (n p) d -> b n (p d)', p=2)(x)",
+        "from einops.layers.torch import Reduce; Reduce('b n d -> b d', 'mean')(x)",
+        "from einops.layers.torch import EinMix; EinMix('b n d -> b e n', 'd e', d=6, e=4)(x)",
+        lib="torch",
+        x="b 2*n 6",
+    ),
+    *probes(
+        "from einops.layers.flax import Rearrange; Rearrange('b (n p) -> b n p', sizes=dict(p=2)).apply(dict(), x)",
+        "from einops.layers.flax import Reduce; Reduce('b n -> b', 'max').apply(dict(), x)",
+        lib="jax",
+        x="b 2*n",
+    ),
+    *probes(
+        "einx.{id|rearrange}('b (n h) ... -> h b n ...', x, h=2)",
+        "einx.{add|subtract|multiply|divide|true_divide|floor_divide|maximum|minimum|logaddexp}('b n d, n', x, v)",
+        "einx.{equal|not_equal|less|less_equal|greater|greater_equal|logical_and|logical_or}('i, j -> i j', v, v)",
+        "einx.where('b m, , b m -> m b', i > 0, 0.0, i * 1.0)",
+        "einx.dot('b n d, n -> d b', x, v)",
+        "einx.{sum|prod|mean|var|std|max|min|logsumexp|any|all|count_nonzero}('b [n] d', x)",
+        "einx.sum({'b ... -> b', x|'b [...]', x|'b (n [2]) d', x|'b [n] d', x, keepdims=True})",
+        "einx.{softmax|log_softmax|sort|argsort|flip}('b [n] d', x)",
+        "einx.roll('b [n] d', x, shift=1)",
+        "einx.{argmax|argmin}('b [n] d -> b d', x)",
+        "einx.get_at('b [n] d, b m -> b m d', x, i)",
+        "einx.{set_at|add_at|subtract_at}('b [n] d, b m, b m -> b [n] d', x, i, i * 1.0)",
+        lib="numpy",
+        x="b 2*n d",
+        v="2*n",
+        i="int32: b m",
+    ),
+]
