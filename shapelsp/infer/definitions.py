@@ -7,7 +7,9 @@ import ast
 from shapelsp.infer import annotations as reader
 from shapelsp.infer import calls, classes, expressions, functions, statements
 from shapelsp.infer.axes import AxisScope
+from shapelsp.infer.call import Call
 from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.registry import on_class
 from shapelsp.infer.values import Arguments, Class, Function, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import FunctionNode
@@ -38,6 +40,7 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
     if in_function:
         cls.members = dict(body.variables)
     classes.decorate(m, cls)
+    on_class.fire(Call(m, node), cls)
     statements.bind(m, node.name, cls, node)
 
 

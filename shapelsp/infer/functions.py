@@ -15,7 +15,7 @@ from shapelsp.infer.hints import ANYTHING, NONE_HINT, DictHint, Hint, PlainHint,
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.notes import name_span
 from shapelsp.infer.outcome import Dependency
-from shapelsp.infer.registry import on_enter
+from shapelsp.infer.registry import on_enter, on_return
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -310,6 +310,8 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         result = branching.gather(m, exits, last)
         if frame.yielded is not None or m.program.is_generator(function):
             return List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+        if result is not None:
+            on_return.fire(Call(m, node), function, result)
         if m.recorder and result is not None and node.returns is None and not number_kind(result):
             m.recorder.note(m, name_span(m.source, node), "return", result)
         return result

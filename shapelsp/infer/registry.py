@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Generic, ParamSpec, TypeAlias, TypeVar
 
-from shapelsp.infer.values import Arguments, Function, Instance, Value
+from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
 
 if TYPE_CHECKING:
     from shapelsp.infer.call import Call
@@ -90,6 +90,8 @@ on_operation: Hook[[Call, Arguments]] = Hook()
 on_result: Hook[[Call, Arguments, Value]] = Hook()  # after one
 on_call: Hook[[Call, Value, Arguments]] = Hook()  # before a call of anything that is not external
 on_enter: Hook[[Call, Function]] = Hook()  # a function's frame is in place, with its parameters bound
+on_return: Hook[[Call, Function, Value]] = Hook()  # with its frame still current
+on_class: Hook[[Call, Class]] = Hook()  # after a `class` statement and its decorators
 on_construct: Hook[[Call, Instance]] = Hook()  # after `__init__`
 on_store_attribute: Hook[[Call, Value, str, Value]] = Hook()  # before the store; also for a dataclass's fields
 on_store_item: Hook[[Call, Value, Value, Value]] = Hook()

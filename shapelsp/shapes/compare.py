@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from shapelsp.shapes.bounds import Relaxed, relax
+from shapelsp.shapes.bounds import Relaxed, relax, usual_range
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.sizes import (
     Atom,
@@ -92,7 +92,7 @@ def _by_sign(left: Size, right: Size, gap: Formula, relaxed: Relaxed) -> Answer 
 def _without_common_factor(relaxed: Relaxed) -> Relaxed:
     powers = [dict(monomial) for monomial in relaxed.exact]
     atoms = sorted({atom for each in powers for atom in each}, key=lambda atom: atom.order)
-    lowest = {atom: min(each.get(atom, 0) for each in powers) for atom in atoms}
+    lowest = {atom: min(each.get(atom, 0) for each in powers) * (usual_range(atom)[0] > 0) for atom in atoms}
 
     def reduced(each: dict[Atom, int]) -> Monomial:
         return tuple((atom, count) for atom in atoms if (count := each.get(atom, 0) - lowest[atom]))

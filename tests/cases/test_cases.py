@@ -60,7 +60,8 @@ def differences(line, findings, notes, proofs):
             findings.remove(match)
     yield from (f"unexpected {each.severity} {each.code}: {each.message}" for each in findings)
     if expected := re.search(r"# shape: ([^#]*)", line):
-        inferred = ", ".join(note.text for note in notes if note.kind == "variable") or "?"
+        assigned = [note for note in notes if note.kind == "variable" and note.span.column <= line.find(" = ")]
+        inferred = ", ".join(note.text for note in assigned) or "?"
         if inferred != expected[1].strip():
             yield f"inferred {inferred}"
     if expected := re.search(r"# (proven|unproven)(?:: ([^#]*))?", line):
