@@ -90,7 +90,7 @@ class Modules:
         return path not in self._results and path not in self.overlays
 
     def analyse(self, path: str, tick: Callable[[], None] = lambda: None) -> Analysed:
-        """`tick` is called before each entry is run. If it raises `Cancelled`, the work so far on an overlay is kept."""
+        """`tick` is called before each entry runs. If it raises `Cancelled`, the work on an overlay is kept."""
         try:
             memo, reran = self._refresh(path, self.options.editor and path in self.overlays, tick)
         except Cancelled:
