@@ -178,10 +178,11 @@ def axes(call: Call, shape: Shape, rank: int, what: str = "its input") -> Sizes:
         return last_axes(call, shape, rank, what)[1]
 
 
-def image(call: Call, input: Array, rank: int) -> tuple[Shape, Size, Sizes]:
+def image(call: Call, input: Array, rank: int, *, any_rank: bool = False) -> tuple[Shape, Size, Sizes]:
     """The batch axis if there is one, the channels, and the spatial axes."""
-    require_rank(call, input.shape, rank + 1, rank + 2)
-    if not is_ranked(input.shape) and fixed_rank(input.shape) == rank + 2:
+    if not any_rank:
+        require_rank(call, input.shape, rank + 1, rank + 2)
+    if not any_rank and not is_ranked(input.shape) and fixed_rank(input.shape) == rank + 2:
         sizes = axes(call, input.shape, rank + 2)
         return sizes[:1], sizes[1], sizes[2:]
     batch, (channels, *spatial) = last_axes(call, input.shape, rank + 1)

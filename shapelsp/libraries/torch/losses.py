@@ -7,6 +7,7 @@ from shapelsp.infer.coercion import to_array, to_shape
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
+from shapelsp.libraries.arrays.silent_broadcast import warn_if_spread
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
@@ -35,8 +36,8 @@ def _reduced(call: Call, shape: Shape, like: Array, reduce: Value | None, reduct
 
 
 def _paired(call: Call, input: Array, target: Array) -> Shape:
-    shape = call.broadcast(input.shape, target.shape)
-    return shape
+    warn_if_spread(call, input, target)
+    return call.broadcast(input.shape, target.shape)
 
 
 def _pointwise_loss(name: str, function: str, parameters: str, *, broadcasts: bool = True) -> None:

@@ -1,0 +1,149 @@
+"""Runtime type checkers: `jaxtyped`, beartype and typeguard. They change no shape, but compilers trip over them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shapelsp.infer import classes, functions
+from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import RECORD_BASES, Hook, alias, op
+from shapelsp.infer.values import (
+    Arguments,
+    Class,
+    Const,
+    Descriptor,
+    External,
+    Function,
+    Native,
+    Partial,
+    Place,
+    Tuple,
+    Value,
+    is_none,
+)
+
+CHECKED = "checked"  # the trait of a class, whose value is a `Checker`
+_LIBRARIES = {"beartype.beartype": "beartype", "typeguard.typechecked": "typeguard"}
+alias("typeguard._decorators.typechecked", "typeguard.typechecked")
+
+
+class Checker(NamedTuple):
+    name: str  # "jaxtyped", "beartype" or "typeguard"
+    backend: str | None  # what does the checking: "beartype", "typeguard", "?" if that is not known, or nothing
+    place: Place  # the decorator as the author wrote it, which may be a project's own wrapper
+    was_record: bool = False  # the class that it decorates was a dataclass already
+
+
+@dataclass(eq=False)
+class Checked(Native):
+    """A function under a checker."""
+
+    function: Value
+    checker: Checker
+    binds = True
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return call.invoke_with(self.function, arguments)
+
+    def attribute(self, call: Call, name: str) -> Value:
+        return self.function if name == "__wrapped__" else call.attribute(self.function, name)
+
+
+@dataclass(eq=False)
+class Decorator(Native):
+    """A checker that has been given its options. `jaxtyped("context")` is one too, as a context manager."""
+
+    name: str
+    backend: str | None
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        return self.decorate(call, element_of(arguments.positional[0])) if arguments.positional else None
+
+    def decorate(self, call: Call, target: Value) -> Value:
+        target = call.machine.narrow(target)
+        if isinstance(target, Descriptor):
+            return Descriptor(target.kind, self.decorate(call, target.function))
+        if not isinstance(target, Class | Function | Partial | Native):
+            return target
+        checker = Checker(self.name, self.backend, _decorating_place(call, target))
+        on_decorate.fire(call, checker, target)
+        if not isinstance(target, Class):
+            return Checked(target, checker)
+        m = call.machine
+        was_record = bool(m.marks.get(("trait", target, "record"))) or _inherits_record(call, target)
+        classes.set_trait(m, target, CHECKED, checker._replace(was_record=was_record))
+        return target
+
+
+on_decorate: Hook[[Call, Checker, Value]] = Hook()
+
+
+class _Off(Native):
+    """A `BeartypeConf` whose strategy is to check nothing."""
+
+
+def unwrapped(value: Value) -> Value:
+    """What lies under checkers."""
+    while isinstance(value, Checked | Descriptor):
+        value = value.function
+    return value
+
+
+def backend_of(value: Value | None) -> str | None:
+    """Which library a `typechecker` argument stands for."""
+    if value is None or is_none(value):
+        return None
+    if isinstance(value, Partial):
+        return backend_of(value.function)
+    if isinstance(value, Decorator):
+        return value.backend
+    return _LIBRARIES.get(value.name, "?") if isinstance(value, External) else "?"
+
+
+@op("jaxtyping.jaxtyped")
+def jaxtyped(call: Call, fn: Value | None = None, typechecker: Value | None = None) -> Value:
+    decorator = Decorator("jaxtyped", backend_of(typechecker))
+    return decorator if fn is None or isinstance(fn, Const) else decorator.decorate(call, fn)
+
+
+@op("beartype.beartype")
+def beartype(call: Call, obj: Value | None = None, conf: Value | None = None) -> Value:
+    decorator = Decorator("beartype", None if isinstance(conf, _Off) else "beartype")
+    return decorator if obj is None else decorator.decorate(call, obj)
+
+
+@op("beartype.BeartypeConf")
+def beartype_conf(call: Call, strategy: Value | None = None, **options: object) -> Value:
+    return _Off() if isinstance(strategy, External) and strategy.name.endswith(".O0") else Native()
+
+
+@op("typeguard.typechecked")
+def typechecked(call: Call, target: Value | None = None, **options: object) -> Value:
+    decorator = Decorator("typeguard", "typeguard")
+    return decorator if target is None else decorator.decorate(call, target)
+
+
+@op("typeguard.check_type")
+def check_type(call: Call, value: Value, *others: object, **options: object) -> Value:
+    return value
+
+
+def _inherits_record(call: Call, cls: Class) -> bool:
+    ancestry = classes.ancestry(call.machine, cls)
+    return not RECORD_BASES.isdisjoint(ancestry.external)
+
+
+def _decorating_place(call: Call, target: Value) -> Place:
+    """The call that was handed the target first, which leads out of a project's own wrappers."""
+    place, inner = call.place, unwrapped(target)
+    for frame in reversed(call.machine.frames):
+        if frame.function is None or frame.site is None:
+            break
+        given = [frame.variables.get(parameter.arg) for parameter in functions.parameters(frame.function.node)]
+        given += [element_of(item) for each in given if isinstance(each, Tuple) for item in each.items]
+        if not any(each is not None and unwrapped(each) is inner for each in given):
+            break
+        place = frame.site
+    return place
