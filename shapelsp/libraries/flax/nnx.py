@@ -1,0 +1,79 @@
+"""The variables, random streams and containers of `flax.nnx`."""
+
+from __future__ import annotations
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood
+from shapelsp.infer.registry import GENERICS, OPERATIONS, op, prop
+from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Value
+from shapelsp.libraries.torch.modules import Container
+from shapelsp.shapes import dtypes
+
+MODULE = "flax.nnx.Module"
+
+
+@op("flax.nnx.{Param,LoRAParam,BatchStat,Cache,Variable,Intermediate}")
+def variable(call: Call, value: Value, **metadata: object) -> Value:
+    """A variable passes operators, indexing and attributes on to its array, so that is what stands for it."""
+    if not isinstance(value, Array):
+        raise NotUnderstood("a variable does not hold a known array")
+    if call.short_name.endswith("Param"):
+        return value.like()
+    # The others hold state, which may be given any shape by whoever has the module.
+    return _State(value) if call.short_name == "BatchStat" else call.unknown("the contents of a variable may change")
+
+
+class _State(Native):
+    """A variable that is updated in place, which an array cannot be."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return self.array if name == "value" else call.attribute(self.array, name)
+
+    def item(self, call: Call, key: Value) -> Value | None:
+        return call.subscript(self.array, key)
+
+
+@prop("jax.Array.value")
+def held_array(call: Call, self: Value) -> Value:
+    """Of an array that stands for an `nnx.Param`."""
+    return self
+
+
+class _Stream(Native):
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return Array((), dtypes.KEY, "jax")
+
+
+class _Rngs(_Stream):
+    family = "flax.nnx.Rngs"
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        if f"jax.random.{name}" in OPERATIONS and name not in ("split", "key", "clone"):
+            return Partial(External(f"jax.random.{name}"), (Array((), dtypes.KEY, "jax"),))
+        return _Stream() if name in ("params", "dropout", "default", "noise", "sample") else None
+
+    def item(self, call: Call, key: Value) -> Value:
+        return _Stream()
+
+
+@op("flax.nnx.Rngs")
+def rngs(call: Call, *default: object, **streams: object) -> Value:
+    return _Rngs()
+
+
+GENERICS["flax.nnx.Rngs"] = lambda m, origin: _Rngs()
+
+
+@op("flax.nnx.List")
+def module_list(call: Call, items: Value | None = None) -> Value:
+    return Container(call.name, List(call.items(items) if items else ()), MODULE)
+
+
+@op("flax.nnx.Dict")
+def module_dict(call: Call, arguments: Arguments) -> Value:
+    held = Dict()
+    call.invoke_with(call.attribute(held, "update"), arguments)
+    return Container(call.name, held, MODULE)
