@@ -6,7 +6,7 @@ from support.checking import GOOD, HEADER, notebook
 
 from shapelsp.rules import RULE_NAMES
 
-STEPS = HEADER + 'def f(x: Float[Tensor, "n d"]):\n    rows = x.sum(1)\n    y, z = x.T, mystery(x)\n    return y\n'
+STEPS = HEADER + 'def f(x: Float[Tensor, "n d"]):\n    rows = x.sum(1)\n    y, z = x[0], mystery(x)\n    return y\n'
 LOST = GOOD.replace("total", "lost").replace("x.sum(1)", "mystery(x)")
 
 
@@ -15,9 +15,9 @@ def test_shapes_stand_beside_the_source(project):
     code, out, _ = project.run("shapes", "a.py")
     assert code == 0
     assert out.splitlines()[2:] == [
-        '3 | def f(x: Float[Tensor, "n d"]):  # -> Float[d n]',
+        '3 | def f(x: Float[Tensor, "n d"]):  # -> Float[d]',
         "4 |     rows = x.sum(1)              # rows: Float[n]",
-        "5 |     y, z = x.T, mystery(x)       # y: Float[d n]",
+        "5 |     y, z = x[0], mystery(x)      # y: Float[d]",
         "6 |     return y",
     ]
 
@@ -26,7 +26,7 @@ def test_shapes_as_json_and_by_cell(project):
     project.write("n.ipynb", notebook("import os", STEPS))
     rows = json.loads(project.run("shapes", "n.ipynb", "--format", "json").out)
     place = {"path": "n.ipynb", "cell": 3, "line": 5, "column": 5, "end_line": 5, "end_column": 6}
-    value = {"name": "y", "kind": "variable", "shape": "Float[d n]", "dtype": "Float", "axes": ["d", "n"]}
+    value = {"name": "y", "kind": "variable", "shape": "Float[d]", "dtype": "Float", "axes": ["d"]}
     assert rows[-1] == {**place, **value}
     assert "  | # cell 3\n1 | from jaxtyping" in project.run("shapes", "n.ipynb").out
 
