@@ -1,0 +1,1 @@
+"""What only NumPy has."""
