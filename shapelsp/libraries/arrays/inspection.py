@@ -1,0 +1,132 @@
+"""Questions about dtypes, and about whether a value is an array."""
+
+from __future__ import annotations
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import number_kind, to_array, to_dtype
+from shapelsp.infer.conditions import Test
+from shapelsp.infer.registry import op, prop
+from shapelsp.infer.values import (
+    Array,
+    Const,
+    DTypeValue,
+    External,
+    Int,
+    Native,
+    Number,
+    Truth,
+    Value,
+)
+from shapelsp.libraries.arrays.promotion import promote
+from shapelsp.libraries.arrays.results import stored
+from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
+from shapelsp.libraries.python.builtins import is_instance
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import ANY, BOOL, COMPLEX, FLOAT, INEXACT, INT, INTEGER, NUM, UINT, DType
+from shapelsp.shapes.shape import fixed_rank
+from shapelsp.shapes.sizes import Symbol
+
+_KINDS = {
+    **{"floating": FLOAT, "integer": INTEGER, "signedinteger": INT, "unsignedinteger": UINT, "inexact": INEXACT},
+    **{"complexfloating": COMPLEX, "number": NUM, "prng_key": dtypes.KEY},
+    **{"bool": BOOL, "real floating": FLOAT, "complex floating": COMPLEX, "integral": INTEGER, "numeric": NUM},
+    **{"signed integer": INT, "unsigned integer": UINT},
+}
+
+
+class Limits(Native):
+    """What `finfo` and `iinfo` give."""
+
+    def __init__(self, *, integral: bool) -> None:
+        self.integral = integral
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        if name == "bits" or (self.integral and name in ("min", "max")):
+            return Int(Symbol(cause="the limits of a dtype are not followed"))
+        return Number() if name in ("min", "max", "eps", "epsneg", "tiny", "smallest_normal", "resolution") else None
+
+
+@op("{torch,numpy,jax.numpy}.{finfo,iinfo}")
+def limits(call: Call, dtype: object = None) -> Value:
+    return Limits(integral=call.short_name == "iinfo")
+
+
+@op(under(NUMPY, "dtype"), "jax.dtypes.canonicalize_dtype")
+def named_dtype(call: Call, dtype: DType) -> DType:
+    return dtype if call.short_name == "dtype" else stored(call, dtype)
+
+
+@op("torch.get_default_dtype")
+def default_dtype(call: Call) -> DType:
+    return FLOAT
+
+
+@op("{torch,numpy,jax.numpy}.{result_type,promote_types}", "jax.dtypes.result_type")
+def result_type(call: Call, *operands: Value) -> DType:
+    arrays = [
+        to_array(call, each) if isinstance(each, Array) or number_kind(each) else call.array((1,), to_dtype(call, each))
+        for each in operands
+    ]
+    return DType(promote(call, *arrays).names) if arrays else ANY
+
+
+@op(under(NUMPY, "issubdtype isdtype"), "jax.dtypes.issubdtype")
+def is_of_kind(call: Call, dtype: Value, kind: Value) -> Value | bool:
+    name = (
+        kind.name.rpartition(".")[2] if isinstance(kind, External) else kind.value if isinstance(kind, Const) else None
+    )
+    wanted = kind.dtype if isinstance(kind, DTypeValue) and len(kind.dtype.names) == 1 else _KINDS.get(name or "")
+    own = dtype.dtype if isinstance(dtype, Array) else to_dtype(call, dtype)
+    # NumPy does not count the narrow floats of other libraries as floating.
+    doubtful = (
+        call.library == "numpy"
+        and own.outside(dtypes.dtype("float16", "float32", "float64"))
+        and not own.outside(FLOAT)
+    )
+    return Truth(Test()) if wanted is None or doubtful else _holds(own, wanted)
+
+
+@op(under(TORCH, "is_floating_point"))
+def is_floating_point(call: Call, x: Value) -> Value | bool:
+    return _holds(_dtype_of(x), FLOAT)
+
+
+@op(under(TORCH, "is_complex"), under(NUMPY, "iscomplexobj"))
+def is_complex(call: Call, x: Value) -> Value | bool:
+    return _holds(_dtype_of(x), COMPLEX)
+
+
+@op(under(NUMPY, "isrealobj"))
+def is_real(call: Call, x: Value) -> Value | bool:
+    return _holds(_dtype_of(x), DType(ANY.names - COMPLEX.names))
+
+
+@prop("torch.dtype.{is_floating_point,is_complex}")
+def dtype_is(call: Call, dtype: Value) -> Value | bool:
+    return _holds(_dtype_of(dtype), COMPLEX if call.short_name == "is_complex" else FLOAT)
+
+
+@op("torch.is_tensor")
+def is_tensor(call: Call, obj: Value) -> Value:
+    return is_instance(call, obj, External("torch.Tensor"))
+
+
+@op(under(NUMPY, "isscalar"))
+def is_scalar(call: Call, element: Value) -> Value | bool:
+    if isinstance(element, Array) and fixed_rank(element.shape):
+        return False
+    return True if number_kind(element) else Truth(Test(("isscalar", element)))
+
+
+@prop(under("torch.Tensor", "requires_grad is_cuda is_cpu is_meta is_leaf is_sparse"))
+@op("torch.Tensor.is_contiguous")
+def flag(call: Call, x: object, **options: object) -> Value:
+    return Truth(Test())
+
+
+def _holds(dtype: DType, kind: DType) -> Value | bool:
+    return True if dtype.within(kind) else False if dtype.outside(kind) else Truth(Test())
+
+
+def _dtype_of(value: Value) -> DType:
+    return value.dtype if isinstance(value, Array | DTypeValue) else ANY
