@@ -22,7 +22,8 @@ from shapelsp.shapes.shape import Run, element_count, is_ranked, runs_of
 
 
 @op(
-    f"{F}.{{relu,relu_,relu6,hardtanh,hardtanh_,dropout}}",
+    "{torch,torch.Tensor,torch.nn.functional}.{relu,relu_}",
+    f"{F}.{{relu6,hardtanh,hardtanh_,dropout}}",
     f"{TWINS}.{{threshold,threshold_,alpha_dropout,feature_alpha_dropout}}",
     "torch.{dropout,dropout_,feature_dropout}",
 )

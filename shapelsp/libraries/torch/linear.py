@@ -104,6 +104,8 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_idx: object = None,
 ) -> Array:
+    if input.dtype.within(dtypes.FLOAT) and weight.dtype.within(dtypes.INT64):  # an old order, which torch still takes
+        input, weight = weight, input
     call.require_dtype(input, dtypes.INTEGER, "its indices")
     if per_sample_weights is not None:
         call.same_shape(per_sample_weights.shape, input.shape)
