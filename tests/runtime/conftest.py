@@ -40,4 +40,3 @@ def no_device(monkeypatch):
     real = with_jax.device
     monkeypatch.setattr(with_jax, "device", lambda target: real(target) if target == "cpu" else None)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

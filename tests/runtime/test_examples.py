@@ -166,7 +166,35 @@ def test_autotuned_triton_inside_a_custom_operator(example, machine):
     module = example("triton_rms_norm", *AUTOTUNED, operator, fake)
     [done] = verify(module.rms_norm, sizes={"rows": 3, "width": 131})
     assert done.on_device == machine
-    assert {"write bounds", "opcheck"} <= set(done.checked)
+    assert done.checked[-2:] == ("write bounds", "opcheck" if machine else "opcheck without tracing")
+
+
+@needs_triton
+@on("torch-cuda")
+def test_a_compiled_triton_op(example, machine):
+    addition = """    return out
+
+@torch.library.triton_op("examples::rms", mutates_args=())
+def operator(x: Tensor, weight: Tensor) -> Tensor:
+    out = torch.empty_like(x)
+    torch.library.wrap_triton(_rms_norm_row)[(x.shape[0],)](x, weight, out, x.shape[1], 1e-6, BLOCK=256)
+    return out
+
+@torch.compile(backend="aot_eager", fullgraph=True)
+def caller(x: Float[Tensor, "rows width"], weight: Float[Tensor, " width"]) -> Float[Tensor, "rows width"]:
+    return operator(x, weight)
+"""
+    module = example("triton_rms_norm", ("    return out\n", addition))
+    [done] = verify(module.caller, reference=module.plain_rms_norm, sizes={"rows": 3, "width": 131})
+    assert done.on_device == machine
+
+
+@needs_triton
+@on("torch-cuda", or_none=False)
+def test_triton_in_bfloat16_and_under_inductor(example, machine):
+    rms_norm = example("triton_rms_norm", ("Float[", "BFloat16["), ("import Float", "import BFloat16")).rms_norm
+    assert verify(rms_norm)[0].on_device
+    assert verify(torch.compile(rms_norm, fullgraph=True))[0].on_device
 
 
 @needs_triton

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
@@ -36,6 +36,17 @@ def intercepted(launch: Callable[..., Any]) -> Iterator[None]:
 
                 stack.enter_context(mock.patch.object(owner, "run", run))
         yield
+
+
+def only_on_real_tensors() -> AbstractContextManager[None]:
+    """The fake of a `torch.library.triton_op` is its own body, whose launches the interpreter would try to run."""
+
+    def launch(original: Any, *args: Any, **kwargs: Any) -> Any:
+        tensors = filter(torch.is_tensor, (*args, *kwargs.values()))
+        is_fake = any(tensor.untyped_storage().device.type == "meta" for tensor in tensors)
+        return None if is_fake else original(*args, **kwargs)
+
+    return intercepted(launch)
 
 
 def would_launch(call: Callable[[], object]) -> bool:

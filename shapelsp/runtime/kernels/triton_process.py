@@ -53,7 +53,7 @@ def _in_process(function: Function, cases: list[Case], target: str | None) -> An
         raise Problem("its module calls `verify` when imported; move that under `if __name__ == '__main__'`")
     with blaming(cases[0], "pickling the inputs for Triton's process"):
         job = _Job(namespace["__name__"], namespace["__file__"], inner.__qualname__, pickle.dumps(cases), target)
-    environment = os.environ | {"TRITON_INTERPRET": "0" if target else "1", _INSIDE: "1"}
+    environment = os.environ | {"TRITON_INTERPRET": "0" if target else "1", "TORCHDYNAMO_DISABLE": "1", _INSIDE: "1"}
     with tempfile.TemporaryDirectory(prefix="shapelsp-") as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))
         command = [sys.executable, "-c", _START, folder, *map(str, sys.path)]
@@ -84,6 +84,8 @@ def main(folder: str) -> None:
     Autotuner.do_bench = staticmethod(_try_once)
     if job.target:
         _pretend_device(job.target)
+    else:
+        torch.library.wrap_triton = lambda kernel: kernel  # torch 2.11 refuses an interpreted kernel
     function: Any = reduce(getattr, job.name.split("."), _load(job))
     results: list[Result] = []
     checked: dict[str, None] = {}

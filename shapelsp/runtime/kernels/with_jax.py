@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, cast
 from unittest import mock
 
 import jax
@@ -14,6 +14,7 @@ from jax.experimental.pallas import tpu as pltpu
 from shapelsp.runtime.kernels.cases import Case, Execution, Problem, Result, blaming, cotangent
 from shapelsp.runtime.registry import Function
 
+_GPU_KINDS = {"cuda": "NVIDIA H100", "rocm": "gfx942"}
 _NO_PALLAS = " with no Pallas call"
 
 
@@ -140,12 +141,21 @@ def _is_for_gpu(call: dict[str, Any]) -> bool:
 
 def _lower(function: Function, case: Case, target: str) -> None:
     evaluate, arrays = _over_arrays(function, case)
-    with blaming(case, f"lowering for {target}"), warnings.catch_warnings():
+    with blaming(case, f"lowering for {target}"), _pretend_gpu(target), warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about a backend that this machine does not run
         traced = jax.jit(evaluate).trace(arrays)
         if any(call["interpret"] for call in _calls_in(traced.jaxpr)):
             raise Problem("it passes `interpret` to Pallas, so there is nothing to lower; `verify` sets that itself")
         traced.lower(lowering_platforms=(target,))
+
+
+def _pretend_gpu(target: str) -> AbstractContextManager[Any]:
+    """Since 0.11, JAX lowers for a GPU only if it knows which."""
+    if target not in _GPU_KINDS or jax.__version_info__ < (0, 11):
+        return nullcontext()
+    gpu = jax.sharding.AbstractDevice(device_kind=_GPU_KINDS[target], num_cores=None, platform="gpu")
+    mesh = jax.sharding.AbstractMesh((), (), abstract_device=gpu)
+    return cast(AbstractContextManager[Any], jax.sharding.use_abstract_mesh(mesh))
 
 
 @contextmanager

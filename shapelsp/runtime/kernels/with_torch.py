@@ -9,9 +9,11 @@ from torch.overrides import TorchFunctionMode
 from shapelsp.runtime.kernels import triton_launches, triton_process
 from shapelsp.runtime.kernels.cases import Case, Execution, Problem, Result, blaming, cotangent, map_nested
 from shapelsp.runtime.registry import Function
+from shapelsp.runtime.switch import compiler_stance
 from shapelsp.runtime.trees import leaves
 
 _BUILT_IN_NAMESPACES = ("aten", "prim", "prims", "profiler", "inductor")
+_UNTRACED_TESTS = ("test_schema", "test_autograd_registration", "test_faketensor")
 _BFLOAT16_CAVEAT = "\nTriton's interpreter gets bfloat16 arithmetic wrong; convert with `.to(tl.float32)` after loading"
 
 
@@ -72,8 +74,7 @@ def run_checked(
             checked["write bounds"] = True
         for operator, (args, kwargs) in calls.first.items():
             with blaming(case, "opcheck"):
-                _opcheck(operator, args, kwargs)
-            checked["opcheck"] = True
+                checked[_opcheck(operator, args, kwargs)] = True
     return results, tuple(checked)
 
 
@@ -132,17 +133,24 @@ def _is_custom(function: Any) -> bool:
     return type(function).__module__ == "torch._ops" and str(function).partition(".")[0] not in _BUILT_IN_NAMESPACES
 
 
-def _opcheck(operator: Any, args: Any, kwargs: Any) -> None:
-    outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False)
+def _opcheck(operator: Any, args: Any, kwargs: Any) -> str:
+    """Gives the name of the check."""
+    if interpreting := triton_launches.interpreting():  # torch cannot trace an interpreted launch
+        with triton_launches.only_on_real_tensors():
+            outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False, test_utils=_UNTRACED_TESTS)
+    else:
+        outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False)
     if failed := [f"{test}: {outcome}" for test, outcome in outcomes.items() if outcome != "SUCCESS"]:
         raise Problem("\n".join([f"opcheck refuses {operator}", *failed]))
+    return "opcheck without tracing" if interpreting else "opcheck"
 
 
 def _launches_triton(function: Function, case: Case) -> bool:
     if "triton" not in sys.modules:
         return False
     try:
-        return triton_launches.would_launch(lambda: run(function, case, torch.device("cpu")))
+        with compiler_stance("force_eager"):
+            return triton_launches.would_launch(lambda: run(function, case, torch.device("cpu")))
     except Problem:
         return False  # the real run reports it
     except Exception as error:

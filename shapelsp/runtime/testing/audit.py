@@ -117,7 +117,7 @@ def _is_concrete(value: Any) -> bool:
 
 def _disagreement(note: ShapeNote, value: Any, bindings: Bindings) -> str | None:
     if not is_array(value):
-        return "it is not an array"
+        return None if isinstance(value, int | float | complex) and not note.axes else "it is not an array"
     library = sys.modules.get(note.library or "")
     if library and not isinstance(value, tuple(getattr(library, name) for name in _ARRAY_TYPES[library.__name__])):
         return f"it is not a {note.library} array"

@@ -26,6 +26,7 @@ class Watched:
     scope: Scope | None = None  # set if it is audited
     returns: bool = True  # False for a generator
     hints: dict[str, Any] = field(default_factory=dict)
+    unreadable: set[str] = field(default_factory=set)
     resolved: bool = False
 
     def resolve(self, namespace: dict[str, Any]) -> None:
@@ -33,6 +34,7 @@ class Watched:
             try:
                 hint = resolve(text, namespace)
             except Exception:  # imported only for type checkers, or local to a class
+                self.unreadable.add(name)
                 continue
             if any(array_hints(hint)):
                 self.hints[name] = hint
@@ -76,7 +78,7 @@ class Watcher:
         call = self._calls.pop(id(frame), None)
         if call and call.watched is watched and call.checking:
             problem, matched = _match(watched, call.arguments, {"return": value})
-            self._judge(watched, problem, matched and ("return" in watched.hints or not _has_shape(watched)))
+            self._judge(watched, problem, matched and "return" not in watched.unreadable)
 
     def seen(self, subject: tuple[Claim, Watched | None], value: Any, frame: FrameType) -> None:
         claim, watched = subject
@@ -96,11 +98,6 @@ class Watcher:
             raise TypeCheckError(f"in `{watched.name}`, {problem}")
         if complete:
             self.checked.add(watched.label)
-
-
-def _has_shape(watched: Watched) -> bool:
-    """Whether a return annotation that could not be evaluated seems to hold a dim string."""
-    return ", '" in watched.annotations.get("return", "") or ', "' in watched.annotations.get("return", "")
 
 
 def _runs(frame: FrameType, watched: Watched) -> bool:
@@ -146,4 +143,5 @@ def _rebuilding_pytree(frame: FrameType) -> bool:
 def _is_rebuilt_by_constructor(cls: type) -> bool:
     if any(base.__module__.startswith(("equinox.", "flax.nnx.")) for base in cls.__mro__):
         return False
-    return bool(sys.modules["jax"].tree_util.is_tree_node(cls))
+    is_tree_node = getattr(sys.modules["jax"].tree_util, "is_tree_node", None)
+    return is_tree_node is None or bool(is_tree_node(cls))  # an older JAX cannot be asked

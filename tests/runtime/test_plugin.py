@@ -1,0 +1,269 @@
+"""The pytest flags, run for real on small projects."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.pytest.ini_options]\npythonpath = ["."]\n')
+
+    def run(*flags, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.py").write_text(text)
+        environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / ".cache"), "COLUMNS": "200"}
+        environment |= {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": ""}
+        command = [sys.executable, "-m", "pytest", "--tb=short", *flags]
+        process = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return process.stdout + process.stderr
+
+    return run
+
+
+KERNELS = """
+from jaxtyping import Float
+from numpy import ndarray
+from shapelsp.runtime import kernel
+
+@kernel(reference=abs, targets=["cpu"])
+def good(x: Float[ndarray, "n"]) -> Float[ndarray, "n"]:
+    return abs(x)
+
+@kernel
+def bad(x: Float[ndarray, "n"]) -> Float[ndarray, "n"]:
+    return x[1:]
+"""
+
+
+def test_nothing_happens_unless_asked(run):
+    test = """
+import sys, kernels
+def test_quiet():
+    assert not [name for name in sys.modules if name.startswith(("shapelsp.analysis", "shapelsp.runtime.testing"))]
+"""
+    output = run(kernels=KERNELS, test_it=test)
+    assert "1 passed in" in output
+    assert "= shapelsp =" not in output
+
+
+def test_imported_kernels_become_tests(run):
+    output = run("--shapelsp", "-v", kernels=KERNELS, test_it="import kernels")
+    assert "collected 2 items" in output
+    assert "kernels.py::good[cpu] PASSED" in output
+    assert "kernels.py::bad FAILED" in output
+    assert "the size of dimension n is 2" in output
+    assert "good[cpu]: ran on the CPU; checked shape, dtype, values on 2 cases" in output
+    assert "1 passed, 1 deselected" in run("--shapelsp", "-m", "shapelsp_kernel", "-k", "good")
+
+
+def test_each_target_is_a_test_and_a_device_can_be_required(run):
+    softmax = (Path(__file__).parents[2] / "examples/kernels/pallas_softmax.py").read_text()
+    test = "import softmax, shapelsp.runtime\ndef test_direct(): shapelsp.runtime.verify(softmax.softmax)"
+    softmax = softmax.replace('["tpu"]', '["tpu", "rocm"]')
+    output = run("--shapelsp", "--shapelsp-require-device", softmax=softmax, test_it=test)
+    assert "4 failed" in output
+    assert "a rocm device is required" in output
+
+
+MODEL = '''
+import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
+
+def opaque(x):
+    return eval("x")
+
+def proven(x: Float[ndarray, "n"]) -> Float[ndarray, "n"]:
+    return x
+
+def right(x: Float[ndarray, "n d"], k: int, lr: float, y: Float[ndarray, "d"] = None) -> Float[ndarray, "n {k}"]:
+    """Its documentation."""
+    assert set(locals()) == {"x", "k", "lr", "y"}
+    return opaque(np.ones((len(x), k)))
+
+def wrong(x: Float[ndarray, "n d"]) -> "tuple[Float[ndarray, 'n'], int]":
+    return opaque(x.sum(0)), 0
+
+def never_called(x: Float[ndarray, "n"]) -> Float[ndarray, "n"]:
+    return opaque(x)
+'''
+MODEL_TESTS = """
+import numpy as np, pytest
+from jaxtyping import Float, TypeCheckError
+from model import *
+from shapelsp.runtime import checks_disabled
+
+def helper(x: Float[np.ndarray, "n"]) -> Float[np.ndarray, "n"]:
+    return opaque(x)
+
+def test_right():
+    right(np.ones((2, 3)), 4, lr="only arrays are checked")
+    assert right.__doc__ == "Its documentation."
+    proven("a proven function is left alone")
+    helper(np.ones(2))
+    with checks_disabled():
+        wrong(np.ones((2, 3)))
+
+def test_wrong():
+    wrong(np.ones((2, 3)))
+
+def test_asserts_are_still_explained():
+    assert [1, 2] == [1, 3]
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["-n", "1", "--import-mode=importlib"]], ids=["plain", "xdist"])
+def test_only_unproven_functions_are_checked(run, tmp_path, flags):
+    output = run("--shapelsp", *flags, model=MODEL, test_it=MODEL_TESTS, conftest="import model")
+    assert "2 failed, 1 passed" in output
+    assert "TypeCheckError: in `wrong`, the result[0] is float64[3], not Float[ndarray, 'n']" in output
+    assert "At index 1 diff" in output
+    assert "1 proven statically, 3 checked by these tests, 1 neither" in output
+    assert "failed its check: model.py:17 wrong" in output
+    assert "neither: model.py:20 never_called" in output
+    assert (tmp_path / "model.py").read_text() == MODEL
+    assert "1 failed, 2 passed" in run()  # and no cached bytecode keeps the checks
+
+
+FRAMEWORKS = """
+import jax, pytest, torch
+from jaxtyping import Array, Float, TypeCheckError
+from torch import Tensor
+
+class Hidden:
+    pass
+opaque = Hidden.__dict__.get(str(id(Hidden)), lambda x: x)
+
+@torch.compile(fullgraph=True, backend="eager")
+def compiled(x: Float[Tensor, "n"]) -> Float[Tensor, "n"]:
+    return opaque(x) + 1
+
+def breaks(x: Float[Tensor, "n"]) -> Float[Tensor, "n"]:
+    for _ in range(2):
+        print(end="")
+    return opaque(x)
+
+compiled(torch.ones(3))
+
+def test_a_compiled_function_is_checked_eagerly():
+    compiled(torch.ones(3))
+    with pytest.raises(TypeCheckError):
+        compiled(torch.ones(3, 2))
+
+def test_no_checker_is_traced_when_a_test_insists_on_compiling():
+    with torch.compiler.set_stance("default"):
+        compiled(torch.ones(5))
+        torch.compile(breaks, backend="eager")(torch.ones(5))
+    torch.fx.symbolic_trace(breaks)
+
+@jax.jit
+def step(x: Float[Array, "n"], lr: float) -> Float[Array, "n"]:
+    return opaque(x) * lr
+
+def test_below_jit():
+    step(jax.numpy.ones(3), 0.1)
+    with pytest.raises(TypeCheckError):
+        step(jax.numpy.ones((3, 2)), 0.1)
+
+def validated(w: Float[Array, "n"]) -> Float[Array, "n"]:
+    return opaque(w)
+
+class State:
+    def __init__(self, w: Float[Array, "n"]):
+        self.w = validated(opaque(w))
+
+jax.tree_util.register_pytree_node(State, lambda state: ([state.w], None), lambda _, leaves: State(*leaves))
+
+def test_rebuilding_a_pytree():
+    assert jax.vmap(State)(jax.numpy.ones((2, 3))).w.shape == (2, 3)
+    assert jax.tree.map(lambda _: True, State(jax.numpy.ones(3))).w is True
+    with pytest.raises(TypeCheckError):
+        validated(True)
+"""
+
+
+def test_the_checks_bring_no_crash_back(run):
+    output = run("--shapelsp", test_it=FRAMEWORKS)
+    assert "4 passed" in output
+    assert "0 proven statically" in output
+    assert 'torch.compile was off (stance "force_eager")' in output
+
+
+AUDITED = """
+import numpy as np
+from jaxtyping import Float
+from numpy import ndarray
+
+def lies(x: Float[ndarray, "n d"]) -> Float[ndarray, "d n"]:
+    return eval("x")
+
+def trusts(x: Float[ndarray, "rows cols"]):
+    doubled = x + x
+    return lies(doubled)
+
+def test_it():
+    trusts(np.ones((2, 3)))
+    trusts(np.ones((4, 5, 6)))  # not what the analyzer assumed, so not its fault
+"""
+
+
+def test_the_audit_lists_disagreements(run):
+    output = run("--shapelsp-audit", test_it=AUDITED)
+    assert "1 passed" in output
+    assert "inferred shapes compared, 2 disagree" in output
+    assert "test_it.py:11:12: `lies(doubled)` is float64[2, 3], inferred Float[cols rows]: 2 is not cols = 3" in output
+    assert "test_it.py:14:5: `trusts(np.ones((2, 3)))` is float64[2, 3], inferred Float[3 2]" in output
+
+
+SYNTAX = """
+from __future__ import annotations
+import asyncio, numpy as np, pytest
+from jaxtyping import Float, TypeCheckError
+from typing import TYPE_CHECKING, Iterator
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+opaque = eval("lambda x: x")
+
+def rows(x: Float[np.ndarray, "n d"]) -> Iterator[Float[np.ndarray, "d"]]:
+    yield from x + opaque(x)
+
+async def later(*xs: Float[np.ndarray, "n"]) -> Float[np.ndarray, "n"]:
+    await asyncio.sleep(0)
+    return opaque(xs[0] + (last := xs[-1]) - last)
+
+def falls_off(x: Float[np.ndarray, "n"], /, *, depth=2) -> Float[np.ndarray, "n"]:
+    if depth == 0:
+        return opaque(x)
+    if depth < 3:
+        return np.tile(falls_off(x[:1], depth=depth - 1), opaque(len(x)))
+
+def unreadable(x: Float[ndarray, "n"]) -> Float[ndarray, "n"]:
+    return opaque(x)
+
+def test_it():
+    x = np.ones(3)
+    assert len(list(rows(np.ones((2, 3))))) == 2
+    assert asyncio.run(later(x, x)).shape == falls_off(x).shape == unreadable(x).shape
+    for call in (lambda: next(rows(x)), lambda: asyncio.run(later(x, x[1:])), lambda: falls_off(x, depth=3)):
+        with pytest.raises(TypeCheckError):
+            call()
+"""
+
+
+def test_generators_coroutines_recursion_and_unreadable_annotations(run):
+    output = run("--shapelsp", "--shapelsp-audit", test_it=SYNTAX)
+    assert "1 passed" in output
+    assert "3 checked by these tests, 1 neither" in output
+    assert "neither: test_it.py:24 unreadable" in output
+
+
+def test_bad_settings_are_a_usage_error(run, tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.shapelsp]\nignore = ["no-such-rule"]\n')
+    output = run("--shapelsp")
+    assert "ERROR: shapelsp:" in output
+    assert "Traceback" not in output
