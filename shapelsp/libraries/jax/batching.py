@@ -1,0 +1,139 @@
+"""`vmap`, `pmap` and `jnp.vectorize`."""
+
+from __future__ import annotations
+
+import re
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood, to_array, to_size
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import op
+from shapelsp.infer.values import NONE, Arguments, Array, Int, Item, List, Tuple, Value, exact, is_none, key_of
+from shapelsp.libraries.jax import traces
+from shapelsp.libraries.jax.axes import Batch, IfArray
+from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.transformed import Transformed, wrap
+from shapelsp.libraries.tracing.probing import is_probed
+from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.shapes.shape import Shape
+from shapelsp.shapes.sizes import Size, fresh
+
+_FIRST = Int(0)
+
+
+class Mapped(Transformed):
+    mode = Mode.BATCHED
+
+    def run(self, call: Call, arguments: Arguments) -> Value:
+        m, probed = call.machine, is_probed(call.machine, self)
+        size = self.option("axis_size")
+        batch = Batch(call, to_size(call, size) if isinstance(size, Int) else None)
+        static = self.selected(call, "static")
+        axes = self.option("in_axes", "in_dims") or _FIRST
+        if isinstance(axes, Tuple | List) and not probed:
+            _require_one_each(call, axes, arguments)
+
+        def passed(key: Key, value: Value) -> Value:
+            if static is None:
+                return batch.take(value, call.unknown())
+            if key in static or (isinstance(key, str) and (probed or call.library == "torch")):
+                return value
+            spec = _FIRST if isinstance(key, str) else self._axes_of(call, axes, key)
+            example = batch.take(value, spec, arrays_only=not self.traces_whole(m, key, value), shapes_fit=probed)
+            return self.traced(call, key, example) if self.mode is Mode.COMPILED else example
+
+        result = traces.run(call, self.opening, self.function, arguments, passed)
+        out_axes = self.option("out_axes", "out_dims") or _FIRST
+        result = traces.results(call, result, arguments, arrays_only=self.filtered or is_none(out_axes))
+        return batch.stack(result, out_axes)
+
+    def _axes_of(self, call: Call, axes: Value, key: int | None) -> Value:
+        if isinstance(axes, Tuple | List):
+            specs = exact(call.items(axes)) or ()
+            return call.machine.narrow(specs[key]) if key is not None and key < len(specs) else call.unknown()
+        if self.filtered and (entries := getattr(axes, "entries", None)):  # Equinox takes them by name too
+            target = target_of(call.machine, self.function)
+            name = target.name_of(key) if target and key is not None else None
+            return entries.known.get(name, _FIRST) if name and entries.rest is None else call.unknown()
+        return axes
+
+
+class _Parallel(Mapped):
+    mode = Mode.COMPILED
+
+
+class _Vectorized(Transformed):
+    mode = Mode.BATCHED
+
+    def run(self, call: Call, arguments: Arguments) -> Value:
+        given, excluded = exact(arguments.positional), self.constants(call, "excluded")
+        if is_probed(call.machine, self) or given is None or excluded is None or arguments.named:
+            raise NotUnderstood
+        inputs, outputs = _core_axes(self.option("signature") or NONE)
+        mapped = [at for at in range(len(given)) if at not in excluded]
+        if inputs is not None and len(inputs) != len(mapped):
+            raise NotUnderstood
+        sizes: dict[str, Size] = {}
+        leading: list[Shape] = []
+        cores: dict[Key, Value] = {}
+        for at, names in zip(mapped, inputs or [()] * len(mapped)):
+            array = to_array(call, given[at])
+            lead, core = call.trailing(array.shape, len(names), f"argument {at + 1}")
+            for name, size in zip(names, core):
+                sizes[name] = call.equal(size, sizes.get(name, size))
+            leading.append(lead)
+            cores[at] = Array(core, array.dtype, "jax", traced=True)
+        batch = call.broadcast(*leading)
+        result = traces.run(call, self.opening, self.function, arguments, lambda key, value: cores.get(key, value))
+        result = traces.results(call, result, arguments)
+
+        def output(item: Item, names: tuple[str, ...]) -> Value:
+            array = to_array(call, element_of(item))
+            core = tuple(sizes.setdefault(name, fresh()) for name in names)
+            call.subject = "the signature of `vectorize`"
+            return array.like((*batch, *call.same_shape(array.shape, core)))
+
+        if len(outputs) == 1 and not isinstance(result, Tuple):
+            return output(result, outputs[0])
+        items = exact(result.items) if isinstance(result, Tuple) else None
+        if items is None or len(items) != len(outputs):
+            raise NotUnderstood
+        return Tuple(tuple(map(output, items, outputs)))
+
+
+@op("jax.vmap", "equinox.filter_vmap", "flax.nnx.vmap")
+def vmap(call: Call, arguments: Arguments) -> Value:
+    return wrap(call, arguments, Mapped, "in_axes", "out_axes", "axis_name", "axis_size")
+
+
+@op("jax.pmap", "equinox.filter_pmap", "flax.nnx.pmap")
+def pmap(call: Call, arguments: Arguments) -> Value:
+    return wrap(call, arguments, _Parallel, "axis_name")
+
+
+@op("jax.numpy.vectorize")
+def vectorize(call: Call, arguments: Arguments) -> Value:
+    return wrap(call, arguments, _Vectorized)
+
+
+@op("equinox.if_array")
+def if_array(call: Call, axis: Value) -> Value:
+    return IfArray(axis)
+
+
+def _require_one_each(call: Call, axes: Tuple | List, arguments: Arguments) -> None:
+    specs, given = exact(axes.items), exact(arguments.positional)
+    if specs is not None and given is not None and len(specs) != len(given):
+        call.fail(f"`{call.short_name}` has axes for {len(specs)} arguments, but is given {len(given)}")
+
+
+def _core_axes(signature: Value) -> tuple[list[tuple[str, ...]] | None, list[tuple[str, ...]]]:
+    """The names in `"(n,m),(m)->(n)"`, for each input and each output."""
+    if is_none(signature):
+        return None, [()]
+    if not isinstance(text := key_of(signature), str) or text.count("->") != 1:
+        raise NotUnderstood("a string argument is not a constant")
+    inputs, outputs = (
+        [tuple(re.findall(r"\w+", group)) for group in re.findall(r"\((.*?)\)", side)] for side in text.split("->")
+    )
+    return inputs, outputs

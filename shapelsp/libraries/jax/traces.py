@@ -1,0 +1,253 @@
+"""Running a function under a JAX transform: its arguments become tracers, and its results arrays again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from shapelsp.infer import containers, functions
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import number_kind
+from shapelsp.infer.hints import ArrayHint
+from shapelsp.infer.machine import Machine
+from shapelsp.infer.regions import Region
+from shapelsp.infer.registry import Hook, op
+from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value
+from shapelsp.libraries.jax import pytrees
+from shapelsp.libraries.tracing.wrappers import Target, Wrapper
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import DType
+from shapelsp.syntax.spans import Label
+
+Key: TypeAlias = int | str | None  # an argument's position or keyword; None if a `*` has hidden its position
+_ARRAY_ONLY = frozenset(
+    "at T mT ndim astype reshape ravel squeeze sum mean std var max min any all argmax item".split()
+)
+_NUMBERS = {
+    "bool": dtypes.BOOL,
+    "int": DType((dtypes.INT32 | dtypes.INT64).names, weak=True),
+    "float": DType((dtypes.FLOAT32 | dtypes.FLOAT64).names, weak=True),
+    "complex": DType(dtypes.COMPLEX.names, weak=True),
+}
+
+
+class Mode(Enum):
+    COMPILED = "traced once, and run many times"
+    STAGED = "traced with no values"
+    BATCHED = "run on a batch of values at once"
+    DIFFERENTIATED = "run on concrete values"
+
+
+class Opening(NamedTuple):
+    """What starts a trace."""
+
+    name: str
+    site: Label
+    mode: Mode
+
+
+@dataclass(eq=False)
+class Trace:
+    opening: Opening
+    arguments: list[Value] = field(default_factory=list)  # as the function gets them
+    endings: list[Callable[[Value], None]] = field(default_factory=list)  # run with the function's result
+
+
+# JAX makes a new instance of each class in the tree, from leaves that are described in the words of `REBUILDS`.
+on_rebuild: Hook[[Call, Value, str]] = Hook()
+REBUILDS = {
+    "traced": "tracers",
+    "batched": "an axis more",
+    "unbatched": "an axis fewer",
+    "abstract": "`ShapeDtypeStruct` leaves",
+    "foreign": "leaves that are not JAX arrays",
+}
+
+
+def opening(call: Call, mode: Mode) -> Opening:
+    name = call.name.replace("equinox.", "eqx.").replace("flax.nnx.", "nnx.").replace("jax.lax.", "lax.")
+    return Opening(name, Label(call.place.span, f"traced by `{name}` here"), mode)
+
+
+def open_traces(m: Machine) -> list[Trace]:
+    """Outermost first."""
+    return [trace for region in m.regions if isinstance(trace := region.options.get("trace"), Trace)]
+
+
+def abstract_trace(m: Machine) -> Trace | None:
+    """The outermost trace under which a tracer has no single value."""
+    return next((trace for trace in open_traces(m) if trace.opening.mode is not Mode.DIFFERENTIATED), None)
+
+
+def is_tracer(value: Value) -> bool:
+    return isinstance(value, Array | Unknown) and value.traced
+
+
+def holds_tracer(value: Value) -> bool:
+    return any(map(is_tracer, pytrees.held_by(value)))
+
+
+def run(
+    call: Call, start: Opening, function: Value, arguments: Arguments, passed: Callable[[Key, Value], Value]
+) -> Value:
+    """Calls the function with each argument as `passed` makes it. Another library's transform opens no region."""
+    m = call.machine
+    if call.library != "jax":
+        return call.invoke_with(function, each_argument(arguments, passed))
+    trace = Trace(start)
+    with _inside(m, trace):
+        given = each_argument(arguments, passed)
+        trace.arguments = given.values
+        if call.has_matched and call.matcher.doubts:  # the arguments do not fit each other, which is finding enough
+            return call.unknown("a finding")
+        result = call.invoke_with(function, given)
+        for ending in trace.endings:
+            ending(result)
+    return result
+
+
+def each_argument(arguments: Arguments, change: Callable[[Key, Value], Value]) -> Arguments:
+    positional: list[Item] = []
+    hidden = False
+    for at, item in enumerate(arguments.positional):
+        hidden |= isinstance(item, Many)
+        if isinstance(item, Many):
+            positional.append(Many(change(None, item.element), item.count))
+        else:
+            positional.append(change(None if hidden else at, item))
+    named = {name: change(name, value) for name, value in arguments.named.items()}
+    return Arguments(tuple(positional), named, arguments.open_named)
+
+
+def tracers(call: Call, tree: Value, *, arrays_only: bool = False) -> Value:
+    """The tree as a transform passes it in. Python numbers are traced too, unless `arrays_only`."""
+    m = call.machine
+
+    def is_module(value: Value) -> bool:
+        layout = pytrees.layout_of(m, value.cls) if isinstance(value, Instance) else None
+        return layout is not None and layout.kind == pytrees.NNX_MODULE
+
+    def leaf(value: Value) -> Value:
+        if is_module(value) and not arrays_only:  # its Python attributes are static
+            return tracers(call, value, arrays_only=True)
+        if isinstance(value, Instance):
+            return containers.traced(value) if pytrees.layout_of(m, value.cls) else value
+        return as_leaf(value, traced=True, arrays_only=arrays_only)
+
+    if call.library != "jax":
+        return tree
+    if not arrays_only:
+        on_rebuild.fire(call, tree, "traced")
+    return pytrees.map_leaves(m, leaf, tree, is_leaf=None if arrays_only else is_module)
+
+
+def results(call: Call, tree: Value, given: Arguments, *, arrays_only: bool = False) -> Value:
+    """The tree as a transform hands it out, which is traced only if an outer transform traces it."""
+    m = call.machine
+    if call.library != "jax":
+        return tree
+    outer = [region for region in m.regions if region.library == "jax"]
+    traced = any(region.stages_all for region in outer) or (bool(outer) and any(map(holds_tracer, given.values)))
+    keeps_numbers = arrays_only or any(
+        isinstance(each, Instance) and pytrees.NNX_MODULE in getattr(pytrees.layout_of(m, each.cls), "kind", "")
+        for each in pytrees.held_by(tree)
+    )
+    return pytrees.map_leaves(m, lambda value: as_leaf(value, traced=traced, arrays_only=keeps_numbers), tree)
+
+
+def as_leaf(value: Value, *, traced: bool, arrays_only: bool = False) -> Value:
+    if isinstance(value, Array):
+        library = "other" if value.library == "other" else "jax"
+        return Array(value.shape, value.dtype, library, traced, value.cls)
+    if isinstance(value, Unknown):
+        if value.traced == traced or (arrays_only and traced):
+            return value
+        return Unknown(value.cause, value.place, traced=traced, name=value.name)
+    if not arrays_only and (kind := number_kind(value)):
+        return Array((), _NUMBERS.get(kind, dtypes.REAL | dtypes.BOOL), "jax", traced)
+    return value
+
+
+def is_array_parameter(m: Machine, target: Target | None, key: Key) -> bool:
+    """Whether the function annotates a parameter as an array, or does with it what only an array allows."""
+    name = target.name_of(key) if target and key is not None else None
+    if target is None or name is None:
+        return False
+    if (hint := functions.signature(m, target.function).hints.get(name)) is not None and isinstance(hint, ArrayHint):
+        return not hint.takes_numbers
+    return is_used_as_array(target.function.node, name)
+
+
+def is_used_as_array(function: ast.AST, name: str) -> bool:
+    for node in ast.walk(function):
+        match node:
+            case ast.Attribute(ast.Name(used), attribute) if used == name and attribute in _ARRAY_ONLY:
+                return True
+            case ast.BinOp(left, ast.MatMult(), right) if name in (getattr(left, "id", 0), getattr(right, "id", 0)):
+                return True
+    return False
+
+
+@contextmanager
+def _inside(m: Machine, trace: Trace) -> Iterator[None]:
+    name, site, mode = trace.opening
+    maker = Table.current_maker
+    if not m.isolated:  # so that what is made in the trace can be told from what outlives it
+        Table.current_maker = trace
+    try:
+        with m.within(Region(name, "jax", site, mode in (Mode.COMPILED, Mode.STAGED), {"trace": trace})):
+            yield
+    finally:
+        Table.current_maker = maker
+
+
+class _Setting(Wrapper):
+    """A context manager that is also a decorator."""
+
+    def __init__(self, enter: Callable[[Machine], Iterator[None]], function: Value | None = None) -> None:
+        super().__init__(function or Unknown("nothing is decorated"))
+        self.enter, self.decorates = enter, function is not None
+
+    def around(self, call: Call, body: Callable[[], bool]) -> bool:
+        with contextmanager(self.enter)(call.machine):
+            return body()
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        if not self.decorates:
+            return _Setting(self.enter, arguments.values[0]) if arguments.values else None
+        with contextmanager(self.enter)(call.machine):
+            return call.invoke_with(self.function, arguments)
+
+
+@op("jax.{ensure_compile_time_eval,core.eval_context}")
+def compile_time_eval(call: Call) -> Value:
+    def enter(m: Machine) -> Iterator[None]:
+        regions = m.regions
+        m.regions = [replace(region, stages_all=False) for region in regions]
+        try:
+            yield
+        finally:
+            m.regions = regions
+
+    return _Setting(enter)
+
+
+@op("jax.disable_jit")
+def disable_jit(call: Call, disable: object = True) -> Value:
+    def enter(m: Machine) -> Iterator[None]:
+        with m.unobserved():
+            yield
+
+    return _Setting(enter)
+
+
+@op("jax.{named_scope,default_matmul_precision,default_device,checking_leaks,numpy_dtype_promotion}")
+def plain_setting(call: Call, *options: object) -> Value:
+    def enter(m: Machine) -> Iterator[None]:
+        yield
+
+    return _Setting(enter)

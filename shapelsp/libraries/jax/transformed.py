@@ -1,0 +1,137 @@
+"""What all transformed functions share: how they are made, and how their options are read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from shapelsp.infer import operations
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood
+from shapelsp.infer.machine import Machine
+from shapelsp.infer.registry import Hook
+from shapelsp.infer.values import (
+    Arguments,
+    External,
+    List,
+    Partial,
+    Range,
+    Tuple,
+    Unknown,
+    Value,
+    exact,
+    is_none,
+    key_of,
+)
+from shapelsp.libraries.jax import traces
+from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.tracing.probing import note_called, probe_later
+from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
+
+_OPEN = "**"  # among the options, if some are not known
+
+
+class Transformed(Wrapper):
+    mode = Mode.STAGED
+
+    def __init__(self, call: Call, function: Value, options: dict[str, Value]) -> None:
+        super().__init__(function)
+        self.name, self.options = call.name, options
+        self.opening = traces.opening(call, self.mode)
+        self.filtered = call.name.startswith("equinox.")  # it takes any object, and traces only the arrays in it
+
+    def run(self, call: Call, arguments: Arguments) -> Value:
+        raise NotImplementedError
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        note_called(call.machine, self)
+        on_transformed_call.fire(call, self, arguments)
+        result = operations.apply(call.machine, self.name, self.run, arguments, call.node)
+        on_transformed_result.fire(call, self, arguments, result)
+        return result
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return {"__call__": self, "__wrapped__": self.function}.get(name)
+
+    def option(self, *names: str) -> Value | None:
+        """None if it was not given."""
+        found = next((self.options[name] for name in names if name in self.options), None)
+        return found or self.options.get(_OPEN)
+
+    def flag(self, call: Call, name: str) -> bool:
+        given = self.option(name)
+        return given is not None and call.decide(call.truth(given))
+
+    def constants(self, call: Call, *names: str) -> tuple[object, ...] | None:
+        """An option that is one constant or a sequence of them. None if they are not known."""
+        given = self.option(*names)
+        if given is None or is_none(given):
+            return ()
+        values = exact(call.items(given)) if isinstance(given, Tuple | List | Range) else (given,)
+        keys = tuple(key_of(call.machine.narrow(value)) for value in values or ())
+        return None if values is None or ... in keys else keys
+
+    def selected(self, call: Call, prefix: str) -> frozenset[object] | None:
+        """The positions and keywords that `<prefix>_argnums` and `<prefix>_argnames` pick. None if not known."""
+        numbers = self.constants(call, f"{prefix}_argnums", f"{prefix}_broadcasted_argnums")
+        names = self.constants(call, f"{prefix}_argnames")
+        if numbers is None or names is None:
+            return None
+        target = target_of(call.machine, self.function) if numbers or names else None
+        if target is None:
+            return None if names or any(isinstance(at, int) and at < 0 for at in numbers) else frozenset(numbers)
+        parameters = [parameter.arg for parameter in target.positional]
+        pairs = [
+            (at, name)
+            for at, name in enumerate(parameters)
+            if name in names or at in numbers or at - len(parameters) in numbers
+        ]
+        return frozenset((*numbers, *names, *(key for pair in pairs for key in pair)))
+
+    def traced(self, call: Call, key: Key, value: Value) -> Value:
+        """An argument that this transform traces."""
+        return traces.tracers(call, value, arrays_only=not self.traces_whole(call.machine, key, value))
+
+    def traces_whole(self, m: Machine, key: Key, value: Value) -> bool:
+        """Whether all of an argument is traced, and not only those leaves that are known to be arrays."""
+        if not self.filtered:
+            return True
+        return isinstance(m.narrow(value), Unknown) and traces.is_array_parameter(m, target_of(m, self.function), key)
+
+
+on_wrap: Hook[[Call, Transformed]] = Hook()
+on_transformed_call: Hook[[Call, Transformed, Arguments]] = Hook()
+on_transformed_result: Hook[[Call, Transformed, Arguments, Value]] = Hook()
+
+
+def wrap(
+    call: Call, arguments: Arguments, make: Callable[[Call, Value, dict[str, Value]], Transformed], *parameters: str
+) -> Value:
+    """A transform applied to a function, or a decorator if it is given only options."""
+    m, positional = call.machine, exact(arguments.positional)
+    if positional is None:
+        raise NotUnderstood
+    options = {name: m.narrow(value) for name, value in (*zip(parameters, positional[1:]), *arguments.named.items())}
+    if arguments.open_named:
+        options[_OPEN] = call.unknown("the options of a transform are not known")
+    named = next((options.pop(name) for name in ("fun", "f", "func") if name in options), None)
+    if (function := m.narrow(positional[0]) if positional else named) is None:
+        return Partial(External(call.name), (), options)
+    transformed = make(call, function, options)
+    if call.library == "jax":
+        for inner in getattr(target_of(m, function), "wrappers", ()):
+            note_called(m, inner)
+        probe_later(call, transformed)
+        on_wrap.fire(call, transformed)
+    return transformed
+
+
+def call_at_once(
+    call: Call, arguments: Arguments, make: Callable[[Call, Value, dict[str, Value]], Transformed]
+) -> Value:
+    """For `transform(function, *arguments)`."""
+    if not arguments.positional or not isinstance(function := arguments.positional[0], Value):
+        raise NotUnderstood
+    call.invoked = True
+    return make(call, function, {}).call(
+        call, Arguments(arguments.positional[1:], arguments.named, arguments.open_named)
+    )

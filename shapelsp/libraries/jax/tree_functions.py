@@ -1,0 +1,156 @@
+"""`jax.tree` and `jax.tree_util`: mapping over pytrees, and making pytrees of classes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from shapelsp.infer import classes
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood, number_kind
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import alias, op
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Class,
+    Dict,
+    DTypeValue,
+    External,
+    FieldSpec,
+    Instance,
+    Item,
+    List,
+    Many,
+    Native,
+    Partial,
+    Tuple,
+    Unknown,
+    Value,
+    exact,
+    is_none,
+    key_of,
+)
+from shapelsp.libraries.jax import pytrees
+from shapelsp.libraries.jax.pytrees import Tree
+from shapelsp.libraries.jax.traces import on_rebuild
+from shapelsp.libraries.python import standard
+
+alias("jax.tree_map", "jax.tree.map")
+alias("{jax.tree_util,equinox}.Partial", "functools.partial")
+for _name in ("map", "leaves", "flatten", "unflatten", "structure"):
+    alias(f"jax.tree_util.tree_{_name}", f"jax.tree.{_name}")
+
+
+class _Structure(Native):
+    """A tree with leaves that are to be replaced."""
+
+    def __init__(self, tree: Value, count: int) -> None:
+        self.tree, self.count = tree, count
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return Partial(External("jax.tree.unflatten"), (self,)) if name == "unflatten" else None
+
+
+@op("jax.tree.map")
+def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NONE) -> Value:
+    m, foreign = call.machine, list[Value]()
+
+    def leaf(value: Value, *others: Value) -> Value:
+        if isinstance(value, Array) or number_kind(value):
+            result = call.invoke(f, value, *others)
+            if isinstance(value, Array) and (
+                number_kind(result) or isinstance(result, DTypeValue | Tuple) or is_none(result)
+            ):
+                foreign.append(result)
+            return result
+        if isinstance(value, Unknown) and value.traced:  # for what the function does to a tracer
+            with m.silence():
+                call.invoke(f, pytrees.another(value), *map(pytrees.another, others))
+        return pytrees.another(value)  # it may be a whole tree
+
+    call.invoked = True
+    if not is_none(is_leaf) and not isinstance(m.narrow(tree), Array):
+        raise NotUnderstood("`is_leaf` is not followed")
+    result = pytrees.map_leaves(m, leaf, tree, *rest)
+    if foreign:
+        on_rebuild.fire(call, tree, "foreign")
+    return result
+
+
+@op("jax.tree.{leaves,flatten,structure}")
+def flatten(call: Call, tree: Value, is_leaf: Value = NONE) -> Value:
+    call.invoked = True
+    found = _leaves(call, tree) if is_none(is_leaf) else None
+    traced = is_none(is_leaf) and isinstance(tree, Unknown) and tree.traced
+    flat = List(
+        [Many(Unknown("the leaves of a pytree are not known", call.place, traced=traced))] if found is None else found
+    )
+    structure = (
+        call.unknown("the structure of a pytree is not known") if found is None else _Structure(tree, len(found))
+    )
+    return {"leaves": flat, "structure": structure}.get(call.short_name) or Tuple((flat, structure))
+
+
+@op("jax.tree.unflatten")
+def unflatten(call: Call, treedef: Value, leaves: list[Value]) -> Value:
+    if not isinstance(treedef, _Structure) or treedef.count != len(leaves):
+        raise NotUnderstood("the structure of a pytree is not known")
+    remaining = iter(leaves)
+
+    def filled(node: Value) -> Value:
+        if (children := _ordered_children(call, node)) is None:
+            return node if is_none(node) else next(remaining)
+        return pytrees.rebuilt(node, {key: filled(element_of(child)) for key, child in children.items()})
+
+    call.invoked = True
+    return filled(treedef.tree)
+
+
+@op("jax.tree.static")
+def static_field(call: Call, arguments: Arguments) -> FieldSpec:
+    return replace(standard.field(call, arguments), static=True)
+
+
+@op("jax.tree_util.register_{dataclass,pytree_node_class,pytree_with_keys_class,pytree_node,pytree_with_keys}")
+def register(call: Call, arguments: Arguments) -> Value:
+    m, given = call.machine, exact(arguments.positional) or ()
+    cls = next(iter(given), None) or arguments.named.get("nodetype")
+    if not isinstance(cls, Class):
+        return cls or call.unknown()
+    classes.set_trait(m, cls, "pytree", call.name)
+    if call.short_name == "register_dataclass":
+        static = given[2] if len(given) > 2 else arguments.named.get("meta_fields")
+        if static is not None and not is_none(static):
+            names = [key_of(element_of(item)) for item in call.items(static)]
+            classes.set_trait(m, cls, "static fields", tuple(name for name in names if isinstance(name, str)))
+            if ... in names:  # then no field is known to be a leaf
+                classes.set_trait(m, cls, "pytree", "register_pytree_node")
+    elif not call.short_name.endswith("class"):
+        for trait, function in zip(("flatten", "unflatten"), given[1:]):
+            classes.set_trait(m, cls, trait, function)
+        return NONE
+    return cls
+
+
+def _leaves(call: Call, tree: Item) -> list[Value] | None:
+    """None unless all of them are known."""
+    if isinstance(tree, Many):
+        return None
+    tree = call.machine.narrow(tree)
+    if (children := _ordered_children(call, tree)) is None:
+        return [] if is_none(tree) else [tree] if isinstance(tree, Array) or number_kind(tree) else None
+    if isinstance(tree, Instance) and not classes.is_record(call.machine, tree.cls):
+        return None
+    with call.nested():
+        parts = [_leaves(call, child) for child in children.values()]
+    return None if None in parts else [leaf for part in parts for leaf in part or ()]
+
+
+def _ordered_children(call: Call, node: Value) -> dict[object, Item] | None:
+    children = pytrees.children_of(call.machine, node)
+    if children is None or not isinstance(node, Dict):
+        return children
+    return dict(
+        sorted(children.items(), key=lambda entry: (entry[0] if isinstance(entry[0], int) else 0, str(entry[0])))
+    )

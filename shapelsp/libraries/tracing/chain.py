@@ -1,0 +1,31 @@
+"""How the interpreter came from a compile site to where it is."""
+
+from __future__ import annotations
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.libraries.tracing.events import Hazard
+from shapelsp.syntax.source import Located
+from shapelsp.syntax.spans import Label
+
+
+def traced_frames(m: Machine) -> list[Frame]:
+    """The open frames that lie within the outermost region."""
+    return m.frames[m.regions[0].depth :] if m.regions else []
+
+
+def chain(m: Machine) -> tuple[Label, ...]:
+    """The outermost compile site, then each call on the way from there. Empty outside a region."""
+    labels = {region.site.span: region.site for region in m.regions[:1]}
+    for frame in traced_frames(m):
+        if frame.function is not None and frame.site is not None:
+            labels.setdefault(frame.site.span, Label(frame.site.span, f"`{frame.function.name}` is called here"))
+    return tuple(labels.values())
+
+
+def report(
+    call: Call, kind: type[Hazard], message: str, help: str | None, *, fails: bool = True, at: Located | None = None
+) -> None:
+    """Emits a hazard at the call's node, or at another in the same file."""
+    m = call.machine
+    m.emit(kind(span=m.source.span(at or call.node), message=message, fails=fails, help=help, related=chain(m)))
