@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import Ints, NotUnderstood, is_number, to_size, to_sizes
@@ -139,7 +140,7 @@ def split(
         bounds = [NONE, *map(Int, to_sizes(call, given)), NONE]
     except NotUnderstood:
         return cut.result(cut.uneven())
-    return cut.result(cut.piece(slice_length(call, cut.size, Slice(a, b, NONE))) for a, b in zip(bounds, bounds[1:]))
+    return cut.result(cut.piece(slice_length(call, cut.size, Slice(a, b, NONE))) for a, b in pairwise(bounds))
 
 
 def _sections(call: Call, cut: _Cut, sections: Size) -> list[Item]:
