@@ -13,8 +13,10 @@ from shapelsp.project.workspace import Workspace
 from shapelsp.syntax.source import Source
 
 # JAX has too many transforms, with too common names (`map`, `cond`, `grad`), to search for each.
-_REGION_WORDS = ("compile", "jit", "vmap", "jax", "equinox", "flax", "torch.export", "export(", "dynamo", "import_hook")
-_LOOK_ALIKES = {"compile": "re.compile", "jax": "jaxtyp"}
+_REGION_WORDS = ("compile", "compiler", "jit", "vmap", "export", "dynamo", "import_hook", "jax", "equinox", "flax")
+_REGION_WORD = re.compile(rf"(?<![a-z])(?<!\bre\.)(?:{'|'.join(_REGION_WORDS)})(?![a-z])")
+# Rougher than `syntax.scanner`, but fast enough for every file of a cached run.
+_PROSE = re.compile(r"""#[^\n]*|"{3}(?s:.*?)"{3}|'{3}(?s:.*?)'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\n""")
 _IMPORT = re.compile(r"\n[ \t]*(?:from [\w. ]+ import \([^)]*|(?:from|import) (?:.*\\\n)*.*)")
 
 
@@ -61,10 +63,16 @@ class CompileSites:
         digest = self._workspace.digest(path)
         if path not in self._scans or self._scans[path][0] != digest:
             text = self._workspace.text(path) or ""
-            mentions = any(text.count(word) > text.count(_LOOK_ALIKES.get(word, "\0")) for word in _REGION_WORDS)
+            mentions = _mentions_regions(text)
             imported = () if mentions else re.findall(r"\w+", " ".join(_IMPORT.findall("\n" + text)))
             self._scans[path] = (digest, mentions, frozenset(imported))
         return self._scans[path][1:]
+
+
+def _mentions_regions(text: str) -> bool:
+    # JAX is imported at the top, which spares reading most files that do.
+    parts = (text[: text.find("\ndef ")], text) if any(word in text for word in _REGION_WORDS) else ()
+    return any(_REGION_WORD.search(_PROSE.sub(" ", part)) for part in parts)
 
 
 def _import_name(path: str) -> str:

@@ -43,7 +43,7 @@ class Runner:
 
     def interpret(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
         try:
-            outcome = self._program.run(source, entry, notes=notes)
+            outcome = _run_with_room(self._program, source, entry, notes)
         except BaseException:
             self._program = Program(self.workspace)  # what it remembers may be half made
             raise
@@ -97,6 +97,15 @@ class _Context:
         outcome = self._runner.interpret(layout.source, holder)
         self.consulted |= outcome.consulted
         return any(proof.proven and proof.span.line == function.line for proof in outcome.proofs)
+
+
+def _run_with_room(program: Program, source: Source, entry: Entry, notes: bool) -> Outcome:
+    return program.run(source, entry, notes=notes)
+
+
+# CPython keeps frames in 16 KiB chunks, and maps and unmaps one whenever a recursion crosses its edge, which took a
+# sixth of a cold run. A frame of over 1 MiB gets a chunk of 2, and the frames below it live in the rest.
+_run_with_room.__code__ = _run_with_room.__code__.replace(co_stacksize=2**17)
 
 
 def _name_span(source: Source, entry: Entry) -> Span:

@@ -6,7 +6,7 @@ import pytest
 from support.checking import BAD_AXIS, CALLER, GOOD, HEADER, HELPER, brief
 
 from shapelsp.analysis import Cancelled
-from shapelsp.analysis.relevance import project_files
+from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.infer.outcome import Dependency, Fault
 from shapelsp.infer.program import Program
 from shapelsp.project.settings import Settings
@@ -186,6 +186,23 @@ def test_a_compile_site_elsewhere_puts_findings_in_a_file(project, monkeypatch, 
     assert analysis.regions(model) == [(name, region)]
     assert train in analysis.dependencies(model) - analysis.dependencies(model, regions=False)
     assert not any(entry.startswith("unrelated.py") for entry in runs)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_site"),
+    [
+        ("def f(m):\n    '#'; m.compile()", True),
+        ("from compat import maybe_jit", True),
+        ("from jax import lax", True),
+        ("program = torch.export.export(m, xs)", True),
+        ("torch._dynamo.optimize()(m)", True),
+        ('"""It works under\ntorch.compile."""  # and jit', False),
+        ("import jaxtyping\njitter = re.compile('jit')", False),
+    ],
+)
+def test_compile_sites_are_found_in_code_and_not_in_prose(project, text, is_site):
+    path = project.write("a.py", text)
+    assert CompileSites(project.analysis().workspace).among([path]) == [path] * is_site
 
 
 def test_a_file_that_imports_only_the_standard_library_is_parsed_but_not_run(project, runs):
