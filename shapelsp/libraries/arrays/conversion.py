@@ -24,7 +24,7 @@ from shapelsp.infer.values import (
     Value,
     shape_value,
 )
-from shapelsp.libraries.arrays.creation import TENSOR_TYPES
+from shapelsp.libraries.arrays.creation import TENSOR_TYPES, filled
 from shapelsp.libraries.arrays.promotion import concrete, to_real
 from shapelsp.libraries.arrays.results import stored
 from shapelsp.libraries.arrays.spellings import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
@@ -60,7 +60,7 @@ def device_of(call: Call, x: Value) -> Value:
     under("torch.Tensor", "to_dense to_sparse to_sparse_coo to_sparse_csr coalesce"),
     "torch.{fill,fill_,zero_}",
     under(NUMPY_OR_METHOD, "copy"),
-    "jax.Array.{block_until_ready,to_device}",
+    "jax.Array.{block_until_ready,to_device,clone}",
     "numpy.ndarray.{to_device,byteswap}",
 )
 def unchanged(call: Call, x: Array, *others: object, **options: object) -> Array:
@@ -80,6 +80,17 @@ def part(call: Call, x: Array) -> Array:
 @op("torch.Tensor.copy_")
 def copy_into(call: Call, x: Array, src: Array, non_blocking: object = False) -> Array:
     return x.like(call.broadcast_to(src.shape, x.shape))
+
+
+@op("numpy.copyto")
+def copy_to(call: Call, dst: Array, src: Array, casting: object = None, where: Array | None = None) -> None:
+    for each in (src,) if where is None else (src, where):
+        filled(call, each, dst.shape)
+
+
+@op("numpy.ndarray.fill", "torch.Tensor.retain_grad")
+def no_result(call: Call, x: object, value: object = None) -> None:
+    return None
 
 
 @op(under("torch.Tensor", " ".join(_CASTS)))

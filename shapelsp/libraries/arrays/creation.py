@@ -100,13 +100,13 @@ def zeros(call: Call, shape: Value, dtype: Value | None = None, order: object = 
     if isinstance(dtype, Int):
         call.help = f"write `{call.short_name}((rows, columns))`"
         call.fail(f"`{call.short_name}` takes its shape as one tuple, and its second argument is the dtype")
-    return call.array(requested(call, (shape,)), chosen(call, dtype and to_dtype(call, dtype), default_float(call)))
+    return call.array(requested(call, (shape,)), chosen(call, _asked(call, dtype), default_float(call)))
 
 
 @op(under(NUMPY, "full"))
 def full(call: Call, shape: Value, fill_value: Value, dtype: DType | None = None, order: object = None) -> Array:
     fill = _data(call, fill_value)
-    return call.array(_filled(call, fill, requested(call, (shape,))), chosen(call, dtype, _adopted(call, fill)))
+    return call.array(filled(call, fill, requested(call, (shape,))), chosen(call, dtype, _adopted(call, fill)))
 
 
 @op(under(NUMPY, "zeros_like ones_like empty_like"))
@@ -136,10 +136,11 @@ def full_like(
     subok: object = None,
 ) -> Array:
     blank = zeros_like(call, a, dtype, *others, shape=shape)
-    return blank.like(_filled(call, _data(call, fill_value), blank.shape))
+    return blank.like(filled(call, _data(call, fill_value), blank.shape))
 
 
-def _filled(call: Call, fill: Array, shape: Shape) -> Shape:
+def filled(call: Call, fill: Array, shape: Shape) -> Shape:
+    """Requires a value to stretch to the shape that it fills. NumPy drops its spare leading axes of size 1."""
     spare = len(fill.shape) - len(shape)
     drops_ones = call.library == "numpy" and spare > 0 and all(size == 1 for size in fill.shape[:spare])
     return call.broadcast_to(fill.shape[spare:] if drops_ones else fill.shape, shape)
@@ -157,7 +158,7 @@ def from_data(
     data = data or options.get("a") or options.get("object") or options.get("obj")
     if data is None or len(others) > 2:
         raise NotUnderstood
-    asked = dtype and to_dtype(call, dtype)
+    asked = _asked(call, dtype)
     if asked == dtypes.ANY and call.library == "numpy" and isinstance(data, Tuple | List):
         raise NotUnderstood("an array may hold objects or records")
     array = _data(call, data)
@@ -228,6 +229,10 @@ def _adopted(call: Call, array: Array) -> DType:
     if array.dtype.weak and call.library == "jax" and array.shape == ():
         return concrete(call, array.dtype)
     return stored(call, array.dtype) if array.library != "jax" or array.dtype.weak else array.dtype
+
+
+def _asked(call: Call, dtype: Value | None) -> DType | None:
+    return None if dtype is None else to_dtype(call, dtype)
 
 
 def _dtype_of(value: Value) -> DType:
@@ -391,6 +396,13 @@ def identity(call: Call, n: Value, dtype: DType | None = None) -> Array:
     return eye(call, n, None, 0, dtype)
 
 
-@op("{numpy,torch}.frombuffer", "jax.numpy.frombuffer", "numpy.{fromiter,fromfile}")
+@op("{numpy,torch}.frombuffer", "jax.numpy.frombuffer", "numpy.fromiter")
 def from_stream(call: Call, source: object, dtype: DType | None = None, count: Size = -1, offset: object = 0) -> Array:
     return call.array((fresh() if count == -1 else count,), chosen(call, dtype, default_float(call)))
+
+
+@op("torch.sparse_coo_tensor")
+def sparse(
+    call: Call, indices: Array, values: Array, size: Shape, *, dtype: DType | None = None, **options: object
+) -> Array:
+    return call.array(size, dtype or concrete(call, values.dtype))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from shapelsp.infer.call import Call
@@ -77,6 +78,10 @@ def _number(call: Call, given: DType) -> DType:
     return given if given.outside(BOOL) or call.library == "torch" else given | dtypes.dtype("int8") | default_int(call)
 
 
+def _squared(call: Call, given: DType) -> DType:
+    return given if given.outside(BOOL) else DType(given.names - BOOL.names | dtypes.INT64.names)
+
+
 def _integer(call: Call, given: DType) -> DType:
     if given.within(INEXACT):
         call.fail(f"`{call.short_name}` needs Bool or Integer operands, not {given}", rule="dtype-mismatch")
@@ -123,7 +128,11 @@ _unary(
     "torch.special.round",
 )
 _unary(_number, under(NUMPY, "square"), under(NUMPY_OR_METHOD, "conj conjugate"))
-_unary(lambda call, given: given if given.outside(BOOL) else given | dtypes.INT64, *with_in_place("square"))
+_unary(
+    _squared,
+    *with_in_place("square"),
+    "torch.square_",
+)
 _unary(_negated, *with_in_place("neg negative"), "torch.{neg,negative}_", under(NUMPY, "negative"))
 _unary(_integer, *with_in_place("bitwise_not"), under(NUMPY, "invert bitwise_not bitwise_invert"))
 _unary(lambda call, given: dtypes.UINT8, under(NUMPY, "bitwise_count"))
@@ -155,11 +164,12 @@ _binary(
     under(NUMPY, "maximum minimum fmax fmin"),
 )
 _binary(_number, under(NUMPY, "floor_divide remainder mod fmod power pow"))
-_binary(_integer, *with_in_place("gcd lcm"), under(NUMPY, "gcd lcm"))
+_binary(_integer, *with_in_place("gcd lcm"), "torch.{gcd,lcm}_", under(NUMPY, "gcd lcm"))
 _binary(_widest, under(NUMPY, "float_power"))
 _binary(
     to_inexact,
     *with_in_place("atan2 arctan2 copysign hypot igamma igammac xlogy ldexp"),
+    "torch.{xlogy,ldexp}_",
     under(TORCH, "logaddexp logaddexp2"),
     under("torch.special", "xlogy xlog1py zeta gammainc gammaincc hermite_polynomial_h hermite_polynomial_he"),
     "torch.special.{laguerre_polynomial_l,legendre_polynomial_p,{shifted_,}chebyshev_polynomial_{t,u,v,w}}",
@@ -209,6 +219,8 @@ def whole_number(call: Call, x: Value, *, dtype: DType | None = None) -> Value:
     """`int(np.ceil(n / 2))` is a size."""
     if call.library == "numpy" and isinstance(x, Number) and (ratio := ratio_of(x)):
         return Number(ratio=((sizes.ceildiv if call.short_name == "ceil" else sizes.floordiv)(*ratio), 1))
+    if call.library == "numpy" and isinstance(x, Const) and isinstance(x.value, float) and math.isfinite(x.value):
+        return Const(float(math.ceil(x.value) if call.short_name == "ceil" else math.floor(x.value)))
     array = to_array(call, x)
     return call.array(array.shape, chosen(call, dtype, concrete(call, array.dtype)))
 

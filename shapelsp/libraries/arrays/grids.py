@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import reduce
 
 from shapelsp.infer.call import Call
@@ -24,7 +25,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.arrays.creation import arange
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote
-from shapelsp.libraries.arrays.results import chosen
+from shapelsp.libraries.arrays.results import chosen, not_below_zero
 from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import BOOL, INTEGER, DType
@@ -141,6 +142,15 @@ def _triangle_size(call: Call, rows: Size, columns: Size, offset: Size) -> Size:
     if rows == columns and offset in (0, -1):
         return sizes.floordiv((rows + offset) * (rows + offset + 1), 2)
     return fresh("the size of a triangle is not worked out")
+
+
+@op("torch.combinations")
+def combinations(call: Call, x: Array, r: int = 2, with_replacement: bool = False) -> Array:
+    (size,) = call.ranked(x.shape, 1)
+    if not 0 < r <= 8:
+        raise NotUnderstood
+    ordered = sizes.product(size + step if with_replacement else not_below_zero(size - step) for step in range(r))
+    return x.like((sizes.floordiv(ordered, math.factorial(r)), r))
 
 
 @op(under(NUMPY, "diag_indices"))

@@ -79,7 +79,7 @@ def histogram2d(
     is_pair = isinstance(bins, Tuple | List) and len(to_values(call, bins)) == 2
     if isinstance(bins, Array) and bins.shape and call.resolve(call.size(bins.shape, 0)) == 2:
         raise NotUnderstood("the sizes of the bins are in an array")
-    return _joint(call, to_values(call, bins) if is_pair else [bins, bins])
+    return _joint(call, to_values(call, bins) if is_pair else [bins, bins], others, options)
 
 
 @op(under(NUMPY, "histogramdd"), "torch.histogramdd")
@@ -92,7 +92,7 @@ def histogramdd(call: Call, sample: Value, bins: Value = _TEN, *others: object, 
         each = [bins] * count
     else:
         raise NotUnderstood
-    counts, *edges = _joint(call, each)
+    counts, *edges = _joint(call, each, others, options)
     return (
         Tuple((counts, Tuple(tuple(edges))), ("hist", "bin_edges"))
         if call.library == "torch"
@@ -100,11 +100,17 @@ def histogramdd(call: Call, sample: Value, bins: Value = _TEN, *others: object, 
     )
 
 
-def _joint(call: Call, bins: list[Value]) -> tuple[Array, ...]:
+def _joint(call: Call, bins: list[Value], others: tuple[object, ...], options: dict[str, object]) -> tuple[Array, ...]:
     """The counts in a grid of bins, and the edges along each of its axes."""
     counts: Sizes = tuple(_bin_count(call, each) for each in bins)
     edges = (call.array((count + 1,), _edge_dtype(call, each)) for count, each in zip(counts, bins))
-    return call.array(counts, FLOAT if call.library != "jax" else default_int(call) | FLOAT), *edges
+    dtype = FLOAT
+    if call.library == "jax":  # it counts in integers, or in the dtype of the weights
+        weights = options.get("weights")
+        plain = len(others) < 2 and not {"weights", "density"} & options.keys()
+        floats = isinstance(weights, Array) and weights.dtype.within(FLOAT)
+        dtype = default_int(call) if plain else FLOAT if floats else dtypes.NUM
+    return call.array(counts, dtype), *edges
 
 
 def _bin_count(call: Call, bins: Value) -> Size:

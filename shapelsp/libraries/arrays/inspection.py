@@ -12,19 +12,21 @@ from shapelsp.infer.values import (
     DTypeValue,
     External,
     Int,
+    Item,
+    Many,
     Native,
     Number,
     Truth,
     Value,
 )
 from shapelsp.libraries.arrays.promotion import promote
-from shapelsp.libraries.arrays.results import stored
+from shapelsp.libraries.arrays.results import check_axis, stored
 from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
 from shapelsp.libraries.python.builtins import is_instance
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import ANY, BOOL, COMPLEX, FLOAT, INEXACT, INT, INTEGER, NUM, UINT, DType
-from shapelsp.shapes.shape import fixed_rank
-from shapelsp.shapes.sizes import Symbol
+from shapelsp.shapes.shape import Run, fixed_rank
+from shapelsp.shapes.sizes import Size, Symbol
 
 _KINDS = {
     **{"floating": FLOAT, "integer": INTEGER, "signedinteger": INT, "unsignedinteger": UINT, "inexact": INEXACT},
@@ -122,6 +124,23 @@ def is_scalar(call: Call, element: Value) -> Value | bool:
 @op("torch.Tensor.is_contiguous")
 def flag(call: Call, x: object, **options: object) -> Value:
     return Truth(Test())
+
+
+@prop("{torch.Tensor,numpy.ndarray,jax.Array}.{itemsize,nbytes}")
+@op(under("torch.Tensor", "element_size data_ptr storage_offset get_device"))
+def layout_number(call: Call, x: object) -> Size:
+    return Symbol(cause="the layout of an array in memory is not followed")
+
+
+@op("torch.Tensor.stride")
+def stride(call: Call, x: Array, dim: Value | None = None) -> Size | tuple[Item, ...]:
+    if dim is not None:
+        check_axis(call, x.shape, dim)
+        return layout_number(call, x)
+    return tuple(
+        Many(Int(layout_number(call, x)), axis.length) if isinstance(axis, Run) else Int(layout_number(call, x))
+        for axis in x.shape
+    )
 
 
 def _holds(dtype: DType, kind: DType) -> Value | bool:

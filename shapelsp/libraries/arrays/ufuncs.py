@@ -13,7 +13,8 @@ from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, DType
 
 _FIRST = Int(0)
-_SHARED = "add subtract multiply maximum minimum logaddexp logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor"
+_SHARED = "add subtract multiply maximum minimum logaddexp"
+_SHARED += " logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor"
 _UFUNCS = (under(NUMPY, _SHARED), under("numpy", "fmax fmin hypot gcd lcm"))
 
 
@@ -55,16 +56,14 @@ def outer(call: Call, A: Array, B: Array) -> Array:
 
 @op(*_methods("at"))
 def update_at(call: Call, a: Array, indices: Value, b: Array) -> Array | None:
-    if call.library == "jax":  # it has to be called with `inplace=False`
-        return a.like()
     call.broadcast_to(b.shape, indexed(call, a.shape, indices))
-    return None
+    return a.like(dtype=_folded(call, a)) if call.library == "jax" else None
 
 
 def _folded(call: Call, array: Array) -> DType:
     ufunc, given = call.name.split(".")[-2], concrete(call, array.dtype)
     if ufunc.startswith("logical"):
-        return BOOL
+        return given if call.library == "jax" and call.short_name == "reduceat" else BOOL
     if ufunc in ("add", "multiply"):
         return accumulated(call, given) | given if call.library == "jax" else accumulated(call, given)
     return to_inexact(call, given) if ufunc in ("logaddexp", "hypot") else given
