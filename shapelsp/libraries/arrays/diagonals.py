@@ -7,8 +7,7 @@ from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import constant_of, inserted, keeps_dtype, locate_all, shaped, without
-from shapelsp.libraries.arrays.promotion import concrete, default_int
-from shapelsp.shapes import dtypes
+from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import element_count, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, maximum, minimum
@@ -87,7 +86,7 @@ def triangle(call: Call, x: Array, k: object = None, *, diagonal: object = None)
 @op("{torch,torch.Tensor}.trace")
 def trace_torch(call: Call, x: Array) -> Array:
     with_rank(call, x.shape, 2)
-    return call.array((), _summed(call, x.dtype))
+    return call.array((), accumulated(call, x.dtype))
 
 
 @op("{numpy,numpy.ndarray,jax.numpy,jax.Array}.trace")
@@ -95,20 +94,9 @@ def trace(
     call: Call, a: Array, offset: object = 0, axis1: int = 0, axis2: int = 1, dtype: DType | None = None
 ) -> Array:
     shape = diagonal(call, a, 0, axis1, axis2).shape
-    return call.array(shape[:-1] if len(shape) > 1 or is_ranked(shape) else shape, dtype or _summed(call, a.dtype))
+    return call.array(shape[:-1] if len(shape) > 1 or is_ranked(shape) else shape, dtype or accumulated(call, a.dtype))
 
 
 @op("{numpy,jax.numpy}.linalg.trace")
 def trace_of_matrices(call: Call, x: Array, *, offset: object = 0, dtype: DType | None = None) -> Array:
     return trace(call, x, offset, -2, -1, dtype)
-
-
-def _summed(call: Call, given: DType) -> DType:
-    """Sums widen integers."""
-    given = concrete(call, given)
-    names = (given & dtypes.INEXACT).names
-    if not given.outside(dtypes.INT | dtypes.BOOL) or (call.library == "torch" and not given.outside(dtypes.UINT)):
-        names |= default_int(call).names
-    if call.library != "torch" and not given.outside(dtypes.UINT):
-        names |= {f"u{name}" for name in default_int(call).names}
-    return DType(names) if names else given

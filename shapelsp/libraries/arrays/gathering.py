@@ -22,9 +22,7 @@ def require_indices(call: Call, index: Array, *, bools: bool = False) -> None:
 def one_rank(call: Call, array: Shape, index: Shape) -> tuple[Shape, Shape]:
     """An array and indices into it, which must have as many axes, so that either tells the rank of the other."""
     if is_ranked(array) and is_ranked(index) and len(array) != len(index):
-        call.fail(
-            f"`{call.short_name}` needs as many axes in the indices `[{call.spell(index)}]` as in `[{call.spell(array)}]`"
-        )
+        call.fail(f"the indices `[{call.spell(index)}]` must have as many axes as `[{call.spell(array)}]`")
     if is_ranked(array):
         return array, with_rank(call, index, len(array), "the indices")
     return (with_rank(call, array, len(index)) if is_ranked(index) else array), index

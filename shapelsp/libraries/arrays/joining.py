@@ -194,6 +194,8 @@ def insert(call: Call, arr: Array, obj: Value, values: Array, axis: int | None =
         added = call.size(given, 0 if to_array(call, obj).shape == () else len(before))
     elif is_loose(call, added):
         added = fresh("the number of inserted values is not known")
+    elif fixed_rank(values.shape) <= fixed_rank(arr.shape if axis is not None else (size,)):
+        call.broadcast_to(values.shape, (*before, added, *after))
     return shaped(call, arr, (*before, size + added, *after))
 
 

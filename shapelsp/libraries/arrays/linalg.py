@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import Ints, NotUnderstood
 from shapelsp.infer.registry import op
-from shapelsp.infer.values import Array, Const, Int, Tuple, Value, is_none
+from shapelsp.infer.values import FALSE, Array, Const, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.diagonals import smaller
 from shapelsp.libraries.arrays.permuting import moveaxis
 from shapelsp.libraries.arrays.positions import check_axes, common_dtype, give_up, shaped
@@ -94,9 +94,15 @@ def slogdet(call: Call, x: Array, *, method: object = None) -> Value:
 
 
 @op(f"{LINALG}.pinv", "{torch,torch.Tensor}.pinverse")
-def pinv(call: Call, x: Array, *more: object, **options: object) -> Array:
-    a = matrices(call, x)
+def pinv(call: Call, x: Array, rcond: Value | None = None, hermitian: Value = FALSE, **tolerances: Value) -> Array:
+    a = _with_tolerances(call, x, hermitian, rcond, *tolerances.values())
     return a.array(call, a.columns, a.rows)
+
+
+def _with_tolerances(call: Call, x: Array, hermitian: Value, *tolerances: Value | None) -> Matrices:
+    """A tolerance may be an array, which broadcasts against the batch."""
+    a = squares(call, x) if call.truth(hermitian) is True else matrices(call, x)
+    return a._replace(batch=call.broadcast(a.batch, *(each.shape for each in tolerances if isinstance(each, Array))))
 
 
 @op(f"{LINALG}.cond")
@@ -105,12 +111,12 @@ def cond(call: Call, x: Array, p: object = None) -> Array:
 
 
 @op(f"{LINALG}.matrix_rank")
-def matrix_rank(call: Call, x: Array, *more: object, **options: object) -> Array:
+def matrix_rank(call: Call, x: Array, tol: Value | None = None, hermitian: Value = FALSE, **tolerances: Value) -> Array:
     if call.library != "torch" and is_ranked(x.shape) and len(x.shape) < 2:
         return call.array((), default_int(call))
     if call.library != "torch" and fixed_rank(x.shape) < 2:
         raise call.inside(x.shape)
-    return matrices(call, x).array(call, dtype=default_int(call))
+    return _with_tolerances(call, x, hermitian, tol, *tolerances.values()).array(call, dtype=default_int(call))
 
 
 def _eigen_dtype(call: Call, a: Matrices) -> DType:

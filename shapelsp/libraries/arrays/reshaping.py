@@ -277,7 +277,7 @@ def resize_in_place(call: Call, x: Array, *sizes: Item, size: Value | None = Non
     return x.like(given_shape(call, sizes, size))
 
 
-@op("torch.Tensor.{resize_as_,resize_as}")
+@op("torch.Tensor.{resize_as_,resize_as}", "torch.resize_as_")
 def resize_as(call: Call, x: Array, the_template: Array) -> Array:
     return x.like(the_template.shape)
 
