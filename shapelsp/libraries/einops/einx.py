@@ -11,8 +11,8 @@ from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays.promotion import default_int, promote, to_inexact
+from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand
-from shapelsp.libraries.einops.functions import summed
 from shapelsp.libraries.einops.patterns import Group, Name, Side, names_of, told_apart
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Shape
@@ -101,7 +101,7 @@ def reduce(
     if name in ("any", "all", "count_nonzero"):
         dtype = default_int(call) if name == "count_nonzero" else dtypes.BOOL
     elif name in ("sum", "prod"):
-        dtype = summed(dtype)
+        dtype = accumulated(call, dtype)
     elif name not in ("max", "min"):
         dtype = to_inexact(call, dtype)
     return call.array(shape, dtype)

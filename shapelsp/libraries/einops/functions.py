@@ -9,6 +9,7 @@ from shapelsp.infer.operations import Layer
 from shapelsp.infer.registry import alias, op
 from shapelsp.infer.values import Arguments, Array, Const, Dict, Int, Item, List, Many, Value, exact, shape_value
 from shapelsp.libraries.arrays.promotion import promote
+from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops import patterns
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand, reading, split
 from shapelsp.libraries.einops.patterns import PatternError
@@ -63,20 +64,13 @@ class _Transformation:
         kept = {name.text for name in patterns.names_of(self.right)}
         if not any(not name.is_run and name.text not in kept for name in patterns.names_of(self.left)):
             # The reduction is skipped if no axis is left to it.
-            return dtype | (dtypes.BOOL if self.reduction in ("any", "all") else summed(dtype))
+            return dtype | (dtypes.BOOL if self.reduction in ("any", "all") else accumulated(call, dtype))
         if self.reduction in ("any", "all"):
             return dtypes.BOOL
         if self.reduction == "mean":
             call.require_dtype(array, dtypes.INEXACT, 'the input of a "mean"')
             return dtype & dtypes.INEXACT
-        return summed(dtype)
-
-
-def summed(dtype: DType) -> DType:
-    """Bools and narrow integers are widened."""
-    if dtype.outside(dtypes.BOOL | dtypes.INTEGER):
-        return dtype
-    return (dtype & dtypes.INEXACT) | (dtypes.INT if dtype.outside(dtypes.UINT) else dtypes.INTEGER)
+        return accumulated(call, dtype)
 
 
 def _take(arguments: Arguments, *names: str) -> tuple[list[Value], Arguments]:

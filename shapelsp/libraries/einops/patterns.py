@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 ELLIPSIS = "..."
@@ -107,7 +108,7 @@ def parse_einsum(pattern: str) -> tuple[tuple[Side, ...], Side]:
     arrow = _arrow(pattern)
     commas = [-1, *(at for at, char in enumerate(pattern[:arrow]) if char == ","), arrow]
     inputs = tuple(
-        parse_side(pattern, start + 1, end, underscore=True, repeats=True) for start, end in zip(commas, commas[1:])
+        parse_side(pattern, start + 1, end, underscore=True, repeats=True) for start, end in pairwise(commas)
     )
     output = parse_side(pattern, arrow + 2, len(pattern), underscore=True)
     for group in (group for side in (*inputs, output) for group in side):

@@ -11,9 +11,10 @@ from shapelsp.infer.iteration import element_of
 from shapelsp.infer.operations import Layer
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import NONE, Arguments, Array, Const, Dict, Item, List, Many, Native, Tuple, Value
+from shapelsp.libraries.arrays.positions import check_axes
 from shapelsp.libraries.flax.linen import Inferred
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights
-from shapelsp.libraries.jax.nn import check_axes, require_multiple
+from shapelsp.libraries.jax.nn import require_multiple
 from shapelsp.libraries.jax.windows import SAME_SIZE, slide, windows
 from shapelsp.libraries.torch.modules import Sequential
 from shapelsp.shapes import dtypes

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_ints
 from shapelsp.infer.operations import Layer
 from shapelsp.infer.registry import alias, expand, op
-from shapelsp.infer.values import Array, DTypeValue, Value, is_none
+from shapelsp.infer.values import Array, DTypeValue, Value
+from shapelsp.libraries.arrays.positions import check_axes, inserted
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote, to_inexact
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
@@ -67,28 +67,9 @@ def standardize(call: Call, x: Array, axis: Value | None = None, *others: object
     return x.like(dtype=to_inexact(call, x.dtype))
 
 
-def check_axes(call: Call, shape: Shape, axis: Value | None) -> None:
-    """For an operation that keeps its shape, so that nothing is lost if the axes are not known."""
-    try:
-        axes: Ints = () if axis is None or is_none(axis) or not is_ranked(shape) else to_ints(call, axis)
-    except NotUnderstood:
-        return
-    call.expose(shape, *axes)
-
-
 @op("jax.nn.one_hot")
 def one_hot(call: Call, x: Array, num_classes: Size, *, dtype: DType | None = None, axis: int = -1) -> Array:
     return call.array(inserted(call, x.shape, axis, num_classes), dtype or default_float(call))
-
-
-def inserted(call: Call, shape: Shape, axis: int, size: Size) -> Shape:
-    """The shape with a new axis that ends up at this position."""
-    if axis in (0, -1):
-        return (size, *shape) if axis == 0 else (*shape, size)
-    neighbour = axis - 1 if axis > 0 else axis + 1
-    shape = call.expose(shape, neighbour)
-    at = call.axis(shape, neighbour) + (axis > 0)
-    return (*shape[:at], size, *shape[at:])
 
 
 @op("jax.nn.dot_product_attention")
