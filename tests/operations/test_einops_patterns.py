@@ -73,4 +73,4 @@ def test_the_axis_is_underlined_inside_the_string(code, underlined):
     (probe,) = probes(code, lib="numpy", x="a b")
     (fault,), _ = infer(probe)
     assert fault.rule == "invalid-pattern"
-    assert f"    return {code}"[fault.span.column : fault.span.end_column] == underlined
+    assert f"    return {code}"[fault.span.column - 1 : fault.span.end_column - 1] == underlined

@@ -225,8 +225,8 @@ class _Spreading(Native):
 class _Sequential(Sequential):
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         items = call.items(self.held)
-        if items and isinstance(items[0], Value):
-            items, arguments = items[1:], Arguments((call.invoke_with(items[0], arguments),))
+        if items and isinstance(first := items[0], Value):
+            items, arguments = items[1:], Arguments((call.invoke_with(first, arguments),))
         rest = [
             Many(_Spreading(each.element), each.count) if isinstance(each, Many) else _Spreading(each) for each in items
         ]

@@ -69,8 +69,10 @@ PROBES = [
         "lax.conv(x, w, (1, 2), '{SAME|VALID}')",
         "lax.conv_with_general_padding(x, w, (1, 1), [(1, 2), (0, 0)], (2, 1), (1, 2))",
         "lax.conv_general_dilated(x, w[:, :1], (2, 1), 'SAME', feature_group_count=2)",
-        "n = ('NHWC', 'OIHW', 'CNHW'); lax.conv_general_dilated(jnp.moveaxis(x, 1, 3), w, (1, 1), 'VALID', None, None, n)",
-        "n = lax.conv_dimension_numbers(x.shape, w.shape, None); lax.conv_general_dilated(x, w, (1, 1), 'SAME', None, None, n)",
+        "n = ('NHWC', 'OIHW', 'CNHW'); y = jnp.moveaxis(x, 1, 3); "
+        "lax.conv_general_dilated(y, w, (1, 1), 'VALID', None, None, n)",
+        "n = lax.conv_dimension_numbers(x.shape, w.shape, None); "
+        "lax.conv_general_dilated(x, w, (1, 1), 'SAME', None, None, n)",
         "lax.conv_transpose(jnp.moveaxis(x, 1, 3), w.T, (2, 4), {'SAME'|'VALID'|[(1, 1), (2, 0)]})",
         "lax.conv_general_dilated_patches(x, (2, 2), (1, 1), 'VALID')",
         "lax.reduce_window(x, 0.0, lax.add, (1, 1, 2, 3){|, (1, 1, 2, 2), 'SAME'})",

@@ -9,8 +9,8 @@ PROBES = [
         LINALG + "{lu|lu_factor|qr|svd}(t)",
         LINALG + "{cho_factor(s)[0]|polar(t, method='svd')}",
         LINALG + "{eigh(s, eigvals_only=True)|schur(s, 'complex')|hessenberg(s, calc_q=True)|funm(s, jnp.sin)}",
-        LINALG
-        + "{lu(t, True)|qr(t, mode='economic', pivoting=True)|qr(t, mode='r')|svd(t, False)|polar(t, 'left', method='svd')}",
+        LINALG + "{lu(t, True)|qr(t, mode='economic', pivoting=True)|qr(t, mode='r')}",
+        LINALG + "{svd(t, False)|polar(t, 'left', method='svd')}",
         LINALG + "{expm_frechet|rsf2csf}(s, r)",
         LINALG + "{solve|solve_triangular}({s, v|s, t.T|many, t.T|many, many})",
         LINALG + "solve_triangular(many, many[:, 0])",
