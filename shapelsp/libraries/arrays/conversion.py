@@ -30,7 +30,7 @@ from shapelsp.libraries.arrays.results import stored
 from shapelsp.libraries.arrays.spellings import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INTEGER, DType
-from shapelsp.shapes.shape import Shape, element_count, is_ranked, rank_of
+from shapelsp.shapes.shape import Run, Shape, element_count, is_ranked, rank_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol
 
 _CASTS = {name.lower(): dtype for name, dtype in TENSOR_TYPES.items()} | {
@@ -211,6 +211,7 @@ def _element(call: Call, dtype: DType, integer: Size) -> Value:
 def backward(call: Call, x: Array, gradient: Value | None = None, *others: object, **options: object) -> None:
     if isinstance(gradient, Array):
         call.same_shape(gradient.shape, x.shape)
-    elif gradient is None and any(isinstance(size, int) and size > 1 for size in x.shape):
+    elif gradient is None and (long := [s for s in x.shape if not isinstance(s, Run) and not call.may_be_one(s)]):
         call.help = "reduce it first, with `.sum()` or `.mean()`"
-        call.fail(f"`backward` without a gradient needs a scalar, but it is `[{call.spell(x.shape)}]`")
+        message = f"`backward` without a gradient needs a scalar, but it is `[{call.spell(x.shape)}]`"
+        call.fail(message, certain=any(isinstance(size, int) for size in long))

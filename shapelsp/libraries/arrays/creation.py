@@ -20,7 +20,14 @@ from shapelsp.infer.operators import ratio_of
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
-from shapelsp.libraries.arrays.results import chosen, not_below_zero, require_sizes, shape_or_lost, stored
+from shapelsp.libraries.arrays.results import (
+    chosen,
+    not_below_zero,
+    require_scalar,
+    require_sizes,
+    shape_or_lost,
+    stored,
+)
 from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import COMPLEX, FLOAT, INTEGER, DType
@@ -318,7 +325,7 @@ def torch_linspace(
 ) -> Array:
     ends = [each for each in (start, end) if isinstance(each, Array)]
     for each in ends:
-        call.ranked(each.shape, 0, what="each end")
+        require_scalar(call, each, "each end")
     is_complex = "complex" in (number_kind(start), number_kind(end)) or any(each.dtype.within(COMPLEX) for each in ends)
     return call.array((length(call, steps),), dtype or (COMPLEX if is_complex else default_float(call)))
 

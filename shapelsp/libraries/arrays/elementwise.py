@@ -13,7 +13,7 @@ from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, Many, Number, Truth, Tuple, Value
 from shapelsp.libraries.arrays.operators import combine, store_into
 from shapelsp.libraries.arrays.promotion import concrete, default_int, promote, to_complex, to_inexact, to_real
-from shapelsp.libraries.arrays.results import chosen
+from shapelsp.libraries.arrays.results import chosen, require_scalar
 from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, DType
@@ -273,8 +273,10 @@ def where(
     fill_value: object = None,
 ) -> Value | tuple[Value | Many, ...]:
     y = y or other
-    if x is None or y is None:
+    if x is None and y is None:
         return true_positions(call, condition, size)
+    if x is None or y is None:
+        raise NotUnderstood("an array may hold None")
     return _select(call, condition, x, y)
 
 
@@ -301,7 +303,7 @@ def true_positions(call: Call, x: Array, size: Size | None = None) -> tuple[Valu
 def masked_fill(call: Call, x: Array, mask: Array, value: Value) -> Array:
     _require_mask(call, mask, "its mask")
     if isinstance(value, Array):
-        call.ranked(value.shape, 0, what="its value")
+        require_scalar(call, value, "its value")
     in_place = call.name.endswith("_")
     return x.like(call.broadcast_to(mask.shape, x.shape) if in_place else call.broadcast(x.shape, mask.shape))
 

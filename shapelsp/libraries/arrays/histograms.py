@@ -107,8 +107,9 @@ def _joint(call: Call, bins: list[Value], others: tuple[object, ...], options: d
     dtype = FLOAT
     if call.library == "jax":  # it counts in integers, or in the dtype of the weights
         weights = options.get("weights")
+        is_dense = isinstance(density := options.get("density"), Const) and density.value is True
         plain = len(others) < 2 and not {"weights", "density"} & options.keys()
-        floats = isinstance(weights, Array) and weights.dtype.within(FLOAT)
+        floats = is_dense or (isinstance(weights, Array) and weights.dtype.within(FLOAT))
         dtype = default_int(call) if plain else FLOAT if floats else dtypes.NUM
     return call.array(counts, dtype), *edges
 

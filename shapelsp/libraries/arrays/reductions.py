@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import reduce
 
 from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, number_kind, to_array, to_ints
+from shapelsp.infer.coercion import NotUnderstood, is_number, number_kind, to_array, to_ints
 from shapelsp.infer.registry import op
-from shapelsp.infer.values import Array, Int, List, Many, Tuple, Value
+from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value
 from shapelsp.libraries.arrays.promotion import (
     concrete,
     default_float,
@@ -31,6 +31,8 @@ from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import BOOL, INEXACT, DType
 from shapelsp.shapes.shape import Shape, is_ranked
 from shapelsp.shapes.sizes import Size
+
+_PICKING_METHODS = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
 
 @op(under(TORCH, "sum nansum prod"))
@@ -95,7 +97,7 @@ def torch_max(
     other: Array | None = None,
 ) -> Value:
     """The second argument of `max` and `min` is an axis or another tensor."""
-    if second is not None and not number_kind(second) and "median" not in call.short_name:
+    if second is not None and not is_number(call.machine, second) and "median" not in call.short_name:
         if not isinstance(second, Array):
             raise NotUnderstood(f"the second argument of `{call.short_name}` may be an axis or a tensor")
         other = to_array(call, second)
@@ -283,12 +285,18 @@ def numpy_quantile(
     method: Value | None = None,
     keepdims: bool = False,
     *,
-    weights: object = None,
+    weights: Value | None = None,
 ) -> Array:
     if call.library == "jax" and is_ranked(q.shape):
         call.ranked(q.shape, 0, 1, what="`q`")
     dtype = averaged(call, a.dtype) | averaged(call, promote(call, a, q))
-    if call.library == "numpy" and (method is not None or (q.dtype.outside(INEXACT) and "quantile" in call.short_name)):
+    if isinstance(weights, Array) and axis is None:
+        call.same_shape(weights.shape, a.shape)
+    if call.library == "numpy" and isinstance(method, Const) and method.value in _PICKING_METHODS:
+        dtype = concrete(call, a.dtype)
+    elif call.library == "numpy" and (
+        method is not None or (q.dtype.outside(INEXACT) and "quantile" in call.short_name)
+    ):
         dtype |= concrete(call, a.dtype)  # it may pick an element instead of interpolating
     return call.array((*q.shape, *reduced(call, a.shape, axis, keepdims)), dtype)
 

@@ -10,7 +10,7 @@ from shapelsp.infer.values import Array, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, default_int
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, INEXACT, INT, UINT, DType
-from shapelsp.shapes.shape import Run, Shape, is_ranked, lost
+from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, fresh
 
 LAST = Int(-1)  # the default of many an `axis`
@@ -81,6 +81,12 @@ def require_sizes(call: Call, shape: Shape) -> Shape:
         if isinstance(size, int) and size < 0:
             call.fail(f"`{call.short_name}` cannot make an axis of size {size}")
     return shape
+
+
+def require_scalar(call: Call, array: Array, what: str) -> None:
+    """A shape that is only runs may have no axes."""
+    if fixed_rank(array.shape):
+        call.ranked(array.shape, 0, what=what)
 
 
 def stored(call: Call, given: DType) -> DType:

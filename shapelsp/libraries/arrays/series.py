@@ -27,10 +27,11 @@ def interp(call: Call, x: Array, xp: Array, fp: Array, *others: object, **option
 @op(under(NUMPY, "polyadd polysub"))
 def add_polynomials(call: Call, a1: Array, a2: Array) -> Array:
     if len(call.ranked(a1.shape)) > 1 or len(call.ranked(a2.shape)) > 1:
-        rest = call.broadcast(a1.shape[1:], a2.shape[1:])
-        if len(a1.shape) != len(a2.shape):
-            raise NotUnderstood
-        return call.array((sizes.maximum(call.size(a1.shape, 0), call.size(a2.shape, 0)), *rest), promote(call, a1, a2))
+        longer, shorter = sorted((a1.shape, a2.shape), key=len, reverse=True)
+        if len(longer) != len(shorter) and shorter != (1,):
+            raise NotUnderstood  # the coefficients of one broadcast against the batch of the other
+        terms = sizes.maximum(call.size(longer, 0), call.size(shorter, 0))
+        return call.array((terms, *call.broadcast(longer[1:], shorter[1:])), promote(call, a1, a2))
     return call.array((sizes.maximum(_terms(call, a1), _terms(call, a2)),), _common(call, a1, a2))
 
 
@@ -66,7 +67,7 @@ def integral(call: Call, p: Array, m: Size = 1, k: object = None) -> Array:
 def evaluate(call: Call, p: Array, x: Array, *, unroll: object = None) -> Array:
     if not is_ranked(p.shape):
         raise call.inside(p.shape)  # it may be a `poly1d`
-    return call.array(call.broadcast(p.shape[1:], x.shape), _computed(call, p, x))
+    return call.array(call.broadcast(p.shape[1:], x.shape), _common(call, p, x) | promote(call, p, x))
 
 
 @op(under(NUMPY, "poly"))
@@ -106,7 +107,10 @@ def fit(
     floats = to_inexact(call, _common(call, x, y))
     coefficients = call.array((deg + 1, *columns), floats | promote_dtypes(call, floats, default_float(call)))
     if full:
-        return Tuple((coefficients, *(call.unknown("the diagnostics of a fit are not followed") for _ in range(4))))
+        residuals = coefficients.like((fresh(),) if call.library == "numpy" else tuple(columns) or (1,))
+        singular_values = coefficients.like((sizes.minimum(points, deg + 1),))
+        rank, cutoff = call.array((), dtypes.INT), call.array((), FLOAT)
+        return Tuple((coefficients, residuals, rank, singular_values, cutoff))
     return Tuple((coefficients, coefficients.like((deg + 1, deg + 1, *columns)))) if cov else coefficients
 
 

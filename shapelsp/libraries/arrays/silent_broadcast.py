@@ -1,6 +1,7 @@
 """Finds an `(n, 1)` that meets an `(n,)`, where the `(n, n)` that they spread to goes into a reduction or a loss.
 
 Two marks follow arrays through operations: whether the author made the 1 of a column, and where a square was spread.
+They hold on every path, so they are kept off the trail. A declared result is a new array, which ends a square's mark.
 """
 
 from __future__ import annotations
@@ -10,10 +11,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shapelsp.infer.call import Call
-from shapelsp.infer.hints import has_shape
 from shapelsp.infer.machine import CalleeFault, Machine
 from shapelsp.infer.outcome import Fault
-from shapelsp.infer.registry import OPERATIONS, on_enter, on_result
+from shapelsp.infer.registry import OPERATIONS, on_enter, on_result, on_return
 from shapelsp.infer.values import Arguments, Array, Function, Value, leaves
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Size
@@ -41,7 +41,19 @@ def _note_parameters(call: Call, function: Function) -> None:
     if m.root is not None and m.root.node is function.node:
         for array in _arrays(m, list(m.frame.variables.values())):
             if _rows(call, array) is not None:
-                m.trail.set(m.marks, ("inserted", array), False)
+                m.remembered["inserted", array] = False
+
+
+@on_return
+def _note_returned_column(call: Call, function: Function, result: Value) -> None:
+    """Declaring a column does not change who made its 1."""
+    m = call.machine
+    if isinstance(result, Array) and _rows(call, result) is not None:
+        returned = [
+            m.frame.values.get(n.value) for n in ast.walk(function.node) if isinstance(n, ast.Return) and n.value
+        ]
+        if sources := list(_arrays(m, [each for each in returned if each is not None])):
+            m.remembered.setdefault(("inserted", result), any(_is_inserted(call, each) for each in sources))
 
 
 @on_result
@@ -50,19 +62,15 @@ def _follow(call: Call, arguments: Arguments, result: Value) -> None:
     if m.isolated or call.library is None:
         return
     operands = list(_arrays(m, arguments.values))
-    carried = next((fault for each in operands if (fault := m.marks.get(("spread", each)))), None)
+    carried = next((fault for each in operands if (fault := m.remembered.get(("spread", each)))), None)
     if carried and call.short_name in _REDUCTIONS and not _is_square(call, result):
         _report(m, carried)
     for array in _arrays(m, [result]):
         if (rows := _rows(call, array)) is not None:
-            inserted = _makes_axis(call, operands)
-            m.trail.set(m.marks, ("inserted", array), inserted)
-            if inserted:
-                m.trail.set(m.marks, ("inserted after", rows), True)
+            if m.remembered.setdefault(("inserted", array), _makes_axis(call, operands)):
+                m.remembered["inserted after", rows] = True
         elif _is_square(call, array) and call.short_name not in _PRODUCTS:
-            fault = carried or _first_spread(call, operands)
-            if fault and not _is_declared(call):
-                m.trail.set(m.marks, ("spread", array), fault)
+            m.remembered["spread", array] = carried or _first_spread(call, operands)
 
 
 def _makes_axis(call: Call, operands: list[Array]) -> bool:
@@ -78,7 +86,7 @@ def _makes_axis(call: Call, operands: list[Array]) -> bool:
 
 def _is_inserted(call: Call, column: Array) -> bool:
     """A column that lost its mark, as at a join, is suspect only if no axis was inserted after a size like its own."""
-    marks = call.machine.marks
+    marks = call.machine.remembered
     rows = _rows(call, column)
     return bool(marks.get(("inserted", column), rows is None or ("inserted after", rows) in marks))
 
@@ -133,19 +141,8 @@ def _at_entry_point(m: Machine, fault: Fault) -> Fault | None:
 
 
 def _report(m: Machine, fault: Fault) -> None:
-    if not m.silenced and ("reported", fault.span) not in m.marks:
-        m.trail.set(m.marks, ("reported", fault.span), True)
+    if not m.silenced:
         m.emit(fault)
-
-
-def _is_declared(call: Call) -> bool:
-    """Whether the value of this very expression is annotated, as a variable or as what the function returns."""
-    frame = call.machine.frame
-    statement = frame.statements[-1] if frame.statements else None
-    if not isinstance(statement, ast.AnnAssign | ast.Return) or statement.value is not call.node:
-        return False
-    hint = frame.returns if isinstance(statement, ast.Return) else None
-    return isinstance(statement, ast.AnnAssign) or (hint is not None and has_shape(hint))
 
 
 def _rows(call: Call, array: Array) -> Size | None:

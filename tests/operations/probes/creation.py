@@ -97,7 +97,8 @@ PROBES = [
     *some("x.astype(bool), x.copy(), x[0, : x.size // x.size]", lib="numpy jax"),
     *some("x.byteswap(), x.to_device('cpu')", "x.fill(0); np.copyto(x, y); x", lib="numpy"),
     *some(
-        "jnp.array(x.tolist()), jnp.array(i[0].item()), jnp.from_dlpack(x), x.block_until_ready().clone(), x.to_device(x.device)",
+        "jnp.array(x.tolist()), jnp.array(i[0].item()), jnp.from_dlpack(x)",
+        "jnp.asarray(x), x.block_until_ready().clone(), x.to_device(x.device)",
         "np.array(x.tolist())",
         "{np|jnp}.trim_zeros(y)",
         data=True,

@@ -60,6 +60,8 @@ PROBES = [
     *each("jnp.$.at(i, 0, 1, inplace=False)", "bitwise_and bitwise_or bitwise_xor"),
     *some(
         "np.hypot.reduce(w), np.hypot.accumulate(w), np.hypot.reduceat(w, j), np.hypot.at(w, 0, 1)",
+        "np.quantile(i, 0.5, method='nearest')",
+        "jnp.percentile(y, 50, weights=y, method='inverted_cdf')",
         "np.zeros(np.{prod|sum}(x.shape[1:]))",
         "{np|jnp}.{sum|mean|argmax|cumsum}(x, 3)",
         "{np|jnp}.sum(x, 0, where=m), {np|jnp}.mean(i, dtype={np|jnp}.float16), {np|jnp}.var(u)",

@@ -9,10 +9,12 @@ PROBES = [
     *some(
         "{np|jnp}.interp(x, y, {z|x})",
         "{np|jnp}.{polyadd|polysub}(y, i)",
-        "{np|jnp}.polyder(i), {np|jnp}.polyint(y, 2), {np|jnp}.polyval(i, x), {np|jnp}.poly(y)",
+        "{np|jnp}.polyder(i), {np|jnp}.polyint(y, 2)",
+        "{np|jnp}.polyval(i, x), {np|jnp}.polyval(i, 3), {np|jnp}.poly(y)",
         "{np|jnp}.polyfit({y, z, 1|y, x.T, 1, w=z, cov=True})",
         "{torch|np|jnp}.vander({i|y, 3|x})",
         "jnp.polymul(y, i), jnp.polydiv(y, v), jnp.poly(s), jnp.roots(y, strip_zeros=False)",
+        "jnp.polyfit(y, {z|x.T}, 1, full=True), jnp.polyadd(x, y[:1]), jnp.polysub(x, x[:1])",
         "{np|jnp}.kaiser(len(y), 1.5)",
         "torch.signal.windows.general_cosine(len(y), a=[0.5, 0.5])",
     ),
