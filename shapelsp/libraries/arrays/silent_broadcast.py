@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shapelsp.infer.call import Call
+from shapelsp.infer.hints import has_shape
 from shapelsp.infer.machine import CalleeFault, Machine
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.registry import OPERATIONS, on_enter, on_result, on_return
@@ -45,15 +46,25 @@ def _note_parameters(call: Call, function: Function) -> None:
 
 
 @on_return
-def _note_returned_column(call: Call, function: Function, result: Value) -> None:
-    """Declaring a column does not change who made its 1."""
+def _follow_return(call: Call, function: Function, result: Value) -> None:
+    """A function gives a copy of what it returns. Declaring a square clears it, but not who made a column's 1."""
     m = call.machine
-    if isinstance(result, Array) and _rows(call, result) is not None:
-        returned = [
-            m.frame.values.get(n.value) for n in ast.walk(function.node) if isinstance(n, ast.Return) and n.value
-        ]
-        if sources := list(_arrays(m, [each for each in returned if each is not None])):
+    if not isinstance(result, Array):
+        return
+    if _rows(call, result) is not None:
+        if sources := _returned(m, function):
             m.remembered.setdefault(("inserted", result), any(_is_inserted(call, each) for each in sources))
+    elif _is_square(call, result) and (m.frame.returns is None or not has_shape(m.frame.returns)):
+        m.remembered["spread", result] = _carried(m, _returned(m, function))
+
+
+def _returned(m: Machine, function: Function) -> list[Array]:
+    nodes = (node.value for node in ast.walk(function.node) if isinstance(node, ast.Return))
+    return list(_arrays(m, [m.frame.values[node] for node in nodes if node is not None and node in m.frame.values]))
+
+
+def _carried(m: Machine, arrays: list[Array]) -> Fault | None:
+    return next((fault for each in arrays if (fault := m.remembered.get(("spread", each)))), None)
 
 
 @on_result
@@ -62,7 +73,7 @@ def _follow(call: Call, arguments: Arguments, result: Value) -> None:
     if m.isolated or call.library is None:
         return
     operands = list(_arrays(m, arguments.values))
-    carried = next((fault for each in operands if (fault := m.remembered.get(("spread", each)))), None)
+    carried = _carried(m, operands)
     if carried and call.short_name in _REDUCTIONS and not _is_square(call, result):
         _report(m, carried)
     for array in _arrays(m, [result]):
