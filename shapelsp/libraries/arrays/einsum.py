@@ -11,6 +11,7 @@ from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype, give_up
+from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -35,15 +36,16 @@ class PatternError(Exception):
         self.message, self.start, self.end = message, start, end
 
 
-def parse_pattern(text: str, *, any_letter: bool = False) -> Pattern:
-    """JAX takes any character for an axis; torch and NumPy take only a to z in either case."""
+def parse_pattern(text: str, *, lenient: bool = False) -> Pattern:
+    """JAX is lenient: any character names an axis, not only a to z, and spaces may break up `...` and `->`."""
     inputs: list[list[Label]] = [[]]
     output: list[Label] | None = None
     marks = [(at, character) for at, character in enumerate(text) if character != " "]
     compact = "".join(character for _, character in marks)
     index = 0
     while index < len(marks):
-        token = next((each for each in (REST, "->") if compact.startswith(each, index)), compact[index])
+        source, at = (compact, index) if lenient else (text, marks[index][0])
+        token = next((each for each in (REST, "->") if source.startswith(each, at)), compact[index])
         label = Label(token, marks[index][0], marks[index + len(token) - 1][0] + 1)
         index += len(token)
         if token in (",", "->") and output is not None:
@@ -52,8 +54,10 @@ def parse_pattern(text: str, *, any_letter: bool = False) -> Pattern:
             inputs.append([])
         elif token == "->":
             output = []
-        elif token == REST or (token not in ".->" if any_letter else token.isascii() and token.isalpha()):
+        elif token == REST or (token not in ".->" if lenient else token.isascii() and token.isalpha()):
             (inputs[-1] if output is None else output).append(label)
+        elif token in ".->":
+            raise PatternError(f"`{token}` is not part of `{REST if token == '.' else '->'}`", label.start, label.end)
         else:
             raise PatternError(f"`{token}` cannot name an axis; each axis is one letter", label.start, label.end)
     return _completed(inputs, output)
@@ -65,8 +69,8 @@ def _completed(inputs: list[list[Label]], output: list[Label] | None) -> Pattern
             raise PatternError("`...` comes twice in one operand", again[0].start, again[0].end)
     names = [label.name for term in inputs for label in term]
     if output is None:
-        once = sorted(name for name in names if name != REST and names.count(name) == 1)
-        return Pattern(inputs, [Label(name) for name in (REST, *once)])
+        once = [name for name in names if name != REST and names.count(name) == 1]
+        return Pattern(inputs, [Label(name) for name in (REST, *sorted(once, key=lambda name: (len(name), name)))])
     for at, label in enumerate(output):
         if any(label.name == earlier.name for earlier in output[:at]):
             raise PatternError(f"`{label.name}` comes twice in the output", label.start, label.end)
@@ -89,7 +93,7 @@ def einsum(
         if text is None:
             pattern, operands = _from_sublists(call, (first, *rest))
         else:
-            pattern = parse_pattern(text.value, any_letter=call.library == "jax")
+            pattern = parse_pattern(text.value, lenient=call.library == "jax")
             if call.library == "torch" and len(rest) == 1 and isinstance(rest[0], Tuple | List):
                 rest = call.items(rest[0])
             operands = exact(rest) or tuple(call.unknown("the length of a list is not known") for _ in pattern.inputs)
@@ -103,9 +107,10 @@ def einsum(
             span=text.place.span if text and text.place else None,
         )
     arrays = [to_array(call, operand) for operand in operands]
-    return call.array(
-        _contracted(call, pattern, arrays), dtype or preferred_element_type or common_dtype(call, *arrays)
-    )
+    common = common_dtype(call, *arrays)
+    if call.library == "torch":  # it widens integers where it sums without a product
+        common |= accumulated(call, common)
+    return call.array(_contracted(call, pattern, arrays), dtype or preferred_element_type or common)
 
 
 def _span(call: Call, text: Const | None, start: int, end: int) -> Span | None:
@@ -124,7 +129,7 @@ def _from_sublists(call: Call, items: tuple[Item, ...]) -> tuple[Pattern, tuple[
 
     def labels(sublist: Value) -> list[Label]:
         return [
-            Label(REST if isinstance(item, Const) and item.value is ... else f"{to_int(call, item):02}")
+            Label(REST if isinstance(item, Const) and item.value is ... else str(to_int(call, item)))
             for item in to_values(call, sublist)
         ]
 
@@ -149,14 +154,16 @@ def _labelled(call: Call, names: list[str], shape: Shape) -> dict[str, Shape]:
     too_few = is_ranked(shape) and len(shape) < len(letters)
     if too_few or (REST not in names and fixed_rank(shape) > len(letters)):
         count = f"{'at least ' * (REST in names)}{len(letters)} {'axis' if len(letters) == 1 else 'axes'}"
-        call.fail(f"`{''.join(names)}` names {count}, but its operand is `[{call.spell(shape)}]`")
+        term = (" " if "".join(letters).isdigit() else "").join(names)
+        call.fail(f"`{term}` names {count}, but its operand is `[{call.spell(shape)}]`")
     found: dict[str, Shape] = {}
     if REST in names:
         sizes, found[REST] = _around_rest(call, shape, names.index(REST), len(letters) - names.index(REST))
     else:
         sizes = list(with_rank(call, shape, len(letters)))
+    agree = call.broadcast if call.library == "jax" else call.same_shape  # where a letter comes twice
     for name, size in zip(letters, sizes):
-        found[name] = call.same_shape((size,), found.get(name, (size,)))
+        found[name] = agree((size,), found.get(name, (size,)))
     return found
 
 

@@ -88,7 +88,7 @@ def compress(
     fill_value: object = None,
 ) -> Array:
     with_rank(call, condition.shape, 1, "the condition")
-    before, _, after = locate(call, (1,) if axis is None else a.shape, axis or 0)
+    before, _, after = locate(call, (1,) if axis is None else a.shape or (1,), axis or 0)
     return shaped(call, a, (*before, condition.selected if size is None else size, *after))
 
 

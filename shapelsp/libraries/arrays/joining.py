@@ -11,6 +11,7 @@ from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_ints,
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Int, Items, List, Many, Slice, Unknown, Value
 from shapelsp.libraries.arrays.indexing import slice_length
+from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import (
     common_dtype,
     constant_of,
@@ -22,6 +23,7 @@ from shapelsp.libraries.arrays.positions import (
     padded_to_rank,
     shaped,
 )
+from shapelsp.libraries.arrays.promotion import promote
 from shapelsp.libraries.arrays.reshaping import at_least
 from shapelsp.shapes.dtypes import BOOL, DType
 from shapelsp.shapes.shape import Shape, element_count, fixed_rank, is_ranked, runs_of
@@ -70,19 +72,15 @@ def _joined_shape(call: Call, parts: list[Part], axis: int) -> Shape:
         shape = call.facts.settle_shape(part.array.shape)
         if is_ranked(shape) and is_ranked(model) and len(shape) != len(model):
             call.fail(f"`[{call.spell(model)}]` and `[{call.spell(shape)}]` differ in rank, so they cannot be joined")
-        length = _length(call, shape, axis, len(before) + 1 + len(after) if is_ranked(model) else None)
-        merged = call.same_shape(shape, (*before, length, *after))
-        if len(merged) == len(before) + 1 + len(after):
-            before, after = merged[: len(before)], merged[len(before) + 1 :]
+        try:
+            shape = with_rank(call, shape, len(model), "each operand") if is_ranked(model) else shape
+            own_before, length, own_after = locate(call, shape, axis)
+        except NotUnderstood as gap:
+            length = fresh(gap.cause)
+        else:
+            before, after = call.same_shape(own_before, before), call.same_shape(own_after, after)
         lengths.append(fresh() if part.copies != 1 and is_loose(call, length) else length * part.copies)
     return call.facts.settle_shape((*before, total(lengths), *after))
-
-
-def _length(call: Call, shape: Shape, axis: int, rank: int | None) -> Size:
-    try:
-        return call.size(shape if rank is None else call.ranked(shape, rank), axis)
-    except NotUnderstood as gap:
-        return fresh(gap.cause)
 
 
 def _flat(shape: Shape) -> Shape:
@@ -173,7 +171,7 @@ def block_diag(call: Call, *tensors: Array) -> Array:
     if not tensors:
         raise NotUnderstood
     blocks = [call.ranked(at_least(call, call.ranked(each.shape, 0, 1, 2), 2)) for each in tensors]
-    return call.array(tuple(total(sizes) for sizes in zip(*blocks)), common_dtype(call, *tensors))
+    return call.array(tuple(total(sizes) for sizes in zip(*blocks)), promote(call, *tensors))
 
 
 @op("torch.cartesian_prod")

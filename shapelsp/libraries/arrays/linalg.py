@@ -216,7 +216,7 @@ def holds_vectors(call: Call, a: Matrices, b: Array) -> bool:
     for own, other in zip(reversed(shape), reversed(expected)):
         if isinstance(own, Run) or isinstance(other, Run):
             if own is not other:
-                if shape[:-2] == a.batch:
+                if shape[:-2] == a.batch and is_ranked(shape[-2:]):
                     return False
                 answers.add(Answer.UNKNOWN)
                 break
@@ -228,8 +228,8 @@ def holds_vectors(call: Call, a: Matrices, b: Array) -> bool:
 
 
 @op(f"{LINALG}.solve")
-def solve(call: Call, a: Array, b: Array, *, left: bool = True) -> Array:
-    system = squares(call, a, "the matrix")
+def solve(call: Call, x: Array, b: Array, *, left: bool = True) -> Array:
+    system = squares(call, x, "the matrix")
     return solution(call, system, b, vector=holds_vectors(call, system, b), left=left)
 
 

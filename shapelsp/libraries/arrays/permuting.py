@@ -159,7 +159,7 @@ def flip_side(call: Call, x: Array) -> Array:
 
 @op("{torch,torch.Tensor}.roll")
 def roll_torch(call: Call, x: Array, shifts: Value, dims: Value | None = None) -> Array:
-    axes = check_axes(call, x.shape, dims)
+    axes = None if 0 in x.shape else check_axes(call, x.shape, dims)
     if axes and isinstance(shifts, Tuple | List) and not any(isinstance(item, Many) for item in shifts.items):
         if len(shifts.items) != len(axes):
             call.fail(f"`roll` is given {len(shifts.items)} shifts for {len(axes)} axes", rule="invalid-axis")

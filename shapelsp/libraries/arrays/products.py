@@ -164,9 +164,10 @@ def cross_torch(call: Call, x: Array, other: Array, dim: int | None = None) -> A
 def cross_of_three(call: Call, x: Array, other: Array, *, dim: int = -1) -> Array:
     if call.library == "torch":
         _require_same_rank(call, x, other)
-    for array in (x, other):
-        _require_components(call, locate(call, array.shape, dim)[1], 3)
-    return _crossed(call, x, other, dim, dim, dim, three=True)
+    lengths = [call.size(array.shape, dim) for array in (x, other)]
+    for length in lengths:
+        _require_components(call, length, 3)
+    return _crossed(call, x, other, dim, dim, dim, lengths[0])
 
 
 @op("{numpy,jax.numpy}.cross")
@@ -178,13 +179,13 @@ def cross(
     lengths = [_require_components(call, call.size(x.shape, at), 2, 3) for x, at in ((a, axisa), (b, axisb))]
     if None in lengths and 3 not in lengths:
         raise NotUnderstood("a cross product may be of 2 components or of 3")
-    return _crossed(call, a, b, axisa, axisb, axisc, three=3 in lengths)
+    return _crossed(call, a, b, axisa, axisb, axisc, 3 if 3 in lengths else None)
 
 
-def _crossed(call: Call, a: Array, b: Array, axisa: int, axisb: int, axisc: int, *, three: bool) -> Array:
+def _crossed(call: Call, a: Array, b: Array, axisa: int, axisb: int, axisc: int, length: Size | None) -> Array:
     (p, _, q), (r, _, s) = locate(call, a.shape, axisa), locate(call, b.shape, axisb)
     shape = call.broadcast((*p, *q), (*r, *s))
-    return call.array(inserted(call, shape, axisc, 3) if three else shape, product_dtype(call, a, b))
+    return call.array(shape if length is None else inserted(call, shape, axisc, length), product_dtype(call, a, b))
 
 
 def _require_components(call: Call, size: Size, *allowed: int) -> int | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import Ints, NotUnderstood, is_number, shape_from, to_array, to_dtype, to_values
 from shapelsp.infer.registry import op
@@ -18,6 +20,7 @@ from shapelsp.libraries.arrays.positions import (
     shaped,
     without,
 )
+from shapelsp.libraries.arrays.promotion import to_complex, to_real
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
@@ -32,6 +35,8 @@ from shapelsp.shapes.sizes import (
     symbols_of,
     terms_of,
 )
+
+_MAX_RANK = 64
 
 
 def quotient(call: Call, dividend: Size, divisor: Size) -> Size | None:
@@ -159,6 +164,24 @@ def _width(dtype: DType) -> int | None:
     return widths.pop() if len(widths) == 1 and min(widths) >= 8 else None
 
 
+@op("torch.view_as_complex")
+def view_as_complex(call: Call, x: Array) -> Array:
+    call.require_dtype(x, dtypes.FLOAT)
+    dtype = to_complex(call, x.dtype & dtypes.FLOAT)
+    try:
+        lead, (parts,) = call.trailing(x.shape, 1)
+    except NotUnderstood as gap:
+        return call.array(give_up(call, gap), dtype)
+    call.equal(parts, 2)
+    return call.array(lead, dtype)
+
+
+@op("torch.view_as_real")
+def view_as_real(call: Call, x: Array) -> Array:
+    call.require_dtype(x, dtypes.COMPLEX)
+    return call.array((*x.shape, 2), to_real(x.dtype & dtypes.COMPLEX))
+
+
 @op("torch.Tensor.{view_as,reshape_as}")
 def reshape_as(call: Call, x: Array, other: Array) -> Array:
     return x.like(reshaped(call, x.shape, other.shape))
@@ -174,7 +197,16 @@ def ravel(call: Call, x: Array, order: object = None) -> Array:
 def flatten(call: Call, x: Array, start_dim: int = 0, end_dim: int = -1) -> Array:
     if is_scalar_axis(call, x.shape, start_dim, end_dim):
         return x.like((1,))
-    shape = x.shape
+    try:
+        return x.like(_flattened(call, x.shape, start_dim, end_dim))
+    except NotUnderstood as gap:
+        if end_dim != -1 or not 0 < start_dim < _MAX_RANK:
+            raise
+        known = tuple(takewhile(lambda axis: not isinstance(axis, Run), x.shape))
+        return x.like((*known, *(fresh(gap.cause) for _ in range(start_dim + 1 - len(known)))))
+
+
+def _flattened(call: Call, shape: Shape, start_dim: int, end_dim: int) -> Shape:
     # The first and the last axis need no exposing: a run at that end is merged whole.
     inner = [axis for axis, outermost in ((start_dim, 0), (end_dim, -1)) if axis != outermost]
     if len(inner) == 1 and not is_ranked(shape) and (start_dim > 0 or end_dim < -1):
@@ -186,7 +218,7 @@ def flatten(call: Call, x: Array, start_dim: int = 0, end_dim: int = -1) -> Arra
         end = call.axis(shape, end_dim) if end_dim != -1 else len(shape) - 1
     if start > end:
         call.fail(f"axis {start_dim} comes after axis {end_dim} in `[{call.spell(shape)}]`", rule="invalid-axis")
-    return x.like((*shape[:start], element_count(shape[start : end + 1]), *shape[end + 1 :]))
+    return (*shape[:start], element_count(shape[start : end + 1]), *shape[end + 1 :])
 
 
 @op("{torch,torch.Tensor}.unflatten")

@@ -126,8 +126,8 @@ def repeat(
     call: Call, a: Array, repeats: Value, axis: int | None = None, *, total_repeat_length: Size | None = None
 ) -> Array:
     flat: tuple[Axis, ...] = (element_count(a.shape),)
-    whole = axis is None or (a.shape == () and call.library == "numpy")
-    before, size, after = locate(call, flat if whole else a.shape, axis or 0)
+    whole = axis is None or (a.shape == () and call.library != "torch")
+    before, size, after = locate(call, flat, 0) if whole else locate(call, a.shape, axis or 0)
     length = _repeated(call, size, repeats)
     return shaped(call, a, (*before, length if total_repeat_length is None else total_repeat_length, *after))
 

@@ -38,9 +38,19 @@ def dot(call: Call, x: Array, other: Array) -> Array:
     return _product(call, "dot", x, other)
 
 
-@op("{torch,torch.Tensor}.{addmm,addmv}", "torch.Tensor.{addmm_,addmv_}", "torch.addmv_")
+@op("torch.sparse.mm")
+def sparse_mm(call: Call, mat1: Array, mat2: Array, reduce: object = None) -> Array:
+    return _product(call, "mm", mat1, mat2)
+
+
+@op("{torch,torch.Tensor}.addmm", "torch.Tensor.addmm_")
 def addmm(call: Call, x: Array, mat1: Array, mat2: Array, *, beta: object = 1, alpha: object = 1) -> Array:
-    return _added(call, x, _product(call, call.short_name[3:5], mat1, mat2))
+    return _added(call, x, _product(call, "mm", mat1, mat2))
+
+
+@op("{torch,torch.Tensor}.{addmv,addmv_}")
+def addmv(call: Call, x: Array, mat: Array, vec: Array, *, beta: object = 1, alpha: object = 1) -> Array:
+    return _added(call, x, _product(call, "mv", mat, vec))
 
 
 @op("{torch,torch.Tensor}.{baddbmm,addbmm}", "torch.Tensor.{baddbmm_,addbmm_}")

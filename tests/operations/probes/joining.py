@@ -11,7 +11,7 @@ PROBES = [
         "{torch|np|jnp}.{vstack([x, y])|hstack([x, z])|hstack([v, s])|dstack([x, i])|column_stack([v, x])}",
         "{torch|np}.row_stack([v, v])",
         "torch.cat([x, torch.zeros(0), z], dim=1)",
-        "torch.block_diag(x, v, s)",
+        "torch.block_diag(x, v, s{|.double()})",
         "torch.cartesian_prod(v{|, v})",
         "{np|jnp}.concatenate([x, v], axis=None)",
         "{np|jnp}.append(x, y{|, axis=0})",

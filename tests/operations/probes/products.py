@@ -21,6 +21,8 @@ PROBES = [
         "{torch|np|jnp}.einsum({'ab,bc->ac', x, y|'...b,bc', p, y|'n a b, n b c -> n c', p, r|'aa->a', q|'ba', x})",
         "{torch|np|jnp}.einsum({'a...->...a', p|'...b->b', p|'ab,bc->ad', x, y|'ab->aa', x|'ab,bc', x|'ab', p})",
         "{torch|np|jnp}.einsum({x, [0, 1], y, [1, 2], [2, 0]|p, [..., 0], v, [0]|'ab,cb->ac', e, f|',a', s, u})",
+        "torch.sparse.mm(x, y)",
+        "torch.einsum('bc->b', i)",
         "torch.einsum({'ab,bc->ac', [x, y]|'a1->a', x})",
         **SHAPES,
     ),
