@@ -11,11 +11,12 @@ A trace records operations on arrays whose values are not known yet, so `if`, `w
 `range` and the built-in `max`, `min`, `any` and `all` cannot be decided. Shapes, dtypes, `is None` and static
 arguments are known, and may be tested freely.
 
-JAX raises `TracerBoolConversionError` under `jit`, `vmap` and in the bodies of `scan`, `cond` and the other loops; under
-`grad` alone the values are concrete, and nothing is reported. `torch.compile` breaks the graph, which is a warning,
-and fails with `fullgraph=True`.
+JAX raises `TracerBoolConversionError` under `jit`, `vmap` and in the bodies of `scan`, `cond` and the other loops;
+under `grad` alone the values are concrete, and nothing is reported. `torch.compile` breaks the graph, which is a
+warning, and fails with `fullgraph=True`.
 
-Compute both sides and choose with `where`, use `lax.cond`, `lax.while_loop` or `torch.cond`, or make the argument static.
+Compute both sides and choose with `where`, use `lax.cond`, `lax.while_loop` or `torch.cond`, or make the argument
+static.
 
 ## Bad
 

@@ -19,6 +19,7 @@ def dataclass(call: Call, arguments: Arguments) -> Value:
     result = standard.dataclass(call, arguments)
     if isinstance(result, Class):
         classes.set_trait(call.machine, result, "pytree", call.name)
+        classes.set_trait(call.machine, result, "family", "flax.struct.PyTreeNode")  # it gains `replace`
     return result
 
 

@@ -73,7 +73,7 @@ class Batch:
                 return self._declared_example(value, axis)
             return self._example(value, axis, filtered)
 
-        if not is_none(axes) and pytrees.children_of(m, axes) is None:
+        if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "unbatched")
         whole = pytrees.children_of(m, axes) is None
         return pytrees.map_leaves(m, leaf, tree, axes, is_leaf=self._is_as_declared if whole else None)
@@ -96,7 +96,7 @@ class Batch:
                 return self._unknown(value, self._with_axis(lost(value.cause, value.place), axis), value.traced)
             return value if _has_no_arrays(value) else pytrees.another(value)
 
-        if not is_none(axes):
+        if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "batched")
         return pytrees.map_leaves(call.machine, leaf, tree, axes)
 
@@ -124,7 +124,7 @@ class Batch:
         m = self.call.machine
         if not isinstance(value, Instance) or not pytrees.layout_of(m, value.cls):
             return False
-        if getattr(pytrees.layout_of(m, value.cls), "kind", None) == pytrees.NNX_MODULE:
+        if pytrees.is_nnx_module(m, value):
             return True  # which of its variables are mapped depends on their types
         return value.label is not None and not any(
             isinstance(own, Array)

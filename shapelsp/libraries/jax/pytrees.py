@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer import branching, classes, containers, instances
-from shapelsp.infer.coercion import _COERCIONS
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.values import (
@@ -31,7 +30,6 @@ from shapelsp.syntax.bindings import changes
 
 # For a rule's parameter that keeps its alternatives, where `Value` would run the rule once for each.
 Tree: TypeAlias = Value
-_COERCIONS["Tree"] = lambda _, value: value
 
 NNX_MODULE = "flax.nnx.Module"
 _NODE_BASES = ("equinox.Module", "flax.struct.PyTreeNode", "typing.NamedTuple", NNX_MODULE)
@@ -56,6 +54,10 @@ def layout_of(m: Machine, cls: Class) -> Layout | None:
         m.remembered[cls, "layout"] = _layout(m, cls, str(kind))
     layout: Layout = m.remembered[cls, "layout"]
     return layout
+
+
+def is_nnx_module(m: Machine, value: Value) -> bool:
+    return isinstance(value, Instance) and NNX_MODULE in classes.ancestry(m, value.cls).external
 
 
 def attribute_of(m: Machine, instance: Instance, name: str) -> Value | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer import containers, functions
@@ -18,15 +19,14 @@ from shapelsp.infer.regions import Region
 from shapelsp.infer.registry import Hook, op
 from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value
 from shapelsp.libraries.jax import pytrees
+from shapelsp.libraries.python.standard import copy_of
 from shapelsp.libraries.tracing.wrappers import Target, Wrapper
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.syntax.spans import Label
 
 Key: TypeAlias = int | str | None  # an argument's position or keyword; None if a `*` has hidden its position
-_ARRAY_ONLY = frozenset(
-    "at T mT ndim astype reshape ravel squeeze sum mean std var max min any all argmax item".split()
-)
+ARRAY_ONLY = frozenset("at T mT ndim astype reshape ravel squeeze sum mean std var max min any all argmax item".split())
 _NUMBERS = {
     "bool": dtypes.BOOL,
     "int": DType((dtypes.INT32 | dtypes.INT64).names, weak=True),
@@ -53,6 +53,7 @@ class Opening(NamedTuple):
 @dataclass(eq=False)
 class Trace:
     opening: Opening
+    originals: list[Value]  # the arguments, as the caller has them
     arguments: list[Value] = field(default_factory=list)  # as the function gets them
     endings: list[Callable[[Value], None]] = field(default_factory=list)  # run with the function's result
 
@@ -98,7 +99,7 @@ def run(
     m = call.machine
     if call.library != "jax":
         return call.invoke_with(function, each_argument(arguments, passed))
-    trace = Trace(start)
+    trace = Trace(start, arguments.values)
     with _inside(m, trace):
         given = each_argument(arguments, passed)
         trace.arguments = given.values
@@ -127,15 +128,15 @@ def tracers(call: Call, tree: Value, *, arrays_only: bool = False) -> Value:
     """The tree as a transform passes it in. Python numbers are traced too, unless `arrays_only`."""
     m = call.machine
 
-    def is_module(value: Value) -> bool:
-        layout = pytrees.layout_of(m, value.cls) if isinstance(value, Instance) else None
-        return layout is not None and layout.kind == pytrees.NNX_MODULE
+    is_module = partial(pytrees.is_nnx_module, m)
 
     def leaf(value: Value) -> Value:
         if is_module(value) and not arrays_only:  # its Python attributes are static
             return tracers(call, value, arrays_only=True)
-        if isinstance(value, Instance):
-            return containers.traced(value) if pytrees.layout_of(m, value.cls) else value
+        if isinstance(value, Instance) and pytrees.layout_of(m, value.cls):
+            return containers.traced(value)
+        if isinstance(value, Instance):  # to be accepted here, it must have been made a pytree somewhere
+            return value if arrays_only else copy_of(value)
         return as_leaf(value, traced=True, arrays_only=arrays_only)
 
     if call.library != "jax":
@@ -152,10 +153,7 @@ def results(call: Call, tree: Value, given: Arguments, *, arrays_only: bool = Fa
         return tree
     outer = [region for region in m.regions if region.library == "jax"]
     traced = any(region.stages_all for region in outer) or (bool(outer) and any(map(holds_tracer, given.values)))
-    keeps_numbers = arrays_only or any(
-        isinstance(each, Instance) and pytrees.NNX_MODULE in getattr(pytrees.layout_of(m, each.cls), "kind", "")
-        for each in pytrees.held_by(tree)
-    )
+    keeps_numbers = arrays_only or any(pytrees.is_nnx_module(m, each) for each in pytrees.held_by(tree))
     return pytrees.map_leaves(m, lambda value: as_leaf(value, traced=traced, arrays_only=keeps_numbers), tree)
 
 
@@ -185,7 +183,7 @@ def is_array_parameter(m: Machine, target: Target | None, key: Key) -> bool:
 def is_used_as_array(function: ast.AST, name: str) -> bool:
     for node in ast.walk(function):
         match node:
-            case ast.Attribute(ast.Name(used), attribute) if used == name and attribute in _ARRAY_ONLY:
+            case ast.Attribute(ast.Name(used), attribute) if used == name and attribute in ARRAY_ONLY:
                 return True
             case ast.BinOp(left, ast.MatMult(), right) if name in (getattr(left, "id", 0), getattr(right, "id", 0)):
                 return True

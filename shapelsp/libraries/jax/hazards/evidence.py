@@ -1,0 +1,97 @@
+"""What the watchers ask about the code at hand."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.values import List, Table, Tuple, Value, is_none, leaves
+from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
+from shapelsp.libraries.tracing.chain import traced_frames
+
+_TRACER_TEST = re.compile(r"Tracer\b|\bis_(concrete|tracer|traced)\b")
+_CATCHES = re.compile(r"Tracer|Concret|\b(Base)?Exception\b|\b(Type|Index|Attribute)Error\b")
+
+
+def certain_tracer(m: Machine, value: Value) -> bool:
+    """Whether it is a tracer on every alternative that is not None."""
+    options = [option for option in leaves(m.narrow(value)) if not is_none(option)]
+    return bool(options) and all(map(is_tracer, options))
+
+
+def tracer_among(m: Machine, value: Value) -> bool:
+    """Whether it is a tracer, or a sequence with one in it."""
+    value = m.narrow(value)
+    items = value.items if isinstance(value, Tuple | List) else (value,)
+    return any(certain_tracer(m, element_of(item)) for item in items)
+
+
+def method_call(call: Call) -> tuple[Value, str] | None:
+    """The receiver and the name, if the call is written as one of a method."""
+    if isinstance(call.node, ast.Call) and isinstance(method := call.node.func, ast.Attribute):
+        if (receiver := call.machine.frame.values.get(method.value)) is not None:
+            return call.machine.narrow(receiver), method.attr
+    return None
+
+
+def argument_nodes(node: ast.AST) -> list[ast.expr]:
+    return [*node.args, *(keyword.value for keyword in node.keywords)] if isinstance(node, ast.Call) else []
+
+
+def argument_node(call: Call, value: Value) -> ast.expr | None:
+    return next((node for node in argument_nodes(call.node) if call.machine.frame.values.get(node) is value), None)
+
+
+def is_handled(call: Call) -> bool:
+    """Whether the code on the way here looks out for tracers, so that it may never get here with one."""
+    for frame in traced_frames(call.machine):
+        for statement in frame.statements:
+            handlers = statement.handlers if isinstance(statement, ast.Try) else []
+            if any(each.type is None or _CATCHES.search(ast.unparse(each.type)) for each in handlers):
+                return True
+        if frame.function is not None and frame.statements:
+            lines = frame.namespace.source.lines[frame.function.node.lineno : frame.statements[-1].end_lineno]
+            if any(_TRACER_TEST.search(line.partition("#")[0]) for line in lines):
+                return True
+    return False
+
+
+def is_outside(m: Machine, table: Table[str, object]) -> bool:
+    """Whether some state was made before the innermost trace began."""
+    return not isinstance(table.maker, Trace) or table.maker in open_traces(m)[:-1]
+
+
+def function_frame(frame: Frame) -> Frame:
+    """The frame itself, or that of the function which holds this comprehension."""
+    while frame.function is None and frame.parent is not None:
+        frame = frame.parent
+    return frame
+
+
+def scope_nodes(frame: Frame) -> Iterator[ast.AST]:
+    """All the syntax of the function or module that a frame runs."""
+    function = function_frame(frame).function
+    return ast.walk(function.node if function else frame.namespace.source.tree)
+
+
+def root_name(node: ast.expr) -> str | None:
+    """`a` for `a.b[0].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def start(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.lineno, node.col_offset
+
+
+def end(node: ast.expr | ast.stmt) -> tuple[int, int]:
+    return node.end_lineno or node.lineno, node.end_col_offset or 0
+
+
+def encloses(outer: ast.expr | ast.stmt, inner: ast.expr | ast.stmt) -> bool:
+    return start(outer) <= start(inner) and end(inner) <= end(outer)

@@ -1,0 +1,104 @@
+"""Random keys that are consumed twice."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from shapelsp.infer import expressions
+from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.registry import on_operation
+from shapelsp.infer.values import Arguments, Array, Unknown
+from shapelsp.libraries.jax.hazards.events import KeyReuse
+from shapelsp.libraries.jax.hazards.evidence import (
+    argument_nodes,
+    encloses,
+    end,
+    function_frame,
+    root_name,
+    scope_nodes,
+    start,
+)
+from shapelsp.libraries.jax.traces import open_traces
+from shapelsp.syntax.spans import Label
+
+_NOT_CONSUMING = ("key", "PRNGKey", "fold_in", "clone", "key_data", "wrap_key_data", "key_impl", "key_dtype")
+_REPEATING = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class _Use(NamedTuple):
+    node: ast.expr  # the key, as an argument
+    function: str
+
+
+@on_operation
+def _operated(call: Call, arguments: Arguments) -> None:
+    """A use in a callee is also a use of each caller's expression for the key."""
+    m = call.machine
+    if not call.name.startswith("jax.random.") or call.short_name in _NOT_CONSUMING or m.isolated:
+        return
+    key = element_of(arguments.positional[0]) if arguments.positional else arguments.named.get("key")
+    traces = open_traces(m)
+    if not isinstance(key, Array | Unknown) or any("eval_shape" in trace.opening.name for trace in traces):
+        return
+    aliases = {key}
+    for trace in reversed(traces):
+        aliases |= {original for original, given in zip(trace.originals, trace.arguments) if given in aliases}
+    node: ast.AST | None = call.node
+    for frame in reversed(m.frames):
+        if node is not None:
+            written = next((each for each in argument_nodes(node) if frame.values.get(each) in aliases), None)
+            if written is None or _is_reused(m, frame, _Use(written, call.short_name)):
+                return
+        node = frame.site.node if frame.function is not None and frame.site is not None else None
+
+
+def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
+    """Notes the use, and reports it if the same variable has been consumed on this path."""
+    name = root_name(use.node)
+    holder = expressions.frame_holding(frame, name) if name else None
+    constant = all(
+        not isinstance(each, ast.Subscript) or isinstance(each.slice, ast.Constant) for each in ast.walk(use.node)
+    )
+    if name is None or holder is None or not constant or function_frame(holder) is not function_frame(frame):
+        return False
+    # Each subscript of an array is a new value, so there it is the array that has to stay the same.
+    held = frame.values.get(use.node.value if isinstance(use.node, ast.Subscript) else use.node)
+    token = ("consumed key", holder, ast.unparse(use.node), held)
+    first: _Use | None = m.remembered.get(token) if token in m.marks else None
+    m.trail.set(m.marks, token, True)
+    m.remembered[token] = use
+    if first is None or not _stays_between(frame, name, first.node, use.node):
+        return False
+    source, text = frame.namespace.source, ast.unparse(use.node)
+    if first.node is use.node:
+        message = f"`{text}` is the same on every pass, so each pass gets the same random numbers"
+    else:
+        message = f"`{text}` was already consumed by `{first.function}`, so these random numbers are not independent"
+    related = () if first.node is use.node else (Label(source.span(first.node), "it is consumed here"),)
+    fails = (first.function == "split") == (use.function == "split")
+    cure = "make a key for each use with `jax.random.split` or `jax.random.fold_in`"
+    m.emit(KeyReuse(span=source.span(use.node), message=message, fails=fails, help=cure, related=related))
+    return True
+
+
+def _stays_between(frame: Frame, name: str, first: ast.expr, second: ast.expr) -> bool:
+    """Whether control can get from one use to the other with no assignment to the key."""
+    text, nodes = ast.unparse(second), list(scope_nodes(frame))
+
+    def assigns(node: ast.AST) -> bool:
+        stored = isinstance(getattr(node, "ctx", None), ast.Store)
+        return stored and isinstance(node, ast.expr) and root_name(node) == name and text.startswith(ast.unparse(node))
+
+    if start(first) < start(second):
+        statements = [
+            each for each in nodes if isinstance(each, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.NamedExpr)
+        ]
+        between = [each for each in statements if end(first) <= end(each) <= start(second)]
+        return not any(assigns(part) for each in between for part in ast.walk(each))
+    loops = [
+        each for each in nodes if isinstance(each, _REPEATING) and encloses(each, first) and encloses(each, second)
+    ]
+    return bool(loops) and not any(map(assigns, ast.walk(max(loops, key=start))))

@@ -1,0 +1,175 @@
+"""Loops that miss the compilation cache on every pass."""
+
+from __future__ import annotations
+
+import ast
+
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import number_kind
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.registry import on_operation
+from shapelsp.infer.values import Arguments, Function, Instance, Partial, Range, Unknown, Value, exact
+from shapelsp.libraries.jax.hazards.evidence import argument_node, encloses
+from shapelsp.libraries.jax.staging import Jitted
+from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_wrap
+from shapelsp.libraries.tracing.events import Retrace
+from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.syntax.spans import Label
+
+_Loop = ast.For | ast.While
+_FEW_PASSES = 4  # a static value that takes no more values than this is taken to be meant
+_LOOPS = ("jax.lax.scan", "jax.lax.fori_loop", "jax.lax.while_loop")
+
+
+@on_wrap
+def _wrapped(call: Call, jitted: Transformed) -> None:
+    m = call.machine
+    if not isinstance(jitted, Jitted) or m.regions or (found := _innermost_loop(m)) is None:
+        return
+    frame, loop = found
+    node = argument_node(call, jitted.function)
+    if jitted.name == "flax.nnx.jit" and not _varies(loop, frame, m, node):
+        what = "wrapper"
+    elif _is_new_function(m, jitted.function, frame, loop):
+        what = "function"
+    elif jitted.name == "jax.jit" and _is_new_callable(m, jitted.function, node, frame, loop):
+        what = "bound method" if isinstance(node, ast.Attribute) else "function"
+    else:
+        return
+    message = f"`{jitted.opening.name}` is given a new {what} on every pass, so each pass traces and compiles again"
+    cure = "compile one function before the loop, and pass what changes as an argument"
+    m.remembered[jitted, "retrace"] = (
+        loop,
+        Retrace(span=call.place.span, message=message, fails=False, help=cure, related=(_label(frame, loop),)),
+    )
+
+
+@on_transformed_call
+def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
+    m = call.machine
+    if not isinstance(jitted, Jitted) or m.regions or (found := _innermost_loop(m)) is None:
+        return
+    if (jitted, "retrace") in m.remembered:
+        made_in, event = m.remembered[jitted, "retrace"]
+        if any(made_in in frame.statements for frame in m.frames):  # otherwise the loop only collects functions
+            m.emit(event)
+        return
+    static = frozenset() if jitted.filtered else jitted.selected(call, "static") or frozenset()
+    for key, value in [*enumerate(exact(arguments.positional) or ()), *arguments.named.items()]:
+        node = argument_node(call, value)
+        if node is not None and (jitted.filtered or key in static) and found[0] is m.frame:
+            if _is_new_function(m, value, *found) and isinstance(node, ast.Lambda):
+                _static_changes(call, jitted, node, found[1], "a new function", "define it before the loop")
+            elif (number_kind(m.narrow(value)) in ("int", "float", "real") or isinstance(value, Unknown)) and (
+                loop := _counted_by(m, node)
+            ):
+                cure = f"pass `jnp.asarray({ast.unparse(node)})`" if jitted.filtered else "make the argument dynamic"
+                _static_changes(call, jitted, node, loop, "another number", cure)
+
+
+@on_operation
+def _looped(call: Call, arguments: Arguments) -> None:
+    m = call.machine
+    if call.name not in _LOOPS or m.regions or (found := _innermost_loop(m)) is None or found[0] is not m.frame:
+        return
+    # A function that is compiled from elsewhere unrolls its loop in one trace, and nothing here would show that.
+    function = m.frame.function
+    if len(m.frames) > 2 or (function and (function.owner or function.closure or _is_mentioned_again(m, function))):
+        return
+    if _is_long(m, found[1]) and any(_is_new_function(m, value, *found) for value in arguments.values):
+        message = f"`{call.short_name}` is given a new function on every pass, so each pass traces and compiles again"
+        cure = "define the function before the loop, or put the loop's body under `jax.jit`"
+        m.emit(Retrace(span=call.place.span, message=message, fails=False, help=cure, related=(_label(*found),)))
+
+
+def _static_changes(call: Call, jitted: Jitted, node: ast.expr, loop: _Loop, what: str, cure: str) -> None:
+    m = call.machine
+    message = f"this is static under `{jitted.opening.name}` and {what} on every pass, so each pass compiles again"
+    related = (jitted.opening.site, _label(m.frame, loop))
+    m.emit(Retrace(span=m.source.span(node), message=message, fails=False, help=cure, related=related))
+
+
+def _innermost_loop(m: Machine) -> tuple[Frame, _Loop] | None:
+    for frame in reversed(m.frames):
+        for statement in reversed(frame.statements[:-1]):
+            if isinstance(statement, _Loop):
+                return frame, statement
+    return None
+
+
+def _is_new_function(m: Machine, value: Value, frame: Frame, loop: _Loop) -> bool:
+    """Whether a lambda or a `def` is run within the loop."""
+    if not isinstance(value, Function):
+        return False
+    if value.closure in m.frames[m.frames.index(frame) + 1 :] and value.closure and value.closure.function:
+        return True
+    return value.namespace.source is frame.namespace.source and encloses(loop, value.node)
+
+
+def _is_new_callable(m: Machine, value: Value, node: ast.expr | None, frame: Frame, loop: _Loop) -> bool:
+    if node is None or _varies(loop, frame, m, getattr(node, "value", None)) or target_of(m, value) is None:
+        return False
+    if isinstance(node, ast.Attribute):
+        owner = m.frame.values.get(node.value)
+        return isinstance(value, Partial) and isinstance(owner, Instance) and node.attr not in owner.attributes
+    return isinstance(value, Partial | Transformed) and (
+        isinstance(node, ast.Call) or _varies(loop, frame, m, node, made=True)
+    )
+
+
+def _varies(loop: _Loop, frame: Frame, m: Machine, node: ast.expr | None, *, made: bool = False) -> bool:
+    """Whether the loop assigns a name that the expression reads; with `made`, the result of a call."""
+    names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)} if node and frame is m.frame else set()
+    assignments = [each for each in ast.walk(loop) if isinstance(each, ast.Assign) and isinstance(each.value, ast.Call)]
+    targets = [each for target in assignments for each in target.targets] if made else ast.walk(loop)
+    return any(isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store) and each.id in names for each in targets)
+
+
+def _counted_by(m: Machine, node: ast.expr) -> _Loop | None:
+    """The long loop whose counter this is, or is plain arithmetic on."""
+    parts = list(ast.walk(node))
+    if any(
+        isinstance(each, ast.Mod | ast.FloorDiv | ast.Compare | ast.Subscript | ast.Call | ast.IfExp) for each in parts
+    ):
+        return None
+    names = {each.id for each in parts if isinstance(each, ast.Name)}
+    for loop in reversed(m.frame.statements):
+        if isinstance(loop, _Loop) and _is_long(m, loop) and not names.isdisjoint(_counters(loop)):
+            return loop
+    return None
+
+
+def _counters(loop: _Loop) -> set[str]:
+    found = set()
+    match loop:
+        case ast.For(ast.Name(name), counted) if isinstance(counted, ast.Call) and "range(" in ast.unparse(counted):
+            found.add(name)
+        case ast.For(ast.Tuple([ast.Name(name), _]), ast.Call(ast.Name("enumerate"))):
+            found.add(name)
+    for statement in loop.body:
+        match statement:
+            case ast.AugAssign(ast.Name(name), _, ast.Constant(int() | float())):
+                found.add(name)
+            case ast.Assign([ast.Name(name)], ast.BinOp() as value):
+                parts = list(ast.walk(value))
+                plain = not any(isinstance(each, ast.Call | ast.Subscript | ast.Mod | ast.FloorDiv) for each in parts)
+                if plain and (read := {each.id for each in parts if isinstance(each, ast.Name)}) and read <= found:
+                    found.add(name)
+    return found
+
+
+def _is_long(m: Machine, loop: _Loop) -> bool:
+    source = m.frame.values.get(loop.iter) if isinstance(loop, ast.For) else None
+    if isinstance(source, Range):
+        return not isinstance(length := m.facts.resolve(source.length), int) or length > _FEW_PASSES
+    items = exact(source.items) if source is not None and hasattr(source, "items") else None
+    return items is None or len(items) > _FEW_PASSES
+
+
+def _is_mentioned_again(m: Machine, function: Function) -> bool:
+    named = any(isinstance(each, ast.Name) and each.id == function.name for each in ast.walk(m.source.tree))
+    return named or bool(getattr(function.node, "decorator_list", ()))
+
+
+def _label(frame: Frame, loop: _Loop) -> Label:
+    return Label(frame.namespace.source.span(loop.iter if isinstance(loop, ast.For) else loop.test), "in this loop")
