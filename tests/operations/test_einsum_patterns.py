@@ -30,8 +30,9 @@ def test_a_pattern_is_refused_exactly_when_torch_refuses_it():
 
 def _torch_rank(text, ranks):
     try:
-        return torch.einsum(text, *(torch.zeros((2,) * rank) for rank in ranks)).ndim
-    except (RuntimeError, ValueError):
+        with torch.backends.opt_einsum.flags(enabled=False):  # it has a parser of its own
+            return torch.einsum(text, *(torch.zeros((2,) * rank) for rank in ranks)).ndim
+    except RuntimeError:
         return None
 
 

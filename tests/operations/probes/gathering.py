@@ -4,6 +4,7 @@ SHAPES = {
     **{"x": "a b", "t": "a b c", "v": "a", "s": "", "q": "a a", "u": "k b", "r": "a k", "e": "k"},
     **{"i": "int64: a k", "j": "int64: k", "m": "bool: a b", "n": "bool: a", "h": "int32: a a"},
 }
+NARROW = {**SHAPES, "i": "int32: a k", "j": "int32: k"}  # JAX has no int64 by default
 
 PROBES = [
     *probes(
@@ -18,6 +19,9 @@ PROBES = [
         "torch.{index_put|index_put_}(x, (j,), u)",
         "torch.{masked_scatter(x, m, t)|select_scatter(x, v, 1, 0)|slice_scatter(x, x[:, 1:], 1, 1)}",
         "torch.{diagonal_scatter(q, v)|as_strided_scatter(x, x[:2, :2], (2, 2), (1, 2))}",
+        **SHAPES,
+    ),
+    *probes(
         "{np|jnp}.take(t, i{|, axis=1|, axis=3})",
         "{np|jnp}.take_along_axis(x, {i, 1|j, 1|j, None|r, 1})",
         "jnp.{put_along_axis(x, i, r, 1, inplace=False)|put(x, j, e, inplace=False)}",
@@ -30,7 +34,7 @@ PROBES = [
         "{torch|np|jnp}.{linalg.diagonal(t)|tril(t, 1)|triu(v)|trace(h)|trace(t)}",
         "{np|jnp}.linalg.trace(t)",
         "torch.{diagonal_copy(t)|diag_embed(x)|diag_embed(x, 1, 0, 2)|diag_embed(x, 0, 1, 1)}",
-        **SHAPES,
+        **NARROW,
     ),
     *probes(
         "x.{gather(1, i)|take_along_dim(i, 1)|take(i)|put(j, e)|put_(j, e)|index_select(0, j)}",
@@ -47,7 +51,7 @@ PROBES = [
         **SHAPES,
     ),
     *probes(
-        "t.{take(j, axis=1)|diagonal(0, 1, 2)|trace()}", "h.choose([q, v], mode='clip')", lib="numpy jax", **SHAPES
+        "t.{take(j, axis=1)|diagonal(0, 1, 2)|trace()}", "h.choose([q, v], mode='clip')", lib="numpy jax", **NARROW
     ),
     *probes("x.put(j, e); x", lib="numpy", **SHAPES),
     *probes(
