@@ -60,7 +60,10 @@ def set_up(call: Call, self: Value) -> None:
         call.invoke(setup)
 
 
-@op("flax.linen.{compact,nowrap}", "flax.{linen,nnx}.with_partitioning", "flax.linen.with_logical_partitioning")
+@op(
+    "flax.linen.{compact,nowrap,remat,checkpoint,with_logical_partitioning,with_logical_constraint}",
+    "flax.{linen,nnx}.with_partitioning",
+)
 def unchanged(call: Call, fun: Value, *others: object, **options: object) -> Value:
     return fun
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.registry import GENERICS, OPERATIONS, op, prop
-from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Value
+from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Table, Value
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
 
@@ -14,26 +14,28 @@ MODULE = "flax.nnx.Module"
 
 @op("flax.nnx.{Param,LoRAParam,BatchStat,Cache,Variable,Intermediate}")
 def variable(call: Call, value: Value, **metadata: object) -> Value:
-    """A variable passes operators, indexing and attributes on to its array, so that is what stands for it."""
+    """A parameter passes operators, indexing and attributes on to its array, so that is what stands for it."""
     if not isinstance(value, Array):
         raise NotUnderstood("a variable does not hold a known array")
-    if call.short_name.endswith("Param"):
-        return value.like()
-    # The others hold state, which may be given any shape by whoever has the module.
-    return _State(value) if call.short_name == "BatchStat" else call.unknown("the contents of a variable may change")
+    return value.like() if call.short_name.endswith("Param") else _State(value)
 
 
 class _State(Native):
     """A variable that is updated in place, which an array cannot be."""
 
     def __init__(self, array: Array) -> None:
-        self.array = array
+        self.cell: Table[str, Value] = Table({"value": array})
 
     def attribute(self, call: Call, name: str) -> Value | None:
-        return self.array if name == "value" else call.attribute(self.array, name)
+        held = self.cell["value"]
+        return held if name == "value" else call.attribute(held, name) if name in ("shape", "dtype", "ndim") else None
+
+    def store(self, call: Call, name: str, value: Value) -> None:
+        if name in ("value", "raw_value"):
+            call.machine.trail.set(self.cell, "value", value)
 
     def item(self, call: Call, key: Value) -> Value | None:
-        return call.subscript(self.array, key)
+        return call.subscript(self.cell["value"], key)
 
 
 @prop("jax.Array.value")

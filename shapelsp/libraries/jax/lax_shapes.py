@@ -294,12 +294,17 @@ def gather(
     return operand.like(batch)
 
 
+@op("jax.lax.rng_uniform")
+def rng_uniform(call: Call, a: Array, b: Array, shape: Shape) -> Array:
+    return call.array(shape, one_dtype(call, a, b))
+
+
 @op("jax.lax.scatter{,_add,_sub,_mul,_min,_max,_apply}")
 def scatter(call: Call, operand: Array, *others: object, **options: object) -> Array:
     return operand.like()
 
 
-@op("jax.lax.{with_sharding_constraint,optimization_barrier,pmean,pmax,pmin,ppermute,pshuffle,psum,pcast}")
+@op("jax.lax.{with_sharding_constraint,optimization_barrier,pmean,pmax,pmin,ppermute,pshuffle,psum}")
 def unchanged(call: Call, x: Value, *others: object, **options: object) -> Value:
     if call.short_name in ("psum", "pmean") and not isinstance(x, Array):
         if isinstance(x, Int) and call.short_name == "psum":

@@ -140,6 +140,26 @@ def householder_product(call: Call, a: Array, taus: Array) -> Array:
     return _Operands(call, "mn r", a, taus).give("mn")
 
 
+@op(f"{LAX}.ormqr")
+def times_reflectors(call: Call, a: Array, taus: Array, c: Array, *, left: bool = True, **options: object) -> Array:
+    letters = "mr" if left else "rm"
+    return _Operands(call, f"mn t {letters}", a, taus, c).give(letters)
+
+
+@op(f"{LAX}.symmetric_product")
+def symmetric_product(call: Call, a_matrix: Array, c_matrix: Array, **options: object) -> Array:
+    return _Operands(call, "mn mm", a_matrix, c_matrix).give("mm")
+
+
+@op("jax.scipy.sparse.linalg.{cg,bicgstab,gmres}")
+def solve_iteratively(call: Call, A: Value, b: Value, *others: object, **options: object) -> object:
+    if not isinstance(b, Array):
+        raise NotUnderstood
+    if isinstance(A, Array):
+        call.same_shape(A.shape, (call.size(b.shape, 0),) * 2)
+    return b.like(dtype=to_inexact(call, b.dtype)), call.unknown("the status of a solver is not followed")
+
+
 @op(f"{SCIPY}.eigh")
 def eigh(
     call: Call, a: Array, b: object = None, lower: object = True, eigvals_only: bool = False, **_: object
@@ -258,6 +278,10 @@ def svd(
 @op(f"{SCIPY}.polar")
 def polar(call: Call, a: Array, side: str = "right", **options: object) -> object:
     matrix = _Operands(call, "mn", a)
+    rows, columns = matrix.sizes["m"], matrix.sizes["n"]
+    if "method" not in options and (call.is_less(rows, columns) if side == "right" else call.is_less(columns, rows)):
+        call.help = 'pass `method="svd"`'
+        call.fail(f"the default method of `polar` has no {side} decomposition of `[{call.spell(a.shape)}]`")
     return matrix.give("mn"), matrix.give("nn" if side == "right" else "mm")
 
 

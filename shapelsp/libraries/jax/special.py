@@ -115,6 +115,12 @@ def dirichlet(call: Call, x: Array, alpha: Array) -> Array:
     return call.array(reduced(call, x.shape, _FIRST), to_inexact(call, x.dtype))
 
 
+@op("jax.scipy.stats.multinomial.{pmf,logpmf}")
+def multinomial(call: Call, x: Array, n: Array, p: Array) -> Array:
+    batch, _ = call.trailing(call.broadcast(x.shape, p.shape), 1)
+    return call.array(call.broadcast(batch, n.shape), dtypes.FLOAT)
+
+
 @op("jax.scipy.stats.sem")
 def standard_error(
     call: Call, a: Array, axis: Value = _FIRST, ddof: object = 1, nan_policy: object = None, *, keepdims: bool = False

@@ -9,6 +9,14 @@ def nnx(layer, arguments):
     return f"r = nnx.Rngs(0); nnx.{layer}({arguments})"
 
 
+def own_module(body, decorator="compact"):
+    """Applies a module whose `__call__` is an expression."""
+    return (
+        f"class Own(linen.Module): __call__ = linen.{decorator}(lambda self, v: {body}); "
+        "Own().init_with_output(jax.random.key(0), x)[0]"
+    )
+
+
 PROBES = [
     *probes(
         linen("Dense(3)", "x"),
@@ -37,7 +45,15 @@ PROBES = [
         nnx("MultiHeadAttention(2, 4, decode=False, rngs=r)", "x, y, mask=m"),
         nnx("RNN(nnx.{GRUCell|LSTMCell|OptimizedLSTMCell|SimpleCell}(4, 3, rngs=r))", "x"),
         "r = nnx.Rngs(0); r(), r.params(), r.normal(x.shape), nnx.Linear(4, 3, rngs=r).kernel[...]",
-        "nnx.{Param|LoRAParam|BatchStat}(x){.value|[...]}",
+        "nnx.{Param|LoRAParam|BatchStat|Variable|Cache|Intermediate}(x){.value|[...]}",
+        own_module("self.param('w', linen.initializers.ones, v.shape[1:])"),
+        own_module("self.param('w', linen.with_partitioning(linen.initializers.ones, (None,)), (2,))"),
+        own_module("self.param('w', linen.with_logical_partitioning(linen.initializers.ones, ('a',)), (2,))"),
+        own_module("linen.with_logical_constraint(v, ('a', 'b', 'c'))"),
+        own_module("jax.random.normal(self.make_rng('params'), v.shape)"),
+        own_module("linen.{remat|checkpoint}(linen.Dense)(3)(v)"),
+        own_module("v", "nowrap"),
+        "nnx.Linear(4, 3, kernel_init=nnx.with_partitioning(nnx.initializers.ones, ()), rngs=nnx.Rngs(0))(x)",
         "nnx.List([x])[0], nnx.Dict(a=x)['a']",
         "{linen|nnx}.{avg_pool|max_pool}(x, (2,){|, (2,), 'SAME'})",
         "nnx.min_pool(x, (2,), (2,), [(1, 1)])",

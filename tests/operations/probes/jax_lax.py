@@ -41,7 +41,7 @@ PROBES = [
         "lax.dynamic_update_{slice|index}_in_dim(x, {y|y[0]}, 0, 0)",
         "lax.gather(x, i[:, :1], lax.GatherDimensionNumbers((1,), (0,), (0,)), y.shape)",
         "lax.with_sharding_constraint(x, jax.sharding.SingleDeviceSharding(jax.devices()[0]))",
-        "lax.optimization_barrier((x, i))",
+        "lax.optimization_barrier((x, i)), lax.rng_uniform(0.0, 1.0, x.shape)",
         "lax.fft(x, {'fft'|'rfft'}, x.shape[1:])",
         "lax.fft(lax.complex(x, x), lax.FftType.IRFFT, (2 * x.shape[1] - 2,))",
         x="a b",

@@ -1,6 +1,7 @@
 from support.oracle import probes
 
 LINALG, SPECIAL, STATS = "jax.scipy.linalg.", "jax.scipy.special.", "jax.scipy.stats."
+ROTATION = "from jax.scipy.spatial.transform import Rotation; Rotation."
 TAILS = "pdf|logpdf|cdf|logcdf|sf|logsf"
 
 PROBES = [
@@ -25,6 +26,9 @@ PROBES = [
         "lax.linalg.{cholesky|eigh|eig|lu|qr|svd}(s)",
         "lax.linalg.{triangular_solve(s, t)|triangular_solve(s, v, left_side=True)|cholesky_update(s, v)}",
         "lax.linalg.{tridiagonal_solve(v, v, v, t.T)|householder_product(t, v[:2])}",
+        "lax.linalg.{ormqr(t, v, t)|symmetric_product(t.T, s)}",
+        LINALG + "polar({t|t.T|t.T, 'left'})",
+        "import jax.scipy.sparse.linalg; jax.scipy.sparse.linalg.{cg|bicgstab|gmres}(s, v)[0]",
         s="n n",
         r="n n",
         t="n+2 n",
@@ -50,6 +54,7 @@ PROBES = [
         STATS + "{bernoulli.cdf|bernoulli.ppf|poisson.cdf|logistic.sf|logistic.ppf|uniform.ppf|pareto.ppf}(x, v)",
         STATS + "{poisson.entropy(x)|sem(x)|mode(x, 1)|rankdata(x)|rankdata(x, axis=0)}",
         STATS + "multivariate_normal.{pdf|logpdf}(x, v, {c|1.0})",
+        STATS + "multinomial.{pmf|logpmf}(i, 3, v)",
         STATS + "dirichlet.{pdf|logpdf}(c[:, :2], c[0])",
         "import jax.scipy.cluster.vq; jax.scipy.cluster.vq.vq(x, c)",
         "jax.scipy.fft.{dct|idct}(x{|, n=4, axis=0})",
@@ -74,5 +79,15 @@ PROBES = [
         "jax.scipy.signal.welch(x, nperseg=4)",
         x="a+3 b+3",
         k="2 3",
+    ),
+    *probes(
+        ROTATION
+        + "from_quat(q[:, :4]).{as_quat()|as_matrix()|as_rotvec()|as_mrp()|as_euler('xyz', False)|magnitude()}",
+        ROTATION + "{from_rotvec(v)|from_mrp(v[0])|from_euler('xyz', v, False)|from_matrix(m)}.inv().apply(v)",
+        lib="jax",
+        q="n 4",
+        v="n 3",
+        m="3 3",
+        refusals=False,
     ),
 ]
