@@ -85,6 +85,9 @@ def method(m: Machine, instance: Instance, name: str, node: Located, after: Clas
     for base in classes.ancestry(m, instance.cls).external:
         if (found := _of_family(m, base, instance, name, node)) is not None:
             return found
+    if isinstance(family := classes.trait(m, instance.cls, "family"), str):  # a decorator added methods
+        if (found := _of_family(m, family, instance, name, node)) is not None:
+            return found
     if isinstance(layer := base_layer(m, instance), Native):
         inherited = _of_family(m, layer.family, instance, name, node)
         return inherited or _of_native(m, layer, name, node)
@@ -100,6 +103,10 @@ def base_layer(m: Machine, instance: Instance) -> Value | None:
 
 def bind(m: Machine, member: Value, instance: Value | None, cls: Class, node: Located) -> Value:
     """A class member as it is seen through an instance, or through the class itself."""
+    if isinstance(member, Either):
+        return Either(
+            member.condition, bind(m, member.yes, instance, cls, node), bind(m, member.no, instance, cls, node)
+        )
     if isinstance(member, Descriptor):
         if member.kind == "property":
             return calls.call(m, member.function, Arguments((instance,)), node) if instance else member

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from shapelsp.infer.conditions import Condition, all_of, is_input, negate
+from shapelsp.infer.conditions import Condition, Lessons, all_of, is_input, negate
 from shapelsp.infer.joins import join, join_slot
 from shapelsp.infer.machine import Exit, Exits, Machine
 from shapelsp.infer.outcome import Fault
-from shapelsp.infer.values import Either, Value
+from shapelsp.infer.values import Array, Either, Int, Tuple, Value
+from shapelsp.shapes.sizes import Kind
 from shapelsp.shapes.trail import MISSING, Changes
 
 Path: TypeAlias = Callable[[], Value | None]  # gives None if it does not come back
@@ -23,16 +24,17 @@ def fork(m: Machine, condition: Condition, yes: Path, no: Path, *, written: bool
         return yes() if outcome else no()
     mark = m.trail.mark()
     first = _side(m, condition, yes, written)
-    first_changes = m.trail.changes(mark) if first is not None else {}
+    first, first_changes = _snapshot(m, mark, first) if first is not None else (None, {})
     m.trail.rewind(mark)
     second = _side(m, negate(condition), no, written)
     if first is None:
         return second
-    second_changes = m.trail.changes(mark)
-    m.trail.rewind(mark)
     if second is None:
+        m.trail.rewind(mark)
         m.trail.apply(first_changes)
         return first
+    second, second_changes = _snapshot(m, mark, second)
+    m.trail.rewind(mark)
     _merge(m, condition, first_changes, second_changes)
     return join(m, condition, first, second)
 
@@ -78,22 +80,28 @@ def open_exits(m: Machine) -> Exits:
 def leave(m: Machine, exits: Exits, value: Value) -> None:
     """Records the current path as one that jumps to where `exits` is gathered."""
     condition = all_of(condition for condition, _ in m.forks[exits.forks :])
-    exits.taken.append(Exit(condition, m.trail.changes(exits.mark), value))
+    value, changes = _snapshot(m, exits.mark, value)
+    exits.taken.append(Exit(condition, changes, value))
 
 
-def gather(m: Machine, exits: Exits, last: Value | None, skip: dict[str, Value] | None = None) -> Value | None:
-    """Joins the paths that jumped with the current one, whose value is `last`. `skip` is a table that is done with."""
+def gather(m: Machine, exits: Exits, last: Value | None) -> Value | None:
+    """Joins the paths that jumped with the current one, whose value is `last`."""
     taken, exits.taken = exits.taken, []
     if not taken:
         return last
+    if exits is m.frame.exits and not m.frame.captured:
+        # Nothing will read the function's variables again, so they need no join.
+        dead = id(m.frame.variables)
+        m.trail.release(exits.mark, m.frame.variables)
+        taken = [each._replace(changes={s: c for s, c in each.changes.items() if s[0] != dead}) for each in taken]
     if last is None:
         _, changes, last = taken.pop()
         m.trail.rewind(exits.mark)
         m.trail.apply(changes)
     for condition, changes, value in reversed(taken):
-        rest = m.trail.changes(exits.mark)
+        last, rest = _snapshot(m, exits.mark, last)
         m.trail.rewind(exits.mark)
-        _merge(m, condition, changes, rest, skip)
+        _merge(m, condition, changes, rest)
         last = join(m, condition, value, last)
     return last
 
@@ -107,35 +115,61 @@ def _side(m: Machine, condition: Condition, path: Path, written: bool) -> Value 
         m.forks.pop()
 
 
-def _merge(m: Machine, condition: Condition, yes: Changes, no: Changes, skip: object = None) -> None:
+def _snapshot(m: Machine, mark: int, result: Value) -> tuple[Value, Changes]:
+    """The end of a path. What it learnt about free sizes is written into its values, since a join forgets that."""
+    changes = m.trail.changes(mark)
+    ties, runs = m.facts.ties, m.facts.runs
+    if any(table is ties or table is runs for table, _ in changes.values()):
+        result = _settled(m, result)
+        for slot, (table, value) in changes.items():
+            if isinstance(value, Array | Int | Tuple):
+                changes[slot] = table, _settled(m, value)
+    return result, changes
+
+
+def _settled(m: Machine, value: Value, depth: int = 0) -> Value:
+    if isinstance(value, Array) and (shape := m.facts.settle_shape(value.shape)) != value.shape:
+        return replace(value, shape=shape)
+    if isinstance(value, Int) and (size := m.facts.settle(value.size)) != value.size:
+        return Int(size)
+    if isinstance(value, Tuple) and depth < 2:
+        items = tuple(_settled(m, item, depth + 1) if isinstance(item, Value) else item for item in value.items)
+        return value if items == value.items else Tuple(items, value.fields)
+    return value
+
+
+def _merge(m: Machine, condition: Condition, yes: Changes, no: Changes) -> None:
     """From the state before a fork, writes the join of what its two sides changed."""
     trail, decisions = m.trail, m.decisions
-    lessons: tuple[Changes, Changes] = {}, {}
+    lessons: tuple[Lessons, Lessons] = {}, {}
     differing = []
     for slot, (table, _) in (yes | no).items():
-        before = table.get(slot[1], MISSING)
+        key = slot[1]
+        before = table.get(key, MISSING)
         a = yes[slot][1] if slot in yes else before
         b = no[slot][1] if slot in no else before
-        if id(table) in decisions.tables or table is m.marks:
-            if a is b or (table is not decisions.lessons and a == b):
-                trail.set(table, slot[1], a)
-            elif table is m.marks:
-                trail.set(table, slot[1], MISSING)
-            else:
-                for side, learnt in zip((yes, no), lessons):
-                    if slot in side:
-                        learnt[slot] = side[slot]
-        elif a is MISSING or b is MISSING or table is skip:
-            trail.set(table, slot[1], a if b is MISSING else b)
+        index = decisions.tables.get(slot[0])
+        if a is b:
+            trail.set(table, key, a)
+        elif table is decisions.lessons:
+            if a is MISSING or b is MISSING:
+                trail.set(table, key, a if b is MISSING else b)
+        elif index is not None or table is m.marks:
+            if a == b:
+                trail.set(table, key, a)
+            elif index in decisions.size_tables and key.kind is not Kind.FREE:
+                for learnt, value in zip(lessons, (a, b)):
+                    if value is not MISSING:
+                        learnt[index, key] = value
+            elif before is not MISSING and table is m.marks:
+                trail.set(table, key, MISSING)
+        elif a is MISSING or b is MISSING:
+            trail.set(table, key, a if b is MISSING else b)
         else:
-            differing.append((table, slot[1], a, b))
-    for side_condition, learnt in zip((condition, negate(condition)), lessons):
-        if len(learnt) > 1:  # more than the outcome of the test itself
-            trail.set(
-                decisions.lessons,
-                side_condition,
-                decisions.lessons.get(side_condition, {}) | decisions.portable(learnt),
-            )
+            differing.append((table, key, a, b))
+    for side, learnt in zip((condition, negate(condition)), lessons):
+        if learnt:
+            trail.set(decisions.lessons, side, decisions.lessons.get(side, {}) | learnt)
     # Containers first, since a join of two variables may read them.
     for table, key, a, b in sorted(differing, key=lambda entry: isinstance(entry[2], Value)):
-        trail.set(table, key, a if a is b else join_slot(m, condition, a, b))
+        trail.set(table, key, join_slot(m, condition, a, b))

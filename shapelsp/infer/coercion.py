@@ -245,6 +245,7 @@ _COERCIONS: dict[str, Callable[[Call, Value], Any]] = {
     "str": to_str,
     "DType": to_dtype,
     "Value": lambda call, value: call.narrow(value),
+    "Tree": lambda _, value: value,  # a value that keeps its alternatives
     "Item": lambda _, value: value,  # for `*items`, which may hold `Many`
     "object": lambda _, value: value,  # it has no bearing on the result
 }

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, cast
+from weakref import WeakValueDictionary, ref
 
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.facts import Facts
@@ -12,38 +12,82 @@ from shapelsp.shapes.sizes import Formula, Kind, Size, Symbol
 from shapelsp.shapes.trail import MISSING, Changes
 
 
-@dataclass(frozen=True, slots=True)
-class Test:
-    """Two tests with one key have one outcome."""
+class Undecided:
+    """Equal conditions are one object, so they compare and hash by identity."""
 
-    key: Hashable = field(default_factory=object)
-    is_input: bool = False  # the caller chooses it freely: a flag, or whether a parameter is None
+    __slots__ = ("__weakref__", "_negation", "weight")
+    _negation: ref[Not] | None
+    weight: int  # the number of tests in it
+
+    @classmethod
+    def _interned(cls, key: Hashable, weight: int = 1) -> Self:
+        made = None if key is None else _conditions.get((cls, key))
+        if made is None:
+            made = object.__new__(cls)
+            made._negation, made.weight = None, weight
+            if key is not None:
+                _conditions[cls, key] = made
+        return cast(Self, made)
 
 
-@dataclass(frozen=True, slots=True)
-class IsZero:
+_conditions: WeakValueDictionary[Hashable, Undecided] = WeakValueDictionary()
+
+
+class Test(Undecided):
+    """Two tests with one key have one outcome. One with no key is like no other."""
+
+    __slots__ = ("is_input",)
+    is_input: bool  # the caller chooses it freely: a flag, or whether a parameter is None
+
+    def __new__(cls, key: Hashable = None, *, is_input: bool = False) -> Self:
+        made = cls._interned(key)
+        made.is_input = is_input
+        return made
+
+
+class _OnSize(Undecided):
+    __slots__ = ("size",)
     size: Formula
 
+    def __new__(cls, size: Formula) -> Self:
+        made = cls._interned(size)
+        made.size = size
+        return made
 
-@dataclass(frozen=True, slots=True)
-class NotNegative:
-    size: Formula
+
+class IsZero(_OnSize):
+    __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Not:
+class NotNegative(_OnSize):
+    __slots__ = ()
+
+
+class Not(Undecided):
+    __slots__ = ("inner",)
     inner: Undecided
 
+    def __new__(cls, inner: Undecided) -> Not:
+        made = inner._negation() if inner._negation else None
+        if made is None:
+            made = cls._interned(None, inner.weight)
+            made.inner, inner._negation = inner, ref(made)
+        return made
 
-@dataclass(frozen=True, slots=True)
-class All:
+
+class All(Undecided):
+    __slots__ = ("parts",)
     parts: tuple[Undecided, ...]
 
+    def __new__(cls, parts: tuple[Undecided, ...]) -> Self:
+        made = cls._interned(parts, sum(part.weight for part in parts))
+        made.parts = parts
+        return made
 
-Undecided: TypeAlias = Test | IsZero | NotNegative | Not | All
+
 Condition: TypeAlias = bool | Undecided
 Lessons: TypeAlias = dict[tuple[int, Any], Any]
-_MAX_PARTS = 12
+_MAX_PARTS = 8
 
 
 def negate(condition: Condition) -> Condition:
@@ -59,11 +103,11 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
             return False
         if condition is not True:
             parts.update(dict.fromkeys(condition.parts if isinstance(condition, All) else [condition]))
-    if any(Not(part) in parts for part in parts):
+    if any(isinstance(part, Not) and part.inner in parts for part in parts):
         return False
     if len(parts) < 2:
         return next(iter(parts), True)
-    return All(tuple(parts)) if sum(map(_weight, parts)) <= _MAX_PARTS else Test()
+    return All(tuple(parts)) if sum(part.weight for part in parts) <= _MAX_PARTS else Test()
 
 
 def any_of(conditions: Iterable[Condition]) -> Condition:
@@ -90,15 +134,13 @@ def is_input(condition: Condition) -> bool:
 def is_zero(size: Size) -> Condition:
     if isinstance(size, int):
         return size == 0
-    flipped = -size
-    return IsZero(size if _leads_positive(size) or isinstance(flipped, int) else flipped)
+    return IsZero(size if _leads_positive(size) else cast(Formula, -size))
 
 
 def not_negative(size: Size) -> Condition:
     if isinstance(size, int):
         return size >= 0
-    flipped = -size - 1
-    return NotNegative(size) if _leads_positive(size) or isinstance(flipped, int) else Not(NotNegative(flipped))
+    return NotNegative(size) if _leads_positive(size) else Not(NotNegative(cast(Formula, -size - 1)))
 
 
 class Decisions:
@@ -107,7 +149,7 @@ class Decisions:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.outcomes: dict[Undecided, bool] = {}
-        # What was learnt inside a branch, kept for when the same side of the same test is taken again.
+        # What was learnt about sizes inside a branch, kept for when the same side of the same test is taken again.
         self.lessons: dict[Condition, Lessons] = {}
         self._own: tuple[dict[Any, Any], ...] = (self.outcomes, self.lessons, *facts.tables)
         self.tables = {id(table): index for index, table in enumerate(self._own)}
@@ -124,6 +166,7 @@ class Decisions:
         if isinstance(condition, All):
             answers = [self.decide(part) for part in condition.parts]
             return False if False in answers else None if None in answers else True
+        assert isinstance(condition, _OnSize)
         low, high = certain_range(self.facts.resolve(condition.size))
         if isinstance(condition, NotNegative):
             return True if low >= 0 else False if high < 0 else None
@@ -147,7 +190,8 @@ class Decisions:
             if outcome or len(open_parts) == 1:
                 for part in open_parts:
                     self.assume(part, outcome)
-        self.replay(self.lessons.get(condition if outcome else Not(condition), {}))
+        if self.lessons and (learnt := self.lessons.get(condition if outcome else Not(condition))):
+            self.replay(learnt)
 
     def portable(self, changes: Changes) -> Lessons:
         """The changes that are facts, in a form that any machine can replay."""
@@ -162,7 +206,7 @@ class Decisions:
             if table is facts.runs:
                 facts.assume_run(key, value)
             elif table is facts.ties:
-                facts.assume(value, key)
+                facts.tie(key, value)
             elif key not in table:
                 facts.trail.set(table, key, value)
 
@@ -179,9 +223,3 @@ class Decisions:
 def _leads_positive(size: Formula) -> bool:
     first: Any = min((monomial for monomial in size.terms if monomial), key=lambda m: [atom.order for atom, _ in m])
     return size.terms[first] > 0
-
-
-def _weight(condition: Undecided) -> int:
-    if isinstance(condition, Not):
-        return _weight(condition.inner)
-    return sum(map(_weight, condition.parts)) if isinstance(condition, All) else 1

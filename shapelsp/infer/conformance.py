@@ -285,7 +285,7 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
     check = Check(m, scope.extended(m), node, any_path=m.frame.local)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
-        return _declared(result)
+        return _declared(result) if has_shape(hint) else result
     message = (
         f"this returns `{problem.described}`, but the annotation says `{spell_hint(problem.hint)}`{problem.detail}"
     )
@@ -298,7 +298,7 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
     check = Check(m, scope, node)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
-        return _declared(result)
+        return _declared(result) if has_shape(hint) else result
     message = f"`{name}` is declared `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
     _report(m, problem, "variable-shape", message, node, (Label(m.source.span(node), problem.described),))
     return m.unknown("a finding", node)
@@ -351,7 +351,9 @@ def _could_be(value: Value, member: Hint) -> bool:
     if isinstance(member, ArrayHint):
         return isinstance(value, Array)
     if isinstance(member, PlainHint):
-        return not isinstance(value, Array | Tuple | List | Dict)
+        if isinstance(value, Array):  # `np.float64` is a `float`
+            return value.library == "numpy" and value.shape == ()
+        return not isinstance(value, Tuple | List | Dict)
     if isinstance(member, TupleHint):
         values = exact(value.items) if isinstance(value, Tuple) else ()
         return values is None or len(values) == len(member.members)

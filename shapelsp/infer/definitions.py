@@ -33,6 +33,7 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
     in_function = outer.function is not None or outer.parent is not None
     cls = Class(node, outer.namespace, outer) if in_function else classes.class_for(outer.namespace, node)
     body = Frame(cls.namespace, parent=outer if in_function else None, local=outer.local, site=outer.site)
+    expressions.capture(outer)
     with m.running(body):
         for statement in node.body:
             body.before = statement.lineno

@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import classes, definitions, functions, statements
+from shapelsp.infer import budgets, classes, definitions, functions, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.namespaces import Namespace
@@ -62,7 +62,7 @@ def _fault_at_every_rank(
             return []
     if not found or any(isinstance(event, Fault) for event in outcome.events):
         return []
-    message = f"{found[0].message} (taking `*{name}` as `{name}0 {name}1 ...`; it fails with any number of axes)"
+    message = f"{found[0].message} (taking `*{name}` as axes `{name}0 {name}1`; it fails with one to four axes)"
     return [replace(found[0], certain=False, message=message)]
 
 
@@ -76,6 +76,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
     for node in entry.classes:
         outer = classes.class_for(outer, node).namespace
     root = Frame(outer, local=True)
+    m.budget = budgets.for_unannotated(namespace.source, entry.node)
     try:
         with m.running(root):
             try:
@@ -105,6 +106,8 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     m.root = Place(function.namespace.source, node)
     definitions.report_annotations(m, node)
     m.annotated = functions.signature(m, function).has_shapes
+    if m.annotated:
+        m.budget = budgets.ANNOTATED
     scope = AxisScope(Kind.DECLARED, owner=object())
     m.returned = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True) is not None
     if not m.returned:

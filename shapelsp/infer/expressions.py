@@ -90,12 +90,18 @@ def frame_holding(frame: Frame | None, name: str) -> Frame | None:
     return frame
 
 
+def capture(frame: Frame | None) -> None:
+    while frame is not None:
+        frame.captured, frame = True, frame.parent
+
+
 def make_function(m: Machine, node: FunctionNode | ast.Lambda) -> Function:
     frame = m.frame
     in_function = frame.function is not None or frame.parent is not None
     if not in_function and not isinstance(node, ast.Lambda):
         return Function(node, frame.namespace.module, None, frame.namespace.cls)
     defaults = {name: evaluate(m, default) for name, default in functions.default_nodes(node).items()}
+    capture(frame)
     owner = frame.namespace.cls if frame.function is None else None
     return Function(node, frame.namespace.module, frame.parent if owner else frame, owner, defaults)
 

@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from shapelsp.infer import annotations as reader
-from shapelsp.infer import branching, conformance, expressions, generic, instances, operations, statements
+from shapelsp.infer import branching, budgets, conformance, expressions, generic, instances, operations, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
@@ -19,6 +19,7 @@ from shapelsp.infer.registry import on_enter, on_return
 from shapelsp.infer.values import (
     NONE,
     Arguments,
+    Array,
     Class,
     Dict,
     Function,
@@ -31,15 +32,12 @@ from shapelsp.infer.values import (
     Value,
     is_none,
 )
+from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
 
-MAX_DEPTH = 5
-MAX_REGION_DEPTH = 24
-CALL_STEPS = 6_000  # for one call from the entry point, with all that it calls
-CALLEE_STEPS = 30_000  # for all of an entry point's calls
-REGION_STEPS = 60_000
+_MAX_FRAMES = 60
 
 
 class Signature(NamedTuple):
@@ -118,6 +116,15 @@ def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | 
 
 
 def call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
+    result = _call(m, function, arguments, node)
+    if isinstance(function.node, ast.AsyncFunctionDef):
+        nearby = [each for statement in m.frame.statements[-1:] for each in ast.walk(statement)]
+        if not any(isinstance(each, ast.Await) and each.value is node for each in nearby):
+            return m.unknown("a coroutine is not followed", node)
+    return result
+
+
+def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
     declared = signature(m, function)
     local = function.closure is not None and function.closure.local
     frame = Frame(function.namespace, function, function.closure, local, m.place(node))
@@ -258,42 +265,53 @@ def _snapshot(frame: Frame) -> Frame:
 def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     """The result, or why the body was not followed."""
     node = function.node
-    if function.closure is None and (entry := function.namespace.entries.get(node)):
-        dependency: Dependency | None = Dependency("body", function.namespace.source.path, entry.key)
-    else:
-        dependency = None
-    depth = sum(not each.local for each in m.frames)
-    if depth >= (MAX_REGION_DEPTH if m.regions else MAX_DEPTH) or len(m.frames) > 2 * MAX_REGION_DEPTH:
+    if m.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
+        m.budget = budgets.WITH_ARRAYS
+    budget = m.allowance
+    if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
         return "calls are nested too deeply"
-    if (
-        sum(each.function is not None and each.function.node is node for each in m.frames)
-        > (function.closure is not None) * 3
-    ):
+    repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
+    if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
         return f"`{function.name}` is recursive"
-    outermost = m.frame.local and not frame.local
-    if outermost and m.callee_steps > (REGION_STEPS * 4 if m.regions else CALLEE_STEPS):
-        return "the step budget ran out"
-    if dependency:
-        m.consulted.add(dependency)
+    if function.closure is None and (entry := function.namespace.entries.get(node)):
+        m.consulted.add(Dependency("body", function.namespace.source.path, entry.key))
     if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
         return f"`{function.name}` is abstract, with no shape in its annotation"
     mark, limit, started = m.trail.mark(), m.limit, m.steps
-    if outermost:
-        m.limit = min(limit, started + (REGION_STEPS if m.regions else CALL_STEPS))
+    opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
+    allowed = min(limit - started, budget.per_call, budget.total - m.callee_steps) if opens else limit - started
+    if not frame.local and _lines(node) * budgets.STEPS_PER_LINE > allowed:
+        return "the step budget ran out"
+    m.limit = started + allowed
     try:
         result = _body(m, frame, function)
     except Exhausted:
-        if not outermost or m.steps >= limit:
+        if not opens or m.steps >= limit:
             raise
         m.trail.rewind(mark)
         return "the step budget ran out"
     finally:
         m.limit = limit
-        m.callee_steps += (m.steps - started) * outermost
+        m.callee_steps += (m.steps - started) * opens
     if result is None:
         m.trail.rewind(mark)
         return f"`{function.name}` does not return for these arguments"
     return result
+
+
+_REENTRANT = ("__init__", "__call__", "forward")  # a layer may hold another of its own class
+
+
+def _has_shaped_input(frame: Frame) -> bool:
+    return any(isinstance(value, Array) and is_ranked(value.shape) for value in frame.variables.values())
+
+
+def _lines(node: FunctionNode | ast.Lambda) -> int:
+    """Of the body, without a docstring."""
+    if isinstance(node, ast.Lambda):
+        return 1
+    first = node.body[isinstance(node.body[0], ast.Expr) and len(node.body) > 1]
+    return (node.end_lineno or first.lineno) - first.lineno
 
 
 def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
@@ -307,9 +325,14 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(m, node.body)
         last = NONE if statements.block(m, node.body) else None
+        if m.recorder and last is not None:
+            m.recorder.note_ties(m, m.source.span(node.body[-1]))
         result = branching.gather(m, exits, last)
         if frame.yielded is not None or m.program.is_generator(function):
-            return List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+            yielded = List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+            if frame.returns is not None and has_shape(frame.returns):
+                m.lose("what a generator yields is not checked", m.place(node))
+            return yielded
         if result is not None:
             on_return.fire(Call(m, node), function, result)
         if m.recorder and result is not None and node.returns is None and not number_kind(result):

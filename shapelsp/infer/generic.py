@@ -111,7 +111,13 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
     if isinstance(hint, CallableHint) and (has_shape(hint.returns) or isinstance(hint.returns, ClassHint)):
         return DeclaredCallable(hint, origin)
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
-        label = origin.name if origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name else None
+        # Sizes of its own cost a run of the constructor for each name that an instance goes by.
+        own_sizes = m.annotated or m.isolated
+        label = (
+            origin.name
+            if own_sizes and origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name
+            else None
+        )
         return Instance(hint.cls, label=label or f"{hint.cls.name}[]")
     if isinstance(hint, ExternalHint) and hint.name in GENERICS:
         return GENERICS[hint.name](m, origin)
@@ -147,7 +153,10 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
     if len(members) < len(hint.members):
         absent = Test(is_input=origin.is_input)
         inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
-        return Either(absent, NONE, value_of(m, inner, scope, origin, all_of([present, Not(absent)])))
+        value = value_of(m, inner, scope, origin, all_of([present, Not(absent)]))
+        if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and type(inner.element) is Hint):
+            return origin.unknown()
+        return Either(absent, NONE, value)
     if hint.members == KEY_HINT.members:
         return Array((Run(),), dtypes.KEY | dtypes.UINT32, "jax")
     kinds = {member.kind if isinstance(member, PlainHint) else None for member in members}

@@ -87,6 +87,7 @@ ANYTHING = Hint()
 KEY_HINT = UnionHint((jax_hint(dtypes.KEY, ""), jax_hint(dtypes.UINT32, "2"), jax_hint(dtypes.UINT32, "4")))
 NONE_HINT = PlainHint("None")
 _MAX_MEMBERS = 32
+_HOLDERS = (ArrayHint, UnionHint, TupleHint, SequenceHint, DictHint, TreeHint)
 
 
 def union(hints: list[Hint]) -> Hint:
@@ -107,7 +108,7 @@ def shaped_parts(hint: Hint, depth: int = 0) -> Iterator[ArrayHint]:
 
 
 def has_shape(hint: Hint) -> bool:
-    return next(shaped_parts(hint), None) is not None
+    return isinstance(hint, _HOLDERS) and next(shaped_parts(hint), None) is not None
 
 
 def spell_hint(hint: Hint) -> str:

@@ -66,6 +66,10 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
         return boolean(choose(condition, a, b))
     elif isinstance(yes, Unknown) and isinstance(no, Unknown):
         return Unknown(yes.cause, yes.place, traced=yes.traced and no.traced)
+    elif isinstance(yes, Unknown) or isinstance(no, Unknown):
+        unknown, other = (yes, no) if isinstance(yes, Unknown) else (no, yes)
+        if isinstance(unknown, Unknown) and not any(map(_bears_shapes, leaves(other))):
+            return Unknown(unknown.cause, unknown.place)
     options = leaves(yes) + leaves(no)
     if len(options) <= MAX_ALTERNATIVES:
         return Either(condition, yes, no)
@@ -108,7 +112,12 @@ def widen(m: Machine, old: Value, new: Value, cause: str = _PASSES, depth: int =
     if old is new or alike(m, old, new):
         return old
     if isinstance(old, Unknown):
-        return old if old.cause == cause and not old.name else Unknown(cause, old.place)
+        traced = old.traced and is_traced(new)
+        return (
+            old
+            if old.cause == cause and not old.name and traced == old.traced
+            else Unknown(cause, old.place, traced=traced)
+        )
     if depth > _MAX_NESTING:
         return Unknown(cause)
     if isinstance(old, Either) or isinstance(new, Either):
@@ -150,7 +159,11 @@ def widen(m: Machine, old: Value, new: Value, cause: str = _PASSES, depth: int =
         copy = Instance(old.cls, label=old.label, traced=old.traced)
         copy.attributes.update(merged_attributes)
         return copy
-    return Unknown(cause, new.place if isinstance(new, Unknown) else None)
+    return Unknown(cause, new.place if isinstance(new, Unknown) else None, traced=is_traced(old) and is_traced(new))
+
+
+def is_traced(value: object) -> bool:
+    return isinstance(value, Value) and all(isinstance(leaf, Array | Unknown) and leaf.traced for leaf in leaves(value))
 
 
 def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
@@ -182,6 +195,13 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
         return False
     field = {Number: "kind", External: "name", DTypeValue: "dtype", Truth: "condition"}.get(type(left))
     return field is not None and bool(getattr(left, field) == getattr(right, field))
+
+
+def _bears_shapes(value: Value) -> bool:
+    """Whether a value is worth keeping as the alternative to an unknown one."""
+    if isinstance(value, Tuple):
+        return any(isinstance(item, Array | Either) for item in value.items)
+    return isinstance(value, Array | Instance | Native | Function | Partial)
 
 
 def _given(value: Value, condition: Condition, outcome: bool) -> Value:

@@ -6,15 +6,13 @@ import ast
 from collections.abc import Callable
 
 from shapelsp.infer import branching, containers, expressions, iteration, statements
-from shapelsp.infer.joins import one_of, widen_slot
+from shapelsp.infer.joins import is_traced, one_of, widen_slot
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, exact
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
-_MAX_PASSES = 3
 _MAX_ITEMS = 24  # of a list that is unrolled
-_UNROLLING_STEPS = 20_000
 
 
 def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
@@ -35,7 +33,7 @@ def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
 
     start, started, alive = m.trail.mark(), m.steps, True
     for at, item in enumerate(items):
-        if at and m.steps - started > _UNROLLING_STEPS and at < len(items) - 1:
+        if at and m.steps - started > m.allowance.unrolling and not isinstance(item, Many) and at < len(items) - 1:
             rest = one_of(m, [iteration.element_of(each) for each in items[at:]])
             _repeat(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
             break
@@ -154,7 +152,7 @@ def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Siz
     after: Changes = {}
     before: Changes = {}
     learnt = {}
-    for _ in range(_MAX_PASSES):
+    for _ in range(m.allowance.passes):
         trail.apply(widened)
         mark = trail.mark()
         with loop_pass():
@@ -169,7 +167,9 @@ def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Siz
         widened |= unstable
     else:
         settled |= {
-            slot: Unknown("the value changes in a loop") for slot, (_, v) in unstable.items() if isinstance(v, Value)
+            slot: Unknown("the value changes in a loop", traced=is_traced(v))
+            for slot, (_, v) in unstable.items()
+            if isinstance(v, Value)
         }
     # The states are compared while what the last pass learnt about sizes holds.
     mark = trail.mark()

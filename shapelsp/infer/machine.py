@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from shapelsp.infer import budgets
 from shapelsp.infer.conditions import Condition, Decisions
 from shapelsp.infer.outcome import Dependency, Event, Fault
 from shapelsp.infer.regions import Region
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
     from shapelsp.infer.namespaces import Namespace
     from shapelsp.infer.notes import Recorder
     from shapelsp.infer.program import Program
-
-ENTRY_STEPS = 400_000
 
 
 class Exhausted(Exception):
@@ -71,6 +70,7 @@ class Frame:
     loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
     statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
     yielded: Value | None = None
+    captured: bool = False  # a closure may read its variables after it has returned
 
 
 class Machine:
@@ -88,11 +88,13 @@ class Machine:
         self.reached: list[tuple[Span, Label]] = []
         self.consulted: set[Dependency] = set()
         self.remembered: dict[Hashable, Any] = {}
+        self.globals: dict[tuple[Namespace, str], Value] = {}
         self.tainted = False  # a result depends on where a cycle of definitions was entered
         self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees
         self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
         self.steps = 0
-        self.limit = ENTRY_STEPS
+        self.limit = budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS
+        self.budget = budgets.DEFINITION
         self.callee_steps = 0
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
@@ -113,6 +115,10 @@ class Machine:
     @property
     def region(self) -> Region | None:
         return self.regions[-1] if self.regions else None
+
+    @property
+    def allowance(self) -> budgets.Budget:
+        return budgets.IN_REGION if self.regions else self.budget
 
     def place(self, node: Located) -> Place:
         return Place(self.frame.namespace.source, node)

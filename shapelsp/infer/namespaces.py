@@ -84,6 +84,15 @@ class Namespace:
 
 def lookup(m: Machine, namespace: Namespace, name: str, before: int | None = None) -> Value | None:
     """A name as code in that namespace sees it; with `before`, as a statement on that line of its body does."""
+    if before is None and (known := m.globals.get((namespace, name))) is not None:
+        return known
+    found = _lookup(m, namespace, name, before)
+    if before is None and found is not None and not isinstance(found, Unknown):
+        m.globals[namespace, name] = found
+    return found
+
+
+def _lookup(m: Machine, namespace: Namespace, name: str, before: int | None) -> Value | None:
     found = member(m, namespace, name, before)
     if found is None and namespace.parent is not None:
         return lookup(m, namespace.module, name)

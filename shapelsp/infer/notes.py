@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from shapelsp.infer.explain import describe
 from shapelsp.infer.machine import Machine
-from shapelsp.infer.outcome import AxisNote, ShapeNote
+from shapelsp.infer.outcome import AxisNote, NoteKind, ShapeNote
 from shapelsp.infer.values import Array, Place, Value
 from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
@@ -19,7 +19,6 @@ from shapelsp.syntax.spans import Span
 if TYPE_CHECKING:
     from shapelsp.infer.axes import AxisScope
 
-NoteKind = Literal["variable", "parameter", "expression", "return", "layer"]
 _MAX_ALTERNATIVES = 3
 
 
@@ -52,6 +51,12 @@ class Recorder:
             self._seen.setdefault((span, "layer"), {})[text] = ShapeNote(
                 span, "layer", text, None, None, (), None, False
             )
+
+    def note_ties(self, m: Machine, span: Span) -> None:
+        """At the end of a path: what each axis name of the function has come to be tied to."""
+        if m.frame.local and not m.silenced and m.frame.axes and m.frame.axes.sizes:
+            axes = tuple(_axis_note(m, size) for size in m.frame.axes.sizes.values())
+            self._seen.setdefault((span, "ties"), {})[""] = ShapeNote(span, "ties", "", None, None, axes, None, False)
 
     def notes(self) -> list[ShapeNote]:
         """A place that was reached with several shapes lists them."""

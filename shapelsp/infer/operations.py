@@ -37,7 +37,9 @@ class Layer(Native):
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         if "<changed>" in self.attributes:
             return None
-        return apply(call.machine, self.name, self.forward, arguments, call.node)
+        result = apply(call.machine, self.name, self.forward, arguments, call.node)
+        on_result.fire(Call(call.machine, call.node, self.name, library_of(self.name, arguments)), arguments, result)
+        return result
 
     def attribute(self, call: Call, name: str) -> Value | None:
         return self if name in ("forward", "__call__") else self.attributes.get(name)
@@ -181,6 +183,7 @@ def _run(call: Call, rule: Rule, signature: _Signature, arguments: Arguments) ->
 
 # torch accepts NumPy's spellings, and rules that serve both take one of them.
 _SPELLINGS = {"axis": "dim", "dim": "axis", "keepdims": "keepdim", "keepdim": "keepdims", "input": "x", "x": "input"}
+_SPELLINGS |= {"a": "x", "A": "x", "B": "b", "b": "other"}
 
 
 def _signature(rule: Rule) -> _Signature:

@@ -26,6 +26,9 @@ class Fault(Event):
     rewrite: Label | None = None  # a dim string, quotes included, and the one that would be true
 
 
+NoteKind = Literal["variable", "parameter", "expression", "return", "layer", "ties"]
+
+
 class AxisNote(NamedTuple):
     text: str
     origin: Span | None  # where the axis is declared or given
@@ -37,8 +40,9 @@ class ShapeNote(NamedTuple):
 
     span: Span
     # "variable": an assignment's target; "return": the name of a function with no return annotation;
-    # "layer": the callee of a call to a layer, with `text` as "input -> output".
-    kind: Literal["variable", "parameter", "expression", "return", "layer"]
+    # "layer": the callee of a call to a layer, with `text` as "input -> output"; "ties": the end of a path, with
+    # the function's own axis names in `axes`.
+    kind: NoteKind
     text: str  # `Float[batch seq d]`, or a tuple of such
     dtype: str | None  # for one array: the name of the narrowest jaxtyping dtype
     library: str | None  # "torch", "jax" or "numpy"

@@ -23,7 +23,6 @@ from shapelsp.syntax.source import Source
 T = TypeVar("T")
 _RECURSION_LIMIT = 20_000
 _MAX_NESTING = 100  # of definitions that wait on one another
-_DEFINITION_STEPS = 20_000
 
 
 class _Memo(NamedTuple):
@@ -109,7 +108,6 @@ class Program:
     def _compute(self, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> _Memo:
         outer_maker = Table.current_maker
         inner = Machine(self, isolated=True)
-        inner.limit = _DEFINITION_STEPS
         inner.consulted.add(home.dependency)
         self._waiting[key] = inner
         Table.current_maker = maker = object()
@@ -152,8 +150,9 @@ def _distinct(events: list[Event]) -> list[Event]:
     faults: dict[object, Event] = {}
     for event in events:
         if isinstance(event, CalleeFault):
-            event = replace(event, callees=())
-        faults.setdefault((event.span, event.rule) if isinstance(event, Fault) else id(event), event)
+            faults.setdefault(event.span, replace(event, callees=()))
+        else:
+            faults.setdefault((event.span, event.rule) if isinstance(event, Fault) else id(event), event)
     return list(faults.values())
 
 

@@ -107,7 +107,8 @@ def _assignment(m: Machine, node: ast.Assign) -> None:
 
 
 def _annotated(m: Machine, node: ast.AnnAssign) -> None:
-    hint = reader.read(m, node.annotation)
+    shared = not m.frame.local and m.frame.function is not None and m.frame.function.closure is None
+    hint = reader.hint_of(m, node.annotation, m.frame.namespace) if shared else reader.read(m, node.annotation)
     if isinstance(node.target, ast.Attribute) and isinstance(
         owner := expressions.evaluate(m, node.target.value), Instance
     ):
@@ -163,6 +164,8 @@ def _return(m: Machine, node: ast.Return) -> bool:
     value = expressions.evaluate(m, node.value) if node.value else NONE
     if frame.returns is not None and frame.axes is not None:
         value = conformance.check_return(m, value, frame.returns, frame.axes, node)
+    if m.recorder:
+        m.recorder.note_ties(m, m.source.span(node))
     if frame.exits is not None:
         branching.leave(m, frame.exits, value)
     return False

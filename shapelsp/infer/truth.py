@@ -43,7 +43,7 @@ def truth(m: Machine, value: Value, node: Located) -> Condition:
     if isinstance(value, Either):
         return choose(value.condition, truth(m, value.yes, node), truth(m, value.no, node))
     if isinstance(value, Unknown):
-        return value.holds if value.holds is not None else all_of([negate(is_none(m, value)), Test(value)])
+        return value.holds if value.holds is not None else Test(value)
     if isinstance(value, Native) and (contents := value.contents()) is not None:
         value = contents
     if isinstance(value, Tuple | List | Dict | Range):

@@ -35,12 +35,16 @@ class Facts:
         """The size with every tie applied."""
         if isinstance(size, int) or self.ties.keys().isdisjoint(size.symbols):
             return size
+        if isinstance(size, Symbol):
+            return self.resolve(self.ties[size])
         return substitute(size, lambda symbol: self.resolve(self.ties[symbol]) if symbol in self.ties else symbol)
 
     def settle(self, size: Size) -> Size:
         """The size with its free symbols filled in, which keeps the author's names."""
         if isinstance(size, int) or self.ties.keys().isdisjoint(size.symbols):
             return size
+        if isinstance(size, Symbol):
+            return self.settle(self.ties[size]) if size.kind is Kind.FREE else size
         return substitute(size, lambda s: self.settle(self.ties[s]) if s.kind is Kind.FREE and s in self.ties else s)
 
     def settle_shape(self, shape: Shape) -> Shape:
@@ -95,6 +99,13 @@ class Facts:
             self.trail.set(self.ties, symbol, size)
             if guessed:
                 self.trail.set(self.guessed, symbol, True)
+
+    def tie(self, symbol: Symbol, size: Size) -> None:
+        """As `assume`, and quicker where the symbol is not tied yet."""
+        if symbol in self.ties or symbol.owner.__class__ is Run:
+            self.assume(size, symbol)
+        elif symbol.kind is not Kind.VARYING and symbol not in symbols_of(self.resolve(size)):
+            self.trail.set(self.ties, symbol, size)
 
     def assume_run(self, run: Run, shape: Shape) -> None:
         shape = self.settle_shape(shape)

@@ -130,7 +130,7 @@ class Matcher:
             if runs_of(left) == runs_of(right) and fixed_rank(left) != fixed_rank(right):
                 raise Refused(Conflict(actual, expected, certain=True, ranks=True))
             self._enter(*runs)
-        return min(left, right, key=lambda shape: len(runs_of(shape)))
+        return min(left, right, key=lambda shape: (len(runs_of(shape)), -fixed_rank(shape)))
 
     def _broadcast(self, left: Shape, right: Shape) -> Shape:
         if left == right:

@@ -11,12 +11,13 @@ from shapelsp.shapes.sizes import Kind, Size, Symbol, product
 class Run:
     """Any number of axes: `*batch` if it is declared, else `...`, which takes whatever it meets."""
 
-    __slots__ = ("broadcasts", "count", "length", "name")
+    __slots__ = ("_expansions", "broadcasts", "count", "length", "name")
 
     def __init__(
         self, name: str | None = None, kind: Kind = Kind.FREE, *, origin: object = None, cause: str | None = None
     ) -> None:
         self.name = name
+        self._expansions: dict[int, Sizes] = {}
         self.broadcasts = False  # declared only as `*#name`, so each array may have its own part of it
         # Whatever a run is (its kind, origin and cause) is kept in the symbol for its number of elements.
         self.count = Symbol(f"prod({name or '...'})", kind, origin=origin, cause=cause, minimum=0)
@@ -25,12 +26,13 @@ class Run:
     def expanded(self, rank: int) -> Sizes:
         """Stand-ins for the axes of the run, if it has this many."""
         count = self.count
-        return tuple(
+        made = tuple(
             Symbol(
                 f"{self.name}{i}" if self.name else "_", self.kind, origin=count.origin, cause=count.cause, minimum=0
             )
             for i in range(rank)
         )
+        return self._expansions.setdefault(rank, made) if self.kind is Kind.DECLARED else made
 
     @property
     def kind(self) -> Kind:

@@ -35,7 +35,7 @@ class Formula:
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
         self._hash = hash(frozenset(terms.items()))
-        self.symbols = frozenset().union(*(atom.symbols for monomial in terms for atom, _ in monomial))
+        self.symbols = frozenset().union(*[atom.symbols for monomial in terms for atom, _ in monomial])
 
     def __hash__(self) -> int:
         return self._hash
@@ -44,16 +44,22 @@ class Formula:
         return type(other) is Formula and self.terms == other.terms
 
     def __add__(self, other: Size) -> Size:
+        if other == 0:
+            return self
         terms = dict(self.terms)
         for monomial, factor in terms_of(other).items():
             terms[monomial] = terms.get(monomial, 0) + factor
         return from_terms(terms)
 
     def __mul__(self, other: Size) -> Size:
+        if other == 1:
+            return self
         terms: dict[Monomial, int] = {}
         for left, a in self.terms.items():
             for right, b in terms_of(other).items():
                 monomial = multiply(left, right)
+                if (a * b).bit_length() > _MAX_BITS or any(count > _MAX_TERMS for _, count in monomial):
+                    return _too_large()
                 terms[monomial] = terms.get(monomial, 0) + a * b
         return from_terms(terms)
 
@@ -61,10 +67,13 @@ class Formula:
     __rmul__ = __mul__
 
     def __neg__(self) -> Size:
-        return self * -1
+        return from_terms({monomial: -factor for monomial, factor in self.terms.items()})
 
     def __sub__(self, other: Size) -> Size:
-        return self + -other
+        terms = dict(self.terms)
+        for monomial, factor in terms_of(other).items():
+            terms[monomial] = terms.get(monomial, 0) - factor
+        return from_terms(terms)
 
     def __rsub__(self, other: Size) -> Size:
         return -self + other
@@ -125,18 +134,14 @@ class Symbol(Atom):
         self.owner = owner  # givens with one owner were named apart by one author, so they are meant to differ
         self.cause = cause  # why the analysis lost this size, if it did
         self.minimum = minimum  # what holds for certain; comparisons assume 1 besides
-        self._hash = next(_serials)
-        self.order = (name, self._hash)
+        self.order = (name, next(_serials))
         self.terms = {((self, 1),): 1}
         self.symbols = frozenset((self,))
         if kind is Kind.FREE and _born[-1] is not None:
             _born[-1].append(self)
 
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return self is other
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
 
     def __repr__(self) -> str:
         return self.name
@@ -214,12 +219,7 @@ def from_terms(terms: dict[Monomial, int]) -> Size:
             return factor
         if factor == 1 and len(monomial) == 1 and monomial[0][1] == 1:
             return monomial[0][0]
-    if len(terms) > _MAX_TERMS or any(
-        factor.bit_length() > _MAX_BITS or sum(power for _, power in monomial) > _MAX_TERMS
-        for monomial, factor in terms.items()
-    ):
-        return _too_large()
-    return Formula(terms)
+    return Formula(terms) if len(terms) <= _MAX_TERMS else _too_large()
 
 
 def multiply(left: Monomial, right: Monomial) -> Monomial:

@@ -43,6 +43,10 @@ class Trail:
             else:
                 table[key] = old
 
+    def release(self, mark: int, table: dict[Any, Any]) -> None:
+        """Drops the record of writes to a table that was made since the mark and is no longer used."""
+        self._log[mark:] = [entry for entry in self._log[mark:] if entry[0] is not table]
+
     def rewind_tables(self, chosen: Callable[[dict[Any, Any]], bool]) -> None:
         """Takes back the writes to some tables, and makes the others final."""
         self._log = [entry for entry in self._log if chosen(entry[0])]

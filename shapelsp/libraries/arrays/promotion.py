@@ -16,6 +16,7 @@ _DEFAULTS = {
     "numpy": (BOOL, dtype("int64"), dtype("float64"), dtype("complex128")),
     "jax": (BOOL, dtype("int32", "int64"), dtype("float32", "float64"), COMPLEX),
 }
+_NARROWED = {"float64": "float32", "int64": "int32", "uint64": "uint32", "complex128": "complex64"}
 _UNKNOWN_LIBRARY = (BOOL, dtypes.INT, FLOAT, COMPLEX)
 
 
@@ -36,7 +37,7 @@ def concrete(call: Call, given: DType) -> DType:
 def promote(call: Call, *arrays: Array) -> DType:
     """The common dtype of the operands of an elementwise operation."""
     ranks = [_standing(call.library, array) for array in arrays]
-    ordered = sorted(zip(ranks, (array.dtype for array in arrays)), key=lambda pair: -pair[0])
+    ordered = sorted(zip(ranks, (_as_operand(call.library, array) for array in arrays)), key=lambda pair: -pair[0])
     result = reduce(lambda a, b: (a[0], _promote(call.library, a[1], b[1], a[0] > b[0])), ordered)[1]
     return concrete(call, result)
 
@@ -73,6 +74,13 @@ def _defaults(library: str | None) -> tuple[DType, ...]:
 def _concrete(library: str | None, given: DType) -> DType:
     defaults = [default for kind, default in zip(_KINDS, _defaults(library)) if not given.outside(kind)]
     return DType(reduce(DType.__or__, defaults).names, weak=library == "jax") if defaults else ANY
+
+
+def _as_operand(library: str | None, array: Array) -> DType:
+    """JAX narrows a NumPy array of 64 bits, unless `jax_enable_x64` is set."""
+    if library != "jax" or array.library != "numpy" or array.dtype.weak:
+        return array.dtype
+    return array.dtype | dtype(*(_NARROWED.get(name, name) for name in array.dtype.names))
 
 
 def _standing(library: str | None, array: Array) -> int:

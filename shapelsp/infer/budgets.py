@@ -1,0 +1,48 @@
+"""How much work an entry point is worth. A step is about one expression or statement."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import NamedTuple
+
+from shapelsp.syntax.source import Source
+
+ENTRY_STEPS = 400_000
+DEFINITION_STEPS = 6_000  # for a global, an annotation or a generic instance
+STEPS_PER_LINE = 3  # a low estimate, by which a callee that cannot finish is not started
+_COMPILES = re.compile(r"(?<!\bre\.)\bcompile\b|jit\b|vmap|export\(|eval_shape|grad\((?!\))|scan\(")
+_MAKES_ARRAYS = re.compile(
+    r"\b(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)\("
+)
+
+
+class Budget(NamedTuple):
+    depth: int  # of calls
+    per_call: int  # for one call from the entry point, with all that it calls
+    total: int  # for all of the entry point's calls
+    unrolling: int  # after which the rest of a loop of known length is taken as one of unknown length
+    passes: int  # over a loop of unknown length, after the first
+
+
+IN_REGION = Budget(24, 30_000, 90_000, 5_000, 3)
+ANNOTATED = Budget(5, 5_000, 15_000, 5_000, 3)
+DEFINITION = Budget(7, 1_500, 4_000, 1_500, 2)
+COMPILING = Budget(5, 2_000, 6_000, 500, 2)
+# With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
+WITH_ARRAYS = Budget(4, 800, 1_600, 300, 1)
+WITHOUT_ARRAYS = Budget(2, 40, 120, 0, 1)
+
+
+def for_unannotated(source: Source, node: ast.stmt | ast.Module) -> Budget:
+    if isinstance(node, ast.Module):
+        defined = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        own = [each for statement in node.body for each in getattr(statement, "decorator_list", [statement])]
+        text = "\n".join(_text(source, each) for each in own if not isinstance(each, defined))
+    else:
+        text = _text(source, node)
+    return COMPILING if _COMPILES.search(text) else WITH_ARRAYS if _MAKES_ARRAYS.search(text) else WITHOUT_ARRAYS
+
+
+def _text(source: Source, node: ast.stmt | ast.expr) -> str:
+    return "\n".join(source.lines[node.lineno - 1 : node.end_lineno])

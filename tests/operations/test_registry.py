@@ -1,0 +1,75 @@
+"""Every registered name is real, is compared with its library, and is listed in the docs."""
+
+import importlib
+import os
+import runpy
+from itertools import groupby
+from pathlib import Path
+
+from support import oracle
+
+from shapelsp.infer import operations
+from shapelsp.infer.registry import OPERATIONS, PROPERTIES
+
+HERE = Path(__file__).parent
+PAGE = HERE.parents[1] / "docs" / "supported.md"
+PACKAGES = ("torch", "jax", "numpy", "einops", "einx", "equinox", "flax", "optax", "operator")
+NAMES = sorted(name for name in {*OPERATIONS, *PROPERTIES} if name.partition(".")[0] in PACKAGES)
+
+
+def instances():
+    """Objects that stand for the classes whose members show only on an instance."""
+    import jax
+    import torch
+
+    return {
+        "jax.Array.at[]": jax.numpy.zeros(1).at[0],
+        "jax.Array": jax.numpy.zeros((1, 1)),
+        "torch.nn.Module": torch.nn.Module(),
+    }
+
+
+def exists(name, stand_ins):
+    owner, _, member = name.rpartition(".")
+    if owner in stand_ins:
+        return hasattr(stand_ins[owner], member)
+    parts = name.split(".")
+    found = importlib.import_module(parts[0])
+    for depth, part in enumerate(parts[1:], 2):
+        try:
+            found = getattr(found, part) if hasattr(found, part) else importlib.import_module(".".join(parts[:depth]))
+        except ImportError:
+            return False
+    return True
+
+
+def test_every_name_exists_in_its_library():
+    stand_ins = instances()
+    missing = [name for name in NAMES if not exists(name, stand_ins)]
+    assert missing == ["jax.Array.value"]  # an `nnx.Param` is modelled as the array that it holds
+
+
+def test_every_name_is_reached_by_a_probe(monkeypatch):
+    reached = set()
+    attempt = operations._attempt
+
+    def recording(machine, name, *rest):
+        reached.add(name)
+        return attempt(machine, name, *rest)
+
+    monkeypatch.setattr(operations, "_attempt", recording)
+    for path in HERE.glob("probes/*.py"):
+        for probe in runpy.run_path(str(path))["PROBES"]:
+            oracle.infer(probe)
+    assert [name for name in NAMES if name not in reached] == []
+
+
+def test_the_list_in_the_docs_is_current():
+    """`UPDATE_DOCS=1 pytest tests/operations/test_registry.py` rewrites it."""
+    text = "# Supported operations\n\nGenerated from the registry. What is not listed gives an unknown result, never a finding.\n"
+    split = sorted(name.rpartition(".")[::2] for name in NAMES)
+    for owner, members in groupby(split, key=lambda pair: pair[0]):
+        text += f"\n## {owner}\n\n{', '.join(f'`{member}`' for _, member in members)}\n"
+    if os.environ.get("UPDATE_DOCS"):
+        PAGE.write_text(text, encoding="utf-8")
+    assert PAGE.read_text(encoding="utf-8") == text
