@@ -24,7 +24,7 @@ class _State(Native):
     """A variable that is updated in place, which an array cannot be."""
 
     def __init__(self, array: Array) -> None:
-        self.cell: Table[str, Value] = Table({"value": array})
+        self.cell: Table[str, Value] = Table([("value", array)])
 
     def attribute(self, call: Call, name: str) -> Value | None:
         held = self.cell["value"]
