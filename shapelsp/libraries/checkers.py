@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
 )
+from shapelsp.libraries.tracing.wrappers import Wrapper
 
 CHECKED = "checked"  # the trait of a class, whose value is a `Checker`
 _LIBRARIES = {"beartype.beartype": "beartype", "typeguard.typechecked": "typeguard"}
@@ -36,13 +38,12 @@ class Checker(NamedTuple):
     was_record: bool = False  # the class that it decorates was a dataclass already
 
 
-@dataclass(eq=False)
-class Checked(Native):
+class Checked(Wrapper):
     """A function under a checker."""
 
-    function: Value
-    checker: Checker
-    binds = True
+    def __init__(self, function: Value, checker: Checker) -> None:
+        super().__init__(function)
+        self.checker = checker
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         return call.invoke_with(self.function, arguments)
@@ -68,6 +69,8 @@ class Decorator(Native):
         if not isinstance(target, Class | Function | Partial | Native):
             return target
         checker = Checker(self.name, self.backend, _decorating_place(call, target))
+        if isinstance(target, Function) and _is_exempt(target, checker.place):
+            return target
         on_decorate.fire(call, checker, target)
         if not isinstance(target, Class):
             return Checked(target, checker)
@@ -128,6 +131,17 @@ def typechecked(call: Call, target: Value | None = None, **options: object) -> V
 @op("typeguard.check_type")
 def check_type(call: Call, value: Value, *others: object, **options: object) -> Value:
     return value
+
+
+@op("typing.no_type_check", "typeguard.typeguard_ignore")
+def no_type_check(call: Call, arg: Value) -> Value:
+    """`jaxtyped` looks for this mark on each call. The others look only when they decorate."""
+    return arg.function if isinstance(arg, Checked) and arg.checker.name == "jaxtyped" else arg
+
+
+def _is_exempt(function: Function, checker: Place) -> bool:
+    below = [each for each in getattr(function.node, "decorator_list", ()) if each.lineno > checker.node.lineno]
+    return any(ast.unparse(each).endswith(("no_type_check", "typeguard_ignore")) for each in below)
 
 
 def _inherits_record(call: Call, cls: Class) -> bool:

@@ -1,0 +1,1 @@
+"""`torch.compile`, `torch.export` and TorchScript: their regions, and what is hostile in them."""

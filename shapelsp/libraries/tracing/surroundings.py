@@ -1,0 +1,113 @@
+"""What the files around a region have set up for the whole process: flags, hooks and marks."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from shapelsp.infer import expressions, namespaces
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.namespaces import Namespace
+from shapelsp.infer.outcome import Dependency
+from shapelsp.infer.values import Module, Value
+from shapelsp.syntax.entries import flattened
+
+V = TypeVar("V", bound=Value)
+_DECLARED = "what calls have set up for the whole process"
+
+
+def involved(m: Machine) -> list[Namespace]:
+    """The modules of the open frames and of the compile sites, and the packages that hold them."""
+    paths = [*(frame.namespace.source.path for frame in m.frames), *(region.site.span.path for region in m.regions)]
+    found: dict[Namespace | None, None] = {}
+    for path in dict.fromkeys(paths):
+        if ("packages of", path) not in m.remembered:
+            parts = m.program.workspace.module_name(path).split(".")
+            packages = [m.program.resolve(m, ".".join(parts[:depth]), path) for depth in range(1, len(parts))]
+            m.remembered["packages of", path] = [m.program.namespace(m, each) for each in (*packages, path) if each]
+        found.update(dict.fromkeys(m.remembered["packages of", path]))
+    return [namespace for namespace in found if namespace is not None]
+
+
+def nearby(m: Machine) -> list[Namespace]:
+    """Also the project's modules that those import, since settings often have a module of their own."""
+    own = involved(m)
+    imported = [
+        each for namespace in own for statement in imports(namespace) for each in loaded(m, namespace, statement)
+    ]
+    return list(dict.fromkeys([*own, *imported]))
+
+
+def imports(namespace: Namespace) -> list[ast.Import | ast.ImportFrom]:
+    """Those that run when the module is loaded."""
+    skipped = {
+        inner
+        for node in namespace.body
+        if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+        for inner in flattened(node.body)
+    }
+    statements = flattened(namespace.body)
+    return [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom) and node not in skipped]
+
+
+def imported_names(m: Machine, namespace: Namespace, statement: ast.Import | ast.ImportFrom) -> list[str]:
+    """The absolute names of the modules that an import may load."""
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    base = namespaces._absolute(m, namespace.source, statement)
+    return [base, *(f"{base}.{alias.name}" for alias in statement.names)] if base else []
+
+
+def loaded(m: Machine, namespace: Namespace, statement: ast.Import | ast.ImportFrom) -> Iterator[Namespace]:
+    """The project's modules that an import loads."""
+    for name in imported_names(m, namespace, statement):
+        with m.running(Frame(namespace)):
+            module = namespaces.import_module(m, name)
+        if isinstance(module, Module) and m.program.workspace.is_first_party(module.path):
+            yield from filter(None, [m.program.namespace(m, module.path)])
+
+
+def depend_on_bodies(m: Machine, module: Namespace) -> None:
+    """To call before reading functions that the interpreter has not entered, so that the cache knows of it."""
+    m.consulted |= {Dependency("body", module.source.path, entry.key) for entry in module.entries.values() if entry.key}
+
+
+def statements_mentioning(m: Machine, modules: Iterable[Namespace], word: str) -> Iterator[ast.AST]:
+    """Simple statements, `with` items and decorators, in functions too. `word` is in lower case."""
+    for namespace in modules:
+        source = namespace.source
+        depend_on_bodies(m, namespace)
+        if word not in source.text.lower():
+            continue
+        for node in ast.walk(source.tree):
+            parts = [*getattr(node, "decorator_list", ()), *(item.context_expr for item in getattr(node, "items", ()))]
+            for part in [node] if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign) else parts:
+                if word in source.segment(source.span(part)).lower():
+                    yield part
+
+
+def declare(m: Machine, effect: Value) -> None:
+    """For the rule of a call whose effect lasts. See `declared`."""
+    m.remembered.setdefault(_DECLARED, []).append(effect)
+
+
+def declared(m: Machine, kind: type[V], callees: tuple[str, ...]) -> list[V]:
+    """What this entry point has declared, and what the modules involved declare by calling these when they load."""
+    found = list(m.remembered.get(_DECLARED, ()))
+    for namespace in involved(m):
+        found += _declared_on_loading(m, namespace, callees)
+    return [effect for effect in found if isinstance(effect, kind)]
+
+
+def _declared_on_loading(m: Machine, namespace: Namespace, callees: tuple[str, ...]) -> list[Value]:
+    def compute(inner: Machine) -> list[Value]:
+        for statement in flattened(namespace.body):
+            values = [item.context_expr for item in getattr(statement, "items", ())] or [getattr(statement, "value", 0)]
+            for node in values:
+                if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(callees):
+                    with inner.running(Frame(namespace, before=statement.lineno, statements=[statement])):
+                        expressions.evaluate(inner, node)
+        return list(inner.remembered.get(_DECLARED, ()))
+
+    return m.program.remember(m, (namespace, callees), namespace, compute, [])

@@ -1,0 +1,25 @@
+"""What changes between releases of the libraries. A version that is not known is taken to be the newest measured."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from shapelsp.infer.machine import Machine
+
+_NEWEST_MEASURED = {"torch": (2, 13), "jaxtyping": (0, 3), "typeguard": (4, 7)}
+
+
+class Since(Enum):
+    """Each fact with its library and the first release in which it holds."""
+
+    STANCES_EXIST = ("torch", (2, 6), "`torch.compiler.set_stance` exists")
+    SUBCLASSES_ARE_TRACED = ("torch", (2, 8), "a tensor subclass with `__torch_function__` is traced")
+    EXPORT_IS_NOT_STRICT = ("torch", (2, 8), "`torch.export.export` defaults to `strict=False`")
+    FULLGRAPH_CAPTURES_DATA = ("torch", (2, 10), "`fullgraph=True` captures `.item()` and sizes that depend on data")
+    INSTANCE_CHECKS_BREAK = ("torch", (2, 14), "`isinstance` against a jaxtyping type breaks the graph")
+    DATACLASS_HOOK_IS_GONE = ("jaxtyping", (0, 3), "`_check_dataclass_annotations` is gone")
+    TYPEGUARD_REWRITES_SOURCE = ("typeguard", (3,), "`@typechecked` rewrites a function's source")
+
+    def holds(self, m: Machine) -> bool:
+        library, first, _ = self.value
+        return (m.program.workspace.version(library) or _NEWEST_MEASURED[library]) >= first
