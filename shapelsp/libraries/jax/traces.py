@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.hints import ArrayHint
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.regions import Region
-from shapelsp.infer.registry import Hook, op
+from shapelsp.infer.registry import Hook, on_result, op
 from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.python.standard import copy_of
@@ -27,6 +28,10 @@ from shapelsp.syntax.spans import Label
 
 Key: TypeAlias = int | str | None  # an argument's position or keyword; None if a `*` has hidden its position
 ARRAY_ONLY = frozenset("at T mT ndim astype reshape ravel squeeze sum mean std var max min any all argmax item".split())
+_COMPUTING = re.compile(r"operator\.|jax\.(numpy|lax|nn|scipy|random|Array)\.")
+_DESCRIBING = re.compile(
+    r"type|info|shape|size|dim|cast|scalar|obj|iterable|item|list|impl|path|str|device|shard|vectorize"
+)
 _NUMBERS = {
     "bool": dtypes.BOOL,
     "int": DType((dtypes.INT32 | dtypes.INT64).names, weak=True),
@@ -188,6 +193,15 @@ def is_used_as_array(function: ast.AST, name: str) -> bool:
             case ast.BinOp(left, ast.MatMult(), right) if name in (getattr(left, "id", 0), getattr(right, "id", 0)):
                 return True
     return False
+
+
+@on_result
+def _computed(call: Call, arguments: Arguments, result: Value) -> None:
+    """What is computed from a tracer is one, even where its shape is not understood."""
+    if call.machine.regions and isinstance(result, Unknown) and call.library == "jax" and result.name is None:
+        made_here = result.place is not None and result.place.node is call.node and result not in arguments.values
+        if made_here and _COMPUTING.match(call.name) and not _DESCRIBING.search(call.short_name):
+            result.traced |= any(map(is_tracer, arguments.values))
 
 
 @contextmanager

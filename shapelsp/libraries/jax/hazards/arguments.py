@@ -51,7 +51,8 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
     if static is None or positional is None:
         return
     target = target_of(m, jitted.function)
-    for key, value in [*enumerate(positional), *arguments.named.items()]:
+    given: list[tuple[int | str, Value]] = [*enumerate(positional), *arguments.named.items()]
+    for key, value in given:
         name = f"`{parameter}`" if target and (parameter := target.name_of(key)) else f"argument {key}"
         node = argument_node(call, value)
         if key in static and (kind := _unhashable(m, value, node)):

@@ -11,7 +11,7 @@ from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Array, Dict, Instance, List, Tuple, Unknown, Value, exact, key_of
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import UseAfterDonation
-from shapelsp.libraries.jax.hazards.evidence import argument_node, scope_nodes
+from shapelsp.libraries.jax.hazards.evidence import argument_node, runs_eagerly, scope_nodes
 from shapelsp.libraries.jax.traces import ARRAY_ONLY, Mode
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_result
 from shapelsp.shapes.shape import is_ranked
@@ -24,7 +24,7 @@ _ONLY_LOOKS = ("len", "isinstance", "type", "id", "hasattr")
 def _called(call: Call, jitted: Transformed, arguments: Arguments, result: Value) -> None:
     """Each donated variable gets a twin of its value, and whatever reads the twin later is a finding."""
     m = call.machine
-    if m.regions or m.isolated or jitted.mode is not Mode.COMPILED:
+    if m.isolated or jitted.mode is not Mode.COMPILED or not runs_eagerly(m):
         return
     for value in _donated(call, jitted, arguments):
         node = argument_node(call, value)

@@ -66,7 +66,7 @@ def _is_seeded_here(call: Call) -> bool:
 def _stored_in_variable(call: Call, name: str, value: Value) -> None:
     m = call.machine
     holder = expressions.frame_holding(m.frame.parent, name)
-    if m.regions and (holder is None or is_outside(m, holder.variables)):  # type: ignore[arg-type]
+    if m.regions and (holder is None or is_outside(m, holder.variables)):
         _counted(call, name, value)
 
 
@@ -76,7 +76,7 @@ def _stored_in_attribute(call: Call, target: Value, name: str, value: Value) -> 
     if m.regions and isinstance(call.node, ast.Attribute):
         _changed_module(call, call.node)
         if isinstance(target, Instance) and not classes.ancestry(m, target.cls).external:
-            if is_outside(m, target.attributes):  # type: ignore[arg-type]
+            if is_outside(m, target.attributes):
                 _counted(call, name, value)
 
 
@@ -111,7 +111,7 @@ def _changed_module(call: Call, node: ast.Attribute | ast.Subscript) -> None:
             message = f"`jax.jit` works on a copy of the module, so the change to `{text}` is lost"
             event = SideEffect(span=call.place.span, message=message, help="use `nnx.jit`", related=chain(m))
             trace.endings.append(lambda result: None if _may_hold_module(m, result) else m.emit(event))
-    elif is_outside(m, module.attributes) and not any(pytrees.is_nnx_module(m, each) for each in passed):  # type: ignore[arg-type]
+    elif is_outside(m, module.attributes) and not any(pytrees.is_nnx_module(m, each) for each in passed):
         if module.label is None or root_name(node) not in m.frame.variables:
             message = f"`{text}` belongs to a module outside `{trace.opening.name}`, so this raises `TraceContextError`"
             _emit(call, message, "pass the module as an argument of `nnx.jit`")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
@@ -14,6 +15,7 @@ from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import traced_frames
 
 _TRACER_TEST = re.compile(r"Tracer\b|\bis_(concrete|tracer|traced)\b")
+_TRANSFORM = re.compile(r"jit|[vp]map|grad|checkpoint|remat|scan")
 _CATCHES = re.compile(r"Tracer|Concret|\b(Base)?Exception\b|\b(Type|Index|Attribute)Error\b")
 
 
@@ -60,7 +62,20 @@ def is_handled(call: Call) -> bool:
     return False
 
 
-def is_outside(m: Machine, table: Table[str, object]) -> bool:
+def runs_eagerly(m: Machine) -> bool:
+    """False also for a function that is being checked by itself, although a decorator traces it."""
+    decorators = (
+        each for frame in m.frames for each in getattr(frame.function and frame.function.node, "decorator_list", ())
+    )
+    return not m.regions and not any(_TRANSFORM.search(ast.unparse(each)) for each in decorators)
+
+
+def is_in_test(m: Machine) -> bool:
+    """A test may repeat a draw or a compilation on purpose, or not mind."""
+    return any(frame.function and frame.function.name.startswith("test") for frame in m.frames)
+
+
+def is_outside(m: Machine, table: Table[str, Any]) -> bool:
     """Whether some state was made before the innermost trace began."""
     return not isinstance(table.maker, Trace) or table.maker in open_traces(m)[:-1]
 

@@ -17,6 +17,7 @@ from shapelsp.libraries.jax.hazards.evidence import (
     encloses,
     end,
     function_frame,
+    is_in_test,
     root_name,
     scope_nodes,
     start,
@@ -37,13 +38,13 @@ class _Use(NamedTuple):
 def _operated(call: Call, arguments: Arguments) -> None:
     """A use in a callee is also a use of each caller's expression for the key."""
     m = call.machine
-    if not call.name.startswith("jax.random.") or call.short_name in _NOT_CONSUMING or m.isolated:
+    if not call.name.startswith("jax.random.") or call.short_name in _NOT_CONSUMING or m.isolated or is_in_test(m):
         return
     key = element_of(arguments.positional[0]) if arguments.positional else arguments.named.get("key")
     traces = open_traces(m)
     if not isinstance(key, Array | Unknown) or any("eval_shape" in trace.opening.name for trace in traces):
         return
-    aliases = {key}
+    aliases: set[Value] = {key}
     for trace in reversed(traces):
         aliases |= {original for original, given in zip(trace.originals, trace.arguments) if given in aliases}
     node: ast.AST | None = call.node

@@ -17,7 +17,7 @@ from shapelsp.infer.registry import (
     on_store_item,
     on_store_outer,
 )
-from shapelsp.infer.values import NONE, Arguments, Dict, Function, Instance, List, Table, Unknown, Value
+from shapelsp.infer.values import NONE, Arguments, Dict, Function, Instance, List, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import BadStatic, Leak
 from shapelsp.libraries.jax.hazards.evidence import is_handled, is_outside, method_call
 from shapelsp.libraries.jax.traces import holds_tracer, is_tracer, open_traces
@@ -104,8 +104,7 @@ def _method_called(call: Call, values: list[Value]) -> None:
 def _added(call: Call, container: Value, node: ast.expr, value: Value, *, is_list: bool = False) -> None:
     m, where = call.machine, f"`{ast.unparse(node)}`"
     if isinstance(container, List | Dict):
-        cell: Table[str, object] = container.cell  # type: ignore[assignment]
-        if is_outside(m, cell):
+        if is_outside(m, container.cell):
             _report_if_kept(call, where, lambda: container)
     elif isinstance(container, Unknown) and not container.traced and _is_outer_container(m, node, is_list):
         _report_if_kept(call, where, lambda: value)
@@ -143,7 +142,7 @@ def _is_outer_object(m: Machine, value: Value) -> bool:
     """A library's base class may look after what is stored on it, as Flax's and Haiku's do."""
     if not isinstance(value, Instance) or classes.ancestry(m, value.cls).external:
         return False
-    return is_outside(m, value.attributes)  # type: ignore[arg-type]
+    return is_outside(m, value.attributes)
 
 
 def _is_traced(m: Machine, value: Value) -> bool:

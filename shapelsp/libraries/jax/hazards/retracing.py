@@ -9,7 +9,7 @@ from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.registry import on_operation
 from shapelsp.infer.values import Arguments, Function, Instance, Partial, Range, Unknown, Value, exact
-from shapelsp.libraries.jax.hazards.evidence import argument_node, encloses
+from shapelsp.libraries.jax.hazards.evidence import argument_node, encloses, is_in_test, runs_eagerly
 from shapelsp.libraries.jax.staging import Jitted
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_wrap
 from shapelsp.libraries.tracing.events import Retrace
@@ -24,7 +24,7 @@ _LOOPS = ("jax.lax.scan", "jax.lax.fori_loop", "jax.lax.while_loop")
 @on_wrap
 def _wrapped(call: Call, jitted: Transformed) -> None:
     m = call.machine
-    if not isinstance(jitted, Jitted) or m.regions or (found := _innermost_loop(m)) is None:
+    if not isinstance(jitted, Jitted) or not runs_eagerly(m) or (found := _innermost_loop(m)) is None:
         return
     frame, loop = found
     node = argument_node(call, jitted.function)
@@ -47,7 +47,7 @@ def _wrapped(call: Call, jitted: Transformed) -> None:
 @on_transformed_call
 def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
     m = call.machine
-    if not isinstance(jitted, Jitted) or m.regions or (found := _innermost_loop(m)) is None:
+    if not isinstance(jitted, Jitted) or not runs_eagerly(m) or (found := _innermost_loop(m)) is None:
         return
     if (jitted, "retrace") in m.remembered:
         made_in, event = m.remembered[jitted, "retrace"]
@@ -70,7 +70,12 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
 @on_operation
 def _looped(call: Call, arguments: Arguments) -> None:
     m = call.machine
-    if call.name not in _LOOPS or m.regions or (found := _innermost_loop(m)) is None or found[0] is not m.frame:
+    if (
+        call.name not in _LOOPS
+        or not runs_eagerly(m)
+        or (found := _innermost_loop(m)) is None
+        or found[0] is not m.frame
+    ):
         return
     # A function that is compiled from elsewhere unrolls its loop in one trace, and nothing here would show that.
     function = m.frame.function
@@ -90,7 +95,7 @@ def _static_changes(call: Call, jitted: Jitted, node: ast.expr, loop: _Loop, wha
 
 
 def _innermost_loop(m: Machine) -> tuple[Frame, _Loop] | None:
-    for frame in reversed(m.frames):
+    for frame in () if is_in_test(m) else reversed(m.frames):
         for statement in reversed(frame.statements[:-1]):
             if isinstance(statement, _Loop):
                 return frame, statement
@@ -167,8 +172,7 @@ def _is_long(m: Machine, loop: _Loop) -> bool:
 
 
 def _is_mentioned_again(m: Machine, function: Function) -> bool:
-    named = any(isinstance(each, ast.Name) and each.id == function.name for each in ast.walk(m.source.tree))
-    return named or bool(getattr(function.node, "decorator_list", ()))
+    return any(isinstance(each, ast.Name) and each.id == function.name for each in ast.walk(m.source.tree))
 
 
 def _label(frame: Frame, loop: _Loop) -> Label:

@@ -14,29 +14,26 @@ from shapelsp.shapes import dtypes
 
 _BOTH = "jax.{numpy,Array}"
 # The positions of the parameters that must be concrete. A slice takes all from there on.
-_SIZES: dict[str, int | slice] = {
-    name: position
-    for pattern, position in {
-        "jax.numpy.{zeros,ones,empty,full,identity,indices,hanning,hamming,blackman,bartlett,fft.fftfreq}": 0,
-        "jax.numpy.{tril_indices,triu_indices,diag_indices}": 0,
-        "jax.numpy.{arange,eye,tri}": slice(0, 2),
-        "jax.numpy.{reshape,broadcast_to,tile,pad,split,array_split,resize,expand_dims}": 1,
-        f"{_BOTH}.{{sum,mean,max,min,prod,argmax,argmin,any,all,std,var,cumsum,squeeze}}": 1,
-        "jax.numpy.{stack,concatenate}": 1,
-        "jax.numpy.{linspace,logspace,geomspace}": 2,
-        "jax.Array.reshape": slice(1, None),
-        "jax.nn.one_hot": 1,
-        "jax.lax.{top_k,iota,reshape,broadcast}": 1,
-        "jax.lax.{dynamic_slice,dynamic_slice_in_dim}": 2,
-        "jax.lax.{slice,slice_in_dim}": slice(1, 3),
-        "jax.lax.scan": 3,
-        "jax.image.resize": 1,
-        "jax.random.{split,normal,uniform,randint,bits,gumbel,exponential,laplace,logistic,cauchy,rademacher}": 1,
-        "jax.random.{bernoulli,choice}": 2,
-        "jax.ops.segment_{sum,max,min,prod}": 2,
-    }.items()
-    for name in expand(pattern)
+_SIZE_PATTERNS: dict[str, int | slice] = {
+    "jax.numpy.{zeros,ones,empty,full,identity,indices,hanning,hamming,blackman,bartlett,fft.fftfreq}": 0,
+    "jax.numpy.{tril_indices,triu_indices,diag_indices}": 0,
+    "jax.numpy.{arange,eye,tri}": slice(0, 2),
+    "jax.numpy.{reshape,broadcast_to,tile,pad,split,array_split,resize,expand_dims}": 1,
+    f"{_BOTH}.{{sum,mean,max,min,prod,argmax,argmin,any,all,std,var,cumsum,squeeze}}": 1,
+    "jax.numpy.{stack,concatenate}": 1,
+    "jax.numpy.{linspace,logspace,geomspace}": 2,
+    "jax.Array.reshape": slice(1, None),
+    "jax.nn.one_hot": 1,
+    "jax.lax.{top_k,iota,reshape,broadcast}": 1,
+    "jax.lax.{dynamic_slice,dynamic_slice_in_dim}": 2,
+    "jax.lax.{slice,slice_in_dim}": slice(1, 3),
+    "jax.lax.scan": 3,
+    "jax.image.resize": 1,
+    "jax.random.{split,normal,uniform,randint,bits,gumbel,exponential,laplace,logistic,cauchy,rademacher}": 1,
+    "jax.random.{bernoulli,choice}": 2,
+    "jax.ops.segment_{sum,max,min,prod}": 2,
 }
+_SIZES = {name: position for pattern, position in _SIZE_PATTERNS.items() for name in expand(pattern)}
 _SIZE_KEYWORDS = frozenset(
     """shape axis size num num_classes num_segments length reps pad_width slice_sizes slice_size
     total_repeat_length""".split()

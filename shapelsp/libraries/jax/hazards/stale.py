@@ -31,7 +31,7 @@ def _read(call: Call, function: Function, result: Value) -> None:
         if isinstance(node, ast.Name) and node.id not in m.frame.variables and function.closure is None:
             baked.setdefault((m.source.path, node.id), Label(m.source.span(node), "it is read here"))
         elif isinstance(node, ast.Attribute) and isinstance(owner := m.frame.values.get(node.value), Instance):
-            if is_outside(m, owner.attributes) and _is_hashed_by_identity(m, owner):  # type: ignore[arg-type]
+            if is_outside(m, owner.attributes) and _is_hashed_by_identity(m, owner):
                 baked.setdefault((owner, node.attr), Label(m.source.span(node), "it is read here"))
 
 

@@ -87,7 +87,8 @@ def _needs_one_value(call: Call, values: list[Value], given: bool) -> None:
                 call, f"the built-in `{call.short_name}`", f"use `jnp.{similar.get(call.short_name, call.short_name)}`"
             )
     elif name == "operator.getitem" and isinstance(first, Array) and first.library == "numpy" and not first.traced:
-        if tracer_among(m, values[1]):
+        written = m.frame.values.get(call.node.value) if isinstance(call.node, ast.Subscript) else None
+        if written is first and tracer_among(m, values[1]):  # and not just one alternative of a union
             cure = "wrap the table in `jnp.asarray`"
             _sync(call, "indexing a NumPy array", "TracerArrayConversionError", cure)
 
