@@ -1,6 +1,7 @@
-"""A tree for a file that is being typed in: functions that do not parse lose their bodies."""
+"""A tree for a file that is being typed in: a function that does not parse loses a statement, or else its body."""
 
 import ast
+import keyword
 import re
 from collections.abc import Iterator
 
@@ -9,12 +10,16 @@ from shapelsp.syntax.parse import parse, parses
 from shapelsp.syntax.scanner import tokens
 
 _MAX_BROKEN_FUNCTIONS = 8
+_MAX_SUSPECTS = 12  # lines tried as the start of a broken statement
+_UNKNOWN = "_unfinished_"  # a name that nothing binds
+_TARGETS = re.compile(r"^[ \t]*+(?:for )?([\w., ()]+?)\s*(?: in\b|(?::[^=\n]+)?[-+*/@|&]?=(?!=))", re.MULTILINE)
+_CONTINUATION = re.compile(r"\s*(?:[)\]}]|(?:elif|else|except|finally)\b)")
 _DEF = re.compile(r"([ \t\f]*)(?:async[ \t]+)?def\b[ \t]*([^\W\d]\w*)?")
 _DEFINITION = re.compile(r"[ \t\f]*(?:(?:async[ \t]+)?def \w+[(\[]|class \w+[(\[:]|@\w)")
 
 
 def recover(text: str, error: SourceError) -> tuple[str, ast.Module] | None:
-    """The text with the same lines but `...` for each broken body, and its tree; None for a fault elsewhere."""
+    """The text with the same lines but a stand-in for what is broken, and its tree; None for a fault elsewhere."""
     lines = text.split("\n")
     for _ in range(_MAX_BROKEN_FUNCTIONS):
         if isinstance(error, LimitError) or not _blank_culprit(lines, error.line):
@@ -31,7 +36,8 @@ def _blank_culprit(lines: list[str], error_line: int) -> bool:
     # An unclosed quote or bracket is noticed in a later function than its own.
     for start, end in reversed(list(_functions(lines, error_line))):
         if not _parses(lines[start:end]):
-            lines[start:end] = _blanked(lines[start:end])
+            function = lines[start:end]
+            lines[start:end] = _mended(function, error_line - 1 - start) or _blanked(function)
             return True
     return False
 
@@ -67,6 +73,34 @@ def _function_end(lines: list[str], start: int) -> int:
             if line in candidates:
                 return line
     return outdented[0]
+
+
+def _mended(function: list[str], error_index: int) -> list[str] | None:
+    """Without the one statement that is broken. The rest counts: other methods need what `__init__` assigns."""
+    code = [index for index, line in enumerate(function) if line.lstrip()[:1] not in ("", "#")]
+    starts = [index for index in reversed(code[1:]) if index <= error_index][:_MAX_SUSPECTS]
+    for start in starts:
+        indent = _indent(function[start])
+        after = (index for index in code if index > start and _indent(function[index]) <= indent)
+        end = next((index for index in after if not _CONTINUATION.match(function[index])), code[-1] + 1)
+        mended = [*function[:start], _stand_in(function[start:end]), *[""] * (end - start - 1), *function[end:]]
+        if indent > _indent(function[0]) and _parses(mended):
+            return mended
+    return None
+
+
+def _stand_in(statement: list[str]) -> str:
+    """Makes unknown what the statement seems to assign or return. It cannot be read as a part of an expression."""
+    first = statement[0]
+    words = re.findall(r"[\w.]+", " ".join(_TARGETS.findall("\n".join(statement))))
+    names = [
+        word for word in words if all(part.isidentifier() and not keyword.iskeyword(part) for part in word.split("."))
+    ]
+    if leaving := re.match(r"\s*(return|raise)\b", first):
+        action = f"{leaving[1]} {_UNKNOWN}"
+    else:
+        action = " = ".join([*dict.fromkeys(names), _UNKNOWN])
+    return f"{first[: len(first) - len(first.lstrip())]}pass; {action}"
 
 
 def _blanked(function: list[str]) -> list[str]:

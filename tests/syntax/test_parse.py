@@ -158,5 +158,25 @@ def test_recovery_blanks_only_the_broken_function(signature, body):
         parse(text)
     blanked, tree = recover(text, caught.value)
     changed = [line for line, (a, b) in enumerate(zip(text.split("\n"), blanked.split("\n"), strict=True), 1) if a != b]
-    assert changed == [8, 9]
+    assert changed == ([9] if signature == "x):" else [8, 9])
     assert [node.lineno for node in tree.body[0].body] == [2, 8, 11, 13]
+
+
+@pytest.mark.parametrize(
+    ("broken", "stand_in"),
+    [
+        ("self.a, b = f(", "self.a = b = _unfinished_"),
+        ("b = f(\n        k=x.,\n    )", "b = k = _unfinished_"),
+        ("if x\n        b = 1\n    else:\n        c += 2", "b = c = _unfinished_"),
+        ("for b in\n        pass", "b = _unfinished_"),
+        ("return x.", "return _unfinished_"),
+        ("print(x y)", "_unfinished_"),
+    ],
+)
+def test_recovery_keeps_the_rest_of_a_function_and_forgets_what_a_broken_statement_assigns(broken, stand_in):
+    text = f"def f(self, x):\n    before = 1\n    {broken}\n    after = 2\n"
+    with pytest.raises(SourceError) as caught:
+        parse(text)
+    mended, tree = recover(text, caught.value)
+    assert [ast.unparse(node) for node in tree.body[0].body] == ["before = 1", "pass", stand_in, "after = 2"]
+    assert mended.count("\n") == text.count("\n")
