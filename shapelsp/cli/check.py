@@ -18,6 +18,7 @@ from shapelsp.cli.places import Located, shown_path
 from shapelsp.cli.projects import find_projects, open_analysis
 from shapelsp.cli.terminal import counted, harmless, palette, progress_bar
 from shapelsp.project.baseline import Baseline, read_baseline
+from shapelsp.project.files import is_excluded
 from shapelsp.project.settings import SEVERITIES, Settings, SettingsError, load_settings
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.errors import SourceError
@@ -123,13 +124,18 @@ def _check(
     yield from report.findings
     if options.dependents and not options.diff:
         with progress_bar(sys.stderr) as progress:
-            yield from _caused(analysis, files, progress)
+            yield from _caused(analysis, files, options.paths, progress)
 
 
-def _caused(analysis: Analysis, files: list[str], progress: Callable[[int, int], None]) -> list[Finding]:
-    from shapelsp.cli.git import at_head
+def _caused(
+    analysis: Analysis, files: list[str], arguments: list[str], progress: Callable[[int, int], None]
+) -> list[Finding]:
+    from shapelsp.cli.git import before_change
 
-    return findings_caused(analysis, files, partial(at_head, analysis.settings.root), progress)
+    # An excluded file is not checked, but a change to it can still break those that import it.
+    named = filter(os.path.isfile, map(os.path.abspath, arguments))
+    changed = [*files, *(path for path in named if is_excluded(path, analysis.settings))]
+    return findings_caused(analysis, changed, partial(before_change, analysis.settings.root), progress)
 
 
 def _fix(analysis: Analysis, files: list[str], unsaved: dict[str, bytes], options: Namespace) -> int:

@@ -9,8 +9,7 @@ from functools import cache
 from shapelsp.analysis import Analysis
 from shapelsp.analysis.api import available_cores
 from shapelsp.project.files import discover
-from shapelsp.project.paths import read_leniently
-from shapelsp.project.settings import Settings, SettingsError, load_settings
+from shapelsp.project.settings import Settings, SettingsError, has_settings, load_settings
 
 
 def find_projects(arguments: Sequence[str]) -> list[tuple[Settings, list[str]]]:
@@ -21,7 +20,7 @@ def find_projects(arguments: Sequence[str]) -> list[tuple[Settings, list[str]]]:
     def owner(folder: str, outer: Settings) -> Settings:
         if len(folder) <= len(outer.root):
             return outer
-        if "tool.shapelsp" in read_leniently(os.path.join(folder, "pyproject.toml")):
+        if has_settings(folder):
             return settings_of(folder)
         return owner(os.path.dirname(folder), outer)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_package, read_bytes
+from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_package, read_bytes, read_leniently
 from shapelsp.syntax.decoding import decode_utf8
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.limits import MAX_SOURCE_BYTES
@@ -47,13 +47,25 @@ def load_settings(start: str) -> Settings:
         # An installed package is no part of the project whose environment it is in.
         if folders and os.path.basename(folder) in SITE_FOLDERS:
             return Settings(folders[-1])
-        if os.path.isfile(path := os.path.join(folder, "pyproject.toml")):
+        if os.path.isfile(os.path.join(folder, "pyproject.toml")):
+            root = _configured_root(folder)
+            path = os.path.join(root, "pyproject.toml")
             try:
-                return _from_table(_read_table(path), folder)
+                return _from_table(_table(_read_tools(path).get("shapelsp", {}), "tool.shapelsp"), root)
             except SettingsError as error:
                 raise SettingsError(f"{path}: {error}") from None
         folders.append(folder)
     return Settings(_root_without_pyproject(folders))
+
+
+def has_settings(folder: str) -> bool:
+    """Whether its `pyproject.toml` has a `[tool.shapelsp]`, or seems to and is damaged."""
+    path = os.path.join(folder, "pyproject.toml")
+    text = read_leniently(path)
+    try:
+        return "shapelsp" in text and "shapelsp" in _read_tools(path)
+    except SettingsError:
+        return "tool.shapelsp" in text
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
@@ -81,6 +93,16 @@ def distribution_key(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
+def _configured_root(nearest: str) -> str:
+    """A package with no settings of its own takes those of the repository around it."""
+    for folder in ancestors(nearest):
+        if has_settings(folder):
+            return folder
+        if os.path.basename(folder) in SITE_FOLDERS or os.path.exists(os.path.join(folder, ".git")):
+            break
+    return nearest
+
+
 def _root_without_pyproject(folders: list[str]) -> str:
     home = os.path.expanduser("~")  # which may be a repository of dotfiles
     for folder in folders:
@@ -94,15 +116,14 @@ def _root_without_pyproject(folders: list[str]) -> str:
     return root
 
 
-def _read_table(path: str) -> dict[str, Any]:
+def _read_tools(path: str) -> dict[str, Any]:
     try:
         tools = tomllib.loads(decode_utf8(read_bytes(path, MAX_SOURCE_BYTES))).get("tool")
     except SourceError as error:
         raise SettingsError(error.message + (f" (line {error.line})" if error.line > 1 else "")) from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"not valid TOML: {error}") from None
-    table = tools.get("shapelsp", {}) if isinstance(tools, dict) else {}
-    return _table(table, "tool.shapelsp")
+    return tools if isinstance(tools, dict) else {}
 
 
 def _from_table(table: dict[str, Any], root: str) -> Settings:

@@ -134,6 +134,29 @@ def test_dependents_get_what_the_change_caused_and_not_their_old_findings(projec
     assert project.found("--dependents", "new.py", "lib dir/helper.py") == [("new.py", 4, "invalid-axis")]
 
 
+def test_dependents_of_an_excluded_file_and_of_a_range_of_commits(project, monkeypatch):
+    project.configure('exclude = ["helper.py"]')
+    project.write("helper.py", HELPER)
+    project.write("caller.py", CALLER + LUCKY)
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-q", "--no-verify", "--no-gpg-sign", "-m", "Start")
+    project.write("helper.py", HELPER.replace("sum(1)", "sum()"))
+    assert project.found("--dependents", "helper.py") == [("caller.py", 4, "return-shape")]
+    git("commit", "-qa", "--no-verify", "--no-gpg-sign", "-m", "Break the caller")
+    assert project.found("--dependents", "helper.py") == []
+    monkeypatch.setenv("PRE_COMMIT_FROM_REF", "HEAD~1")
+    monkeypatch.setenv("PRE_COMMIT_TO_REF", "HEAD")
+    assert project.found("--dependents", "helper.py") == [("caller.py", 4, "return-shape")]
+
+
+def test_a_file_has_the_same_settings_whether_it_is_named_or_found(project):
+    project.configure('ignore = ["invalid-axis"]')
+    project.write("packages/a/pyproject.toml", '[project]\ndependencies = ["shapelsp"]\n')
+    project.write("packages/a/x.py", BAD_AXIS + LUCKY)
+    assert project.found("packages/a/x.py") == project.found() == [("packages/a/x.py", 8, "shape-mismatch")]
+
+
 def test_without_a_commit_the_changed_files_count_as_new(project):
     project.write("helper.py", HELPER.replace("sum(1)", "sum()"))
     project.write("caller.py", CALLER + LUCKY)

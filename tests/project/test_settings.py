@@ -53,3 +53,17 @@ def test_utf16_is_named(tree):
 def test_the_root_without_a_pyproject(tree, files, root):
     folder = tree(files)
     assert load_settings(str(folder / files[-1])).root == str(folder / root)
+
+
+@pytest.mark.parametrize(
+    ("inner", "root"),
+    [
+        ({"a/pyproject.toml": '[project]\ndependencies = ["shapelsp"]'}, ""),
+        ({"a/pyproject.toml": "[tool]\nshapelsp = {}"}, "a"),
+        ({"a/pyproject.toml": "", "a/.git/HEAD": ""}, "a"),
+        ({"a/pyproject.toml": "", "pyproject.toml": "not TOML"}, "a"),
+    ],
+)
+def test_a_package_without_settings_takes_those_of_its_repository(tree, inner, root):
+    folder = tree({"pyproject.toml": "[tool.shapelsp]", **inner})
+    assert load_settings(str(folder / "a/x.py")).root == str(folder / root)
