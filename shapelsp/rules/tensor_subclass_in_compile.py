@@ -8,9 +8,9 @@ RULE = hazard_rule(
 An instance of a `torch.Tensor` subclass that Dynamo mishandles reaches compiled code.
 
 Dynamo compares and hashes the class of each tensor. A metaclass whose `__eq__` reads an attribute of the other class
-without testing its kind, or that has `__eq__` but no `__hash__`, crashes it with an `InternalTorchDynamoError`. A method
-that overrides one of `Tensor` and changes what `super()` gives is applied twice. A `__torch_dispatch__` wrapper without
-`__tensor_flatten__` breaks the graph. Other subclasses are fine, and so are these until an instance gets there.
+without testing its kind, or that has `__eq__` but no `__hash__`, crashes it with an `InternalTorchDynamoError`. A
+method that overrides one of `Tensor` and changes what `super()` gives is applied twice. A `__torch_dispatch__` wrapper
+without `__tensor_flatten__` breaks the graph. Other subclasses are fine, and so are these until an instance gets there.
 
 The finding is on the method to change, and the related locations show how the instance arrives.
 

@@ -12,7 +12,7 @@ from shapelsp.infer.hints import Hint, PlainHint, has_shape
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.notes import name_span
 from shapelsp.infer.registry import on_call, on_construct, on_enter, on_operation, on_with
-from shapelsp.infer.values import Arguments, Array, Function, Instance, Place, Tuple, Value
+from shapelsp.infer.values import Arguments, Array, Function, Instance, Item, Place, Tuple, Value
 from shapelsp.libraries.checkers import CHECKED, Checked, Checker, Decorator, on_decorate, unwrapped
 from shapelsp.libraries.checking import switches
 from shapelsp.libraries.torch.compiler.entries import Compiled
@@ -139,7 +139,8 @@ def _report_traced_number(call: Call, checked: Checked, arguments: Arguments) ->
     if checked.checker.backend != "beartype" or (target := target_of(m, checked)) is None:
         return
     hints = functions.signature(m, target.function).hints
-    for key, value in [*enumerate(arguments.positional), *arguments.named.items()]:
+    given: list[tuple[int | str, Item]] = [*enumerate(arguments.positional), *arguments.named.items()]
+    for key, value in given:
         hint = hints.get(name := target.name_of(key) or "")
         if isinstance(value, Array) and value.traced and value.library == "jax" and isinstance(hint, PlainHint):
             if hint.kind in ("float", "int", "bool"):

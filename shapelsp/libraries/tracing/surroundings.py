@@ -12,6 +12,7 @@ from shapelsp.infer.namespaces import Namespace
 from shapelsp.infer.outcome import Dependency
 from shapelsp.infer.values import Module, Value
 from shapelsp.syntax.entries import flattened
+from shapelsp.syntax.source import Located
 
 V = TypeVar("V", bound=Value)
 _DECLARED = "what calls have set up for the whole process"
@@ -73,7 +74,7 @@ def depend_on_bodies(m: Machine, module: Namespace) -> None:
     m.consulted |= {Dependency("body", module.source.path, entry.key) for entry in module.entries.values() if entry.key}
 
 
-def statements_mentioning(m: Machine, modules: Iterable[Namespace], word: str) -> Iterator[ast.AST]:
+def statements_mentioning(m: Machine, modules: Iterable[Namespace], word: str) -> Iterator[Located]:
     """Simple statements, `with` items and decorators, in functions too. `word` is in lower case."""
     for namespace in modules:
         source = namespace.source

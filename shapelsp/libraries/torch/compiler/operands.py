@@ -31,20 +31,22 @@ def is_tensor(m: Machine, value: Value | None) -> bool:
     )
 
 
-def cast_class(m: Machine, node: ast.AST | None, frame: Frame) -> Class | None:
-    """The `C` of `x.as_subclass(C)`."""
+def _cast_class(m: Machine, node: ast.AST, frame: Frame) -> Class | None:
+    """The `C` of `x.as_subclass(C)`, also with tensor methods after it."""
     match node:
         case ast.Call(ast.Attribute(attr=method), [ast.Name() | ast.Attribute() as name, *_]) if method in _CASTS:
             with m.running(frame):
                 cls = m.narrow(expressions.evaluate(m, name))
             return cls if isinstance(cls, Class) and classes.array_library(m, cls) == "torch" else None
+        case ast.Call(ast.Attribute(receiver, method)) if f"torch.Tensor.{method}" in OPERATIONS:
+            return None if method in ("item", "tolist", "numpy") else _cast_class(m, receiver, frame)
     return None
 
 
 def with_subclass(m: Machine, value: Value) -> Value:
     """A value that is not known, but for the tensor subclass that it was cast to."""
     if isinstance(value, Unknown) and value.place is not None and isinstance(value.place.node, ast.Call):
-        if (cls := cast_class(m, value.place.node, Frame(m.program.namespace_of(value.place.source)))) is not None:
+        if (cls := _cast_class(m, value.place.node, Frame(m.program.namespace_of(value.place.source)))) is not None:
             return Array(value.shape, dtypes.ANY, "torch", cls=cls)
     return value
 

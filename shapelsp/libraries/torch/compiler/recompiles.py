@@ -36,7 +36,7 @@ def _report(call: Call, mode: Mode, what: str, cure: str) -> None:
 
 def _is_counted(m: Machine, target: ast.AST) -> bool:
     """Whether the statement at hand is `target += ...`, with no test of the target around it that may bound it."""
-    *outer, statement = m.frame.statements or [None]
+    *outer, statement = m.frame.statements or [ast.Pass()]
     text = ast.unparse(target)
     match statement:
         case ast.AugAssign(op=ast.Add() | ast.Sub()):
@@ -144,7 +144,7 @@ def _note_construction(call: Call, instance: Instance) -> None:
 
 def _counters(m: Machine) -> dict[str, ast.For]:
     """The variables of the open loops that may take more values than the limit, and are not tensors."""
-    found = {}
+    found: dict[str, ast.For] = {}
     for loop in loops_of(m.frame):
         if not isinstance(loop, ast.For):
             continue

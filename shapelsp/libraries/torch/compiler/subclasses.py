@@ -9,10 +9,10 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.notes import name_span
-from shapelsp.infer.registry import OPERATIONS, on_enter, on_operation
+from shapelsp.infer.registry import OPERATIONS, on_enter, on_operation, on_result, op
 from shapelsp.infer.values import Arguments, Array, Class, Dict, Function, List, Tuple, Value, is_none, leaves
 from shapelsp.libraries.torch.compiler.events import HostileSubclass
-from shapelsp.libraries.torch.compiler.operands import cast_class, with_subclass
+from shapelsp.libraries.torch.compiler.operands import with_subclass
 from shapelsp.libraries.torch.compiler.regions import break_wording, compiling, emit
 from shapelsp.libraries.tracing.surroundings import depend_on_bodies
 from shapelsp.libraries.versions import Since
@@ -20,6 +20,27 @@ from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.spans import Span
 
 _OF_EVERY_CLASS = frozenset(dir(type))
+
+
+@op("torch.Tensor.as_subclass")
+def as_subclass(call: Call, input: Array, cls: Value) -> Array:
+    result = input.like()
+    result.cls = cls if isinstance(cls, Class) else None
+    return result
+
+
+@on_result
+def _keep_subclass(call: Call, arguments: Arguments, result: Value) -> None:
+    """An operation on an instance of a subclass gives another."""
+    if isinstance(result, Array) and result.cls is None and result.library == "torch" and not call.invoked:
+        first = arguments.positional[0] if arguments.positional else None
+        if (
+            isinstance(first, Array)
+            and first.cls
+            and result not in arguments.values
+            and call.short_name != "as_subclass"
+        ):
+            result.cls = first.cls
 
 
 @on_enter
@@ -36,8 +57,6 @@ def _check_operands(call: Call, arguments: Arguments) -> None:
     m = call.machine
     if compiling(m):
         _check_all(call, arguments.values)
-        if call.short_name == "as_subclass" and (cls := cast_class(m, call.node, m.frame)):
-            _check(call, cls)
 
 
 def _check_all(call: Call, values: list[Value], depth: int = 2) -> None:
