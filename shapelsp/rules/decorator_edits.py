@@ -28,7 +28,17 @@ def removed(source: Source, decorator: Span) -> tuple[Edit, ...]:
     edit = Edit(_lines(decorator), f"{indent}{comment}\n" if is_kept else "")
     if os.path.basename(source.path) == "__init__.py":  # whose imports are there for others
         return (edit,)
-    return edit, *remove_import(source, *_used_only_in(source, decorator))
+    return edit, *remove_import(source, *_used_only_in(source, decorator)), *_after_its_twin(source, decorator)
+
+
+def _after_its_twin(source: Source, decorator: Span) -> tuple[Edit, ...]:
+    """Touches the same decorator above, so that the two go in separate rounds and the last one takes the imports."""
+    written = "@" + source.segment(decorator).partition("\n")[0]
+    for line in range(decorator.line - 1, 0, -1):
+        if (text := source.lines[line - 1]).lstrip().startswith(written):
+            column = text.index("@") + 1
+            return (Edit(Span(source.path, line, column, line, column + 1), "@"),)
+    return ()
 
 
 def _used_only_in(source: Source, span: Span) -> set[str]:

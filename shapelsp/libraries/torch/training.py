@@ -6,7 +6,7 @@ from shapelsp.infer import classes
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.registry import alias, op
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -71,7 +71,10 @@ class Parallel(Native):
         return self.module if name in ("module", "forward") else None
 
 
-@op("torch.nn.{DataParallel,parallel.DistributedDataParallel}")
+alias("torch.nn.parallel.{DataParallel,DistributedDataParallel}", "torch.nn.DataParallel")
+
+
+@op("torch.nn.DataParallel")
 def parallel(call: Call, module: Value, *others: object, **options: object) -> Value:
     return Parallel(module)
 
@@ -158,6 +161,9 @@ class CustomOp(Native):
         return GradMode() if name == "register_fake" else None
 
 
-@op("torch.library.{custom_op,triton_op}")
+alias("torch.library.triton_op", "torch.library.custom_op")
+
+
+@op("torch.library.custom_op")
 def custom_op(call: Call, name: object, fn: Value | None = None, **options: object) -> Value:
     return CustomOp(fn)

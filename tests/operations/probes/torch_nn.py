@@ -228,6 +228,13 @@ TRAINING = [
         "checkpoint.checkpoint_sequential([nn.Linear(4, 3)], 1, x, use_reentrant=False)",
         "x.requires_grad_(); torch.autograd.grad({x.sum()|x * 2}, [x])",
         "x.requires_grad_(); torch.autograd.grad(x[0], x, x[1])",
+        "f = torch.{amp.custom_fwd(device_type='cpu')|cuda.amp.custom_fwd}(lambda ctx, y: y[0]); "
+        "class Row(torch.autograd.Function): forward = staticmethod(f); Row.apply(x)",
+        "f = torch.{amp.custom_bwd(device_type='cpu')|cuda.amp.custom_bwd}(lambda ctx, y: y[0]); "
+        "ctx = nn.Identity(); ctx._fwd_used_autocast = False; ctx._dtype = torch.bfloat16; f(ctx, x)",
+        "torch.autograd.function.once_differentiable(lambda ctx, y: y[0])(None, x)",
+        "def row(y: torch.Tensor) -> torch.Tensor: return y[0].clone(); "
+        "torch.library.custom_op('probe::row', row, mutates_args=())(x)",
         x="a 4",
     ),
 ]
