@@ -40,7 +40,6 @@ _SEQUENCES = "list List Sequence MutableSequence Iterable Iterator Collection Ge
 _MAPPINGS = "dict Dict Mapping MutableMapping OrderedDict defaultdict DefaultDict".split()
 _TRANSPARENT = "Annotated Final ClassVar InitVar Required NotRequired ReadOnly AbstractVar AbstractClassVar".split()
 _TYPING_MODULES = ("builtins", "typing", "collections", "dataclasses", "equinox")
-_MAX_QUOTING = 12
 
 
 _NAMED: dict[str, Hint] = {
@@ -62,6 +61,8 @@ def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Fr
     """What an annotation means, with no report on it."""
     if node is None:
         return ANYTHING
+    if isinstance(node, ast.Name) and f"builtins.{node.id}" in _NAMED and node.id not in namespace.module.bindings:
+        return _NAMED[f"builtins.{node.id}"]
     if closure is not None:
         with m.silence(), m.running(Frame(namespace, parent=closure)):
             return read(m, node)
@@ -82,16 +83,16 @@ def read(m: Machine, node: ast.expr) -> Hint:
         m.trusted -= 1
 
 
-def to_hint(m: Machine, value: Value, depth: int = 0) -> Hint:
+def to_hint(m: Machine, value: Value) -> Hint:
     value = m.narrow(value)
     if isinstance(value, Hint):
         return value
     if isinstance(value, Either):
-        return union([to_hint(m, leaf, depth) for leaf in leaves(value)])
+        return union([to_hint(m, leaf) for leaf in leaves(value)])
     if is_none(value):
         return NONE_HINT
     if isinstance(value, Const) and isinstance(value.value, str):
-        return _quoted(m, value, depth)
+        return _quoted(m, value)
     if isinstance(value, Class):
         library = classes.array_library(m, value)
         return ArrayHint(dtypes.ANY, (library,), cls=value) if library else ClassHint(value)
@@ -169,7 +170,7 @@ def _jaxtyping(m: Machine, dtype: DType, given: tuple[Value, ...]) -> Hint:
     if text.value.strip() == "0":
         message = '`"0"` is one axis of length zero, not a scalar'
         _complain(m, text, message, tokens[0].start, tokens[0].end, 'a scalar is written `""`', certain=False)
-        return _with_dims(m, inner, dtype, None, Const(""))
+        return _with_dims(m, inner, dtype, (), Const(""))
     return _with_dims(m, inner, dtype, tokens, text)
 
 
@@ -212,17 +213,19 @@ def _complain(
     m.emit(Fault(span=span, rule="invalid-annotation", certain=certain, message=message, help=help))
 
 
-def _quoted(m: Machine, text: Const, depth: int) -> Hint:
-    node = parse_expression(text.value.strip()) if depth < _MAX_QUOTING and text.place else None
+def _quoted(m: Machine, text: Const) -> Hint:
+    node = parse_expression(text.value.strip()) if text.place and text.value not in m.unquoting else None
     if node is None or text.place is None:
         return ANYTHING
     for part in ast.walk(node):  # it has no place of its own in the file
         ast.copy_location(part, text.place.node)
     recorder, m.recorder = m.recorder, None
+    m.unquoting.add(text.value)
     try:
         with m.running(Frame(m.frame.namespace, parent=m.frame)):
-            return to_hint(m, expressions.evaluate(m, node), depth + 1)
+            return to_hint(m, expressions.evaluate(m, node))
     finally:
+        m.unquoting.remove(text.value)
         m.recorder = recorder
 
 

@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from shapelsp.infer.conditions import Condition, Lessons, all_of, is_input, negate
-from shapelsp.infer.joins import join, join_slot
+from shapelsp.infer.conditions import Condition, Lessons, Test, all_of, is_input, negate
+from shapelsp.infer.joins import join, join_slot, widen
 from shapelsp.infer.machine import Exit, Exits, Machine
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.values import Array, Either, Int, Tuple, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.shapes.trail import MISSING, Changes
 
+_MAX_EXITS = 24
 Path: TypeAlias = Callable[[], Value | None]  # gives None if it does not come back
 
 
@@ -79,6 +80,10 @@ def open_exits(m: Machine) -> Exits:
 
 def leave(m: Machine, exits: Exits, value: Value) -> None:
     """Records the current path as one that jumps to where `exits` is gathered."""
+    if len(exits.taken) >= _MAX_EXITS:  # their states would cost the square of their number
+        last = exits.taken[-1]
+        exits.taken[-1] = Exit(Test(), last.changes, widen(m, last.value, value, "a function has many exits"))
+        return
     condition = all_of(condition for condition, _ in m.forks[exits.forks :])
     value, changes = _snapshot(m, exits.mark, value)
     exits.taken.append(Exit(condition, changes, value))

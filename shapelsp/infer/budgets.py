@@ -32,6 +32,9 @@ COMPILING = Budget(5, 2_000, 6_000, 500, 2)
 # With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
 WITH_ARRAYS = Budget(4, 800, 1_600, 300, 1)
 WITHOUT_ARRAYS = Budget(2, 40, 120, 0, 1)
+SKETCH = Budget(4, 120, 400, 100, 1)  # of a generic instance, for one of those two
+SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)
+DECORATOR = Budget(4, 250, 10**9, 100, 1)  # one that does more than wrap is busy with something other than shapes
 
 
 def for_unannotated(source: Source, node: ast.stmt | ast.Module) -> Budget:

@@ -28,6 +28,10 @@ from shapelsp.infer.values import (
 )
 from shapelsp.syntax.source import Located
 
+# Closures, containers of layers and callable instances can nest calls without opening the frames that budgets count.
+_USUAL_NESTING = 10
+_MAX_NESTING = 100
+
 
 def evaluate_call(m: Machine, node: ast.Call) -> Value:
     receiver = None
@@ -48,7 +52,15 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
 
 
 def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value:
-    return _call(m, callee, arguments, node) or m.unknown("an operand is None", node)
+    if not m.nesting:
+        m.nest_started = m.steps
+    elif m.nesting > _MAX_NESTING or (m.nesting > _USUAL_NESTING and m.steps - m.nest_started > m.allowance.total):
+        return operations.unmodelled(m, "calls are nested too deeply", arguments, node)
+    m.nesting += 1
+    try:
+        return _call(m, callee, arguments, node) or m.unknown("an operand is None", node)
+    finally:
+        m.nesting -= 1
 
 
 def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value | None:
@@ -75,7 +87,7 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Val
     if isinstance(callee, Descriptor) and callee.kind == "staticmethod":
         return _call(m, callee.function, arguments, node)
     if isinstance(callee, Instance) and (method := attributes.method(m, callee, "__call__", node)) is not None:
-        return _call(m, method, arguments, node)
+        return call(m, method, arguments, node)
     if isinstance(callee, Native) and (result := callee.call(Call(m, node), arguments)) is not None:
         return result
     return operations.unmodelled(m, _cause(callee), arguments, node)

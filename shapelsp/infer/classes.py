@@ -127,7 +127,8 @@ def trait(m: Machine, cls: Class, name: str) -> object:
 def decorate(m: Machine, cls: Class) -> None:
     """Runs the class's decorators for their traits. Whatever they return, the name goes on meaning the class."""
     for node in reversed(cls.node.decorator_list):
-        result = calls.call(m, expressions.evaluate(m, node), Arguments((cls,)), node)
+        with m.decorating():
+            result = calls.call(m, expressions.evaluate(m, node), Arguments((cls,)), node)
         if m.narrow(result) is not cls:
             set_trait(m, cls, "unknown decorator")
 

@@ -203,7 +203,7 @@ class Check:
             Call(m, self.node).reads(value.like(shape))
         if value.dtype.outside(hint.dtype):
             return self._refuse(Problem(value, hint, explain.describe(m, value) or "", True, in_dtype=True))
-        mark, matcher = m.trail.mark(), Matcher(m.facts)
+        mark, matcher, given = m.trail.mark(), Matcher(m.facts), shape
         try:
             shape = self._shape(matcher, shape, hint)
             conflict = next(iter(matcher.doubts), None)
@@ -221,6 +221,8 @@ class Check:
         m.entered_runs.update(dict.fromkeys(matcher.entered))
         if matcher.entered:
             m.lose("an annotation reaches inside `*name`", m.place(self.node))
+        if m.facts.settle_shape(given) != given:
+            m.lose("a size that is not derived is taken at an annotation's word", m.place(self.node))
         if not value.dtype.within(hint.dtype):
             m.lose("the dtype is not derived", m.place(self.node))
         explain.note_assumptions(m, matcher)

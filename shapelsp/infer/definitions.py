@@ -16,14 +16,16 @@ from shapelsp.syntax.entries import FunctionNode
 
 
 def define_function(m: Machine, node: FunctionNode) -> None:
-    decorators = [(each, expressions.evaluate(m, each)) for each in node.decorator_list]
+    with m.decorating():
+        decorators = [(each, expressions.evaluate(m, each)) for each in node.decorator_list]
     function = expressions.make_function(m, node)
     if function.closure is not None and m.frame.local and not m.regions and function.owner is None:
         report_annotations(m, node)
         _check_later(m, function)
     value: Value = function
     for decorator_node, decorator in reversed(decorators):
-        value = calls.call(m, decorator, Arguments((value,)), decorator_node)
+        with m.decorating():
+            value = calls.call(m, decorator, Arguments((value,)), decorator_node)
     statements.bind(m, node.name, value, node)
 
 
@@ -49,9 +51,15 @@ def report_annotations(m: Machine, node: FunctionNode) -> None:
     """Reads a signature where its faults are heard, since `functions.signature` reads it in silence."""
     recorder, m.recorder = m.recorder, None
     for annotation in [*(parameter.annotation for parameter in functions.parameters(node)), node.returns]:
-        if annotation is not None and not isinstance(annotation, ast.Name):
+        if annotation is not None and _holds_string(annotation):
             reader.read(m, annotation)
     m.recorder = recorder
+
+
+def _holds_string(node: ast.expr) -> bool:
+    return not isinstance(node, ast.Name) and any(
+        isinstance(getattr(part, "value", None), str) for part in ast.walk(node)
+    )
 
 
 def _check_later(m: Machine, function: Function) -> None:

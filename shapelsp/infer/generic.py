@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import classes, conformance
+from shapelsp.infer import budgets, classes, conformance
 from shapelsp.infer.axes import AxisScope, names_in
 from shapelsp.infer.conditions import Condition, Not, Test, all_of, any_of
 from shapelsp.infer.hints import (
@@ -47,6 +47,7 @@ from shapelsp.infer.values import (
     run_items,
 )
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, lost
 from shapelsp.shapes.sizes import Kind, Symbol
 
@@ -112,7 +113,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
         return DeclaredCallable(hint, origin)
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
         # Sizes of its own cost a run of the constructor for each name that an instance goes by.
-        own_sizes = m.annotated or m.isolated
+        own_sizes = m.annotated or (m.isolated and (m.budget not in budgets.SLIGHT or origin.name in ("cfg", "config")))
         label = (
             origin.name
             if own_sizes and origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name
@@ -168,8 +169,16 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
     if not shaped:
         return origin.unknown()
     # Python numbers beside a scalar array behave as it does, and would only multiply the alternatives.
-    if any(isinstance(member, ArrayHint) and member.tokens == () for member in members):
+    if any(
+        isinstance(member, ArrayHint) and member.text.strip() in ("", "...") and member.tokens is not None
+        for member in members
+    ):
         members = [m for m in members if not (isinstance(m, PlainHint) and m.kind in ("int", "float", "bool"))]
+    arrays = [member for member in members if isinstance(member, ArrayHint) and member.tokens is not None]
+    if len(arrays) == len(members) and len({tuple(array.text.split()) for array in arrays}) == 1:
+        libraries = tuple(dict.fromkeys(library for array in arrays for library in array.libraries))
+        dtype = reduce(DType.__or__, (array.dtype for array in arrays))
+        return _array(m, replace(arrays[0], dtype=dtype, libraries=libraries), scope, origin, present)
     if len(members) >= MAX_ALTERNATIVES:
         return origin.unknown()
     common = set.intersection(*(names_in(member) for member in members))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapelsp.infer import attributes, calls, classes, conformance, containers, functions, generic, operations
+from shapelsp.infer import attributes, budgets, calls, classes, conformance, containers, functions, generic, operations
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Lessons
@@ -48,6 +48,8 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
+    if not instance.attributes and m.budget not in budgets.SLIGHT:
+        instance.label = f"{cls.name}[]"  # the constructor was not followed, but the class still says what it holds
     on_construct.fire(Call(m, node), instance)
     return instance
 
@@ -72,7 +74,14 @@ def generic_attribute(m: Machine, instance: Instance, name: str) -> Value | None
     if instance.label is None:
         return None
     label, cls = instance.label, instance.cls
-    made = classes.remember(m, cls, ("generic", label), lambda inner: _generic(inner, cls, label), Generic({}, {}))
+    slight = m.budget in budgets.SLIGHT
+
+    def compute(inner: Machine) -> Generic:
+        if slight and inner.isolated:
+            inner.budget = budgets.SKETCH
+        return _generic(inner, cls, label)
+
+    made = classes.remember(m, cls, ("generic", label, slight), compute, Generic({}, {}))
     if made.lessons and (cls, label) not in m.marks:
         m.trail.set(m.marks, (cls, label), True)
         m.decisions.replay(made.lessons)

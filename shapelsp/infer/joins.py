@@ -36,7 +36,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked
-from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
+from shapelsp.shapes.sizes import Kind, Opaque, Size, Symbol, symbols_of, terms_of
 
 MAX_ALTERNATIVES = 5
 _MAX_NESTING = 6
@@ -218,9 +218,13 @@ def _same_shape(m: Machine, left: Shape, right: Shape) -> bool:
 
 
 def _same_axis(m: Machine, left: Axis, right: Axis) -> bool:
-    if isinstance(left, Run) or isinstance(right, Run) or (isinstance(left, Symbol) and isinstance(right, Symbol)):
+    if isinstance(left, Run) or isinstance(right, Run):
         return left is right
-    return compare(left, right, m.facts) is Answer.EQUAL
+    return left == right or (_rounds(left, right) and compare(left, right, m.facts) is Answer.EQUAL)
+
+
+def _rounds(*sizes: Size) -> bool:
+    return any(isinstance(atom, Opaque) for size in sizes for monomial in terms_of(size) for atom, _ in monomial)
 
 
 def _shared_shape(m: Machine, condition: Condition, yes: Shape, no: Shape) -> Shape | None:

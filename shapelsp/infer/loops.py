@@ -4,17 +4,34 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from typing import TypeVar
 
-from shapelsp.infer import branching, containers, expressions, iteration, statements
+from shapelsp.infer import branching, budgets, containers, expressions, iteration, statements
 from shapelsp.infer.joins import is_traced, one_of, widen_slot
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, exact
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
+N = TypeVar("N")
+T = TypeVar("T")
+_PATIENCE = 12_000  # steps in one nest of loops, after which each gets one pass
 _MAX_ITEMS = 24  # of a list that is unrolled
 
 
+def _timed(run: Callable[[Machine, N], T]) -> Callable[[Machine, N], T]:
+    def timed(m: Machine, node: N) -> T:
+        outer = m.loop_started
+        m.loop_started = m.steps if outer is None else outer
+        try:
+            return run(m, node)
+        finally:
+            m.loop_started = outer
+
+    return timed
+
+
+@_timed
 def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     items = _manageable(m, iteration.items_of(m, expressions.evaluate(m, node.iter), node.iter))
     if items and isinstance(first := items[0], Many):
@@ -31,14 +48,14 @@ def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         finally:
             m.frame.loops.pop()
 
-    start, started, alive = m.trail.mark(), m.steps, True
+    start, alive = m.trail.mark(), True
     for at, item in enumerate(items):
-        if at and m.steps - started > m.allowance.unrolling and not isinstance(item, Many) and at < len(items) - 1:
+        if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
             rest = one_of(m, [iteration.element_of(each) for each in items[at:]])
-            _repeat(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
+            _again(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
             break
         if isinstance(item, Many):
-            _repeat(m, lambda: body(containers.refreshed(m, item.element)), start, item.count)  # noqa: B023
+            _again(m, lambda: body(containers.refreshed(m, item.element)), start, item.count)  # noqa: B023
         else:
             start = m.trail.mark()
             if not (alive := body(item)):
@@ -50,6 +67,7 @@ def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     return branching.gather(m, breaks, NONE if alive else None) is not None
 
 
+@_timed
 def run_while(m: Machine, node: ast.While) -> bool:
     breaks = branching.open_exits(m)
     endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
@@ -72,15 +90,22 @@ def run_while(m: Machine, node: ast.While) -> bool:
         outcome = m.decisions.decide(expressions.test(m, node.test))
         if outcome is False:
             return branching.gather(m, breaks, NONE if statements.block(m, node.orelse) else None) is not None
-        if outcome is None or breaks.taken:
+        if outcome is None or breaks.taken or _is_spent(m, _PATIENCE):
             break
         if not body():
             return branching.gather(m, breaks, None) is not None
-    _repeat(m, body, m.trail.mark(), fresh())
+    mark = m.trail.mark()
+    if _is_spent(m, _PATIENCE) or len(m.frame.loops) > 3:
+        if not body():
+            m.trail.rewind(mark)
+        _again(m, body, mark, fresh())
+    else:
+        _repeat(m, body, mark, fresh())
     alive = not endless and statements.block(m, node.orelse)
     return branching.gather(m, breaks, NONE if alive else None) is not None
 
 
+@_timed
 def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp) -> Value:
     frame = Frame(m.frame.namespace, None, m.frame, m.frame.local, m.frame.site, values=m.frame.values)
     frame.statements = m.frame.statements
@@ -138,10 +163,31 @@ def _produce(
 
 
 def _manageable(m: Machine, items: Items) -> Items:
+    if len(items) > 1 and _is_spent(m, _PATIENCE):
+        return (Many(one_of(m, [iteration.element_of(item) for item in items]), containers.length(m, List(items))),)
     if len(items) <= _MAX_ITEMS:
         return items
     rest = List(items[1:])
     return items[0], Many(one_of(m, [iteration.element_of(item) for item in rest.items]), containers.length(m, rest))
+
+
+def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
+    """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
+    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.reached and not m.frame.namespace.module.uses_jax
+    if not idle and not _is_spent(m, _PATIENCE):
+        _repeat(m, body, previous_pass, count)
+        return
+    for (at, key), (table, value) in m.trail.changes(previous_pass).items():
+        if at in m.decisions.tables or table is m.marks or value is MISSING:
+            continue
+        unknown = Unknown("the value changes in a loop")
+        contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
+        m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
+
+
+def _is_spent(m: Machine, allowed: int) -> bool:
+    """Counted from the outermost loop, since the work of nested loops multiplies."""
+    return m.loop_started is not None and m.steps - m.loop_started > allowed
 
 
 def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:

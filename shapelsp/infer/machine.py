@@ -96,6 +96,10 @@ class Machine:
         self.limit = budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS
         self.budget = budgets.DEFINITION
         self.callee_steps = 0
+        self.nesting = 0  # of calls of every sort
+        self.nest_started = 0  # the step at which the outermost open call began
+        self.loop_started: int | None = None  # the same for loops
+        self.unquoting: set[str] = set()  # quoted annotations that are being read
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
         self.annotated = False  # the entry point has a shape in its signature
@@ -156,6 +160,14 @@ class Machine:
             yield
         finally:
             self.regions = previous
+
+    @contextmanager
+    def decorating(self) -> Iterator[None]:
+        previous, spent, self.budget = self.budget, self.callee_steps, budgets.DECORATOR
+        try:
+            yield
+        finally:
+            self.budget, self.callee_steps = previous, spent
 
     @contextmanager
     def silence(self) -> Iterator[None]:

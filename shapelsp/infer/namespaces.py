@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -36,7 +37,8 @@ if TYPE_CHECKING:
     from shapelsp.infer.machine import Machine
     from shapelsp.infer.values import Class
 
-_BUILTINS = frozenset(dir(builtins))
+_BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
+_MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
 _DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
 
 
@@ -74,6 +76,10 @@ class Namespace:
         return {change.name for change in changes(self.body) if change.kind == "global"}
 
     @cached_property
+    def uses_jax(self) -> bool:
+        return re.search(r"\b(jax|equinox|flax)\b", self.source.text) is not None
+
+    @cached_property
     def mutated(self) -> set[str]:
         return {change.name for change in changes(self.body, nested=False)}
 
@@ -107,7 +113,7 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
     if bindings and before is not None:
         bindings = [binding for binding in bindings if (binding.statement.end_lineno or 0) < before]
     if not bindings:
-        return _starred(m, namespace, name) if "*" in namespace.bindings else None
+        return _starred(m, namespace, name) if 0 < len(namespace.bindings.get("*", ())) <= _MAX_STARS else None
     place = Place(namespace.source, bindings[-1].statement)
     if name in namespace.rebound:
         return Unknown(f"the global `{name}` is reassigned", place)
@@ -175,7 +181,7 @@ def _external_path(name: str) -> Value:
 
 
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
-    name = _absolute(m, m.frame.namespace.source, statement)
+    name = _absolute(m, m.frame.namespace.source, statement) if statement.level else statement.module
     if name is None:
         return Unknown("a relative import leaves the package")
     if statement.level and name.partition(".")[0] in PACKAGES:
@@ -212,11 +218,17 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
     if isinstance(statement, ast.ClassDef):
         return classes.class_for(namespace, statement)
 
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        alias = [each for each in statement.names if bound_name(each) == name][-1]
+        root = (alias.name if isinstance(statement, ast.Import) else statement.module or "").partition(".")[0]
+        if root in PACKAGES and not getattr(statement, "level", 0):  # no file is consulted
+            return imported(m, statement, alias)
+
     def compute(inner: Machine) -> Value:
         place = Place(namespace.source, statement)
         with inner.running(Frame(namespace, before=statement.lineno)) as frame:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                return imported(inner, statement, [each for each in statement.names if bound_name(each) == name][-1])
+                return imported(inner, statement, alias)
             if isinstance(statement, ast.Assign | ast.AnnAssign | FunctionNode):
                 statements.execute(inner, statement)
         value = frame.variables.get(name) or Unknown(f"`{name}` is bound by a statement that is not followed", place)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+import typing
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
@@ -99,7 +100,12 @@ class Program:
         module, _, last = name.rpartition(".")
         if module == "jaxtyping":
             return last in dtypes.JAXTYPING or last in ("Array", "ArrayLike", "PyTree", "Scalar", "PRNGKeyArray")
-        return name in OPERATIONS or name in CONSTANTS or name in ALIASES or (module == "typing" and last.istitle())
+        return (
+            name in OPERATIONS
+            or name in CONSTANTS
+            or name in ALIASES
+            or (module == "typing" and last in typing.__all__)
+        )
 
     def is_generator(self, function: Function) -> bool:
         node, lines = function.node, function.namespace.source.lines

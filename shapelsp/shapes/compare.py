@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from enum import Enum
 
 from shapelsp.shapes.bounds import Relaxed, relax, usual_range
@@ -73,7 +74,8 @@ def cancel(left: Size, right: Size) -> tuple[Size, Size]:
 def _by_sign(left: Size, right: Size, gap: Formula, relaxed: Relaxed) -> Answer | None:
     """An answer if one side is never smaller than the other."""
     low, high = _without_common_factor(relaxed).exact_range()
-    if low < 0 < high:
+    # Rounding to a multiple of a symbol can make up for any difference.
+    if (low < 0 or relaxed.rounding[0] == -math.inf) and (high > 0 or relaxed.rounding[1] == math.inf):
         return None
     givens = {symbol for symbol in gap.symbols if symbol.kind is Kind.GIVEN}
     against_constant = isinstance(left, int) or isinstance(right, int)

@@ -6,6 +6,7 @@ from shapelsp.shapes.shape import Axis, Run, Shape, element_count, rank_of
 from shapelsp.shapes.sizes import (
     Formula,
     Kind,
+    Opaque,
     Size,
     Symbol,
     common_factor,
@@ -99,6 +100,8 @@ class Facts:
             self.trail.set(self.ties, symbol, size)
             if guessed:
                 self.trail.set(self.guessed, symbol, True)
+        elif dividends := _alike_quotients(gap):
+            self.assume(*dividends, guessed=True)
 
     def tie(self, symbol: Symbol, size: Size) -> None:
         """As `assume`, and quicker where the symbol is not tied yet."""
@@ -116,6 +119,14 @@ class Facts:
             if symbol in self.ties or symbol in symbols_of(self.resolve(size)):
                 continue
             self.trail.set(self.ties, symbol, size)
+
+
+def _alike_quotients(gap: Size) -> tuple[Size, Size] | None:
+    """`a` and `b` of `a//c - b//c`, which are then equal but for rounding."""
+    match list(terms_of(gap).items()):
+        case [(((Opaque(operator="//") as a, 1),), x), (((Opaque(operator="//") as b, 1),), y)]:
+            return (a.left, b.left) if a.right == b.right and x == -y else None
+    return None
 
 
 def _solve(gap: Formula, preferred: frozenset[Symbol]) -> tuple[Symbol, Size] | None:

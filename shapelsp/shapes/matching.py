@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shapelsp.shapes.bounds import usual_range
 from shapelsp.shapes.compare import Answer, cancel, compare
 from shapelsp.shapes.facts import Facts
-from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of, spell
+from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, symbols_of
 
 
@@ -110,7 +110,8 @@ class Matcher:
         return f"`{right}` = `{left}`" if isinstance(left, int) else f"`{left}` = `{right}`"
 
     def spell(self, shape: Shape) -> str:
-        return spell(tuple(a if isinstance(a, Run) else self.facts.named(a) for a in self.facts.settle_shape(shape)))
+        axes = (axis if isinstance(axis, Run) else self.facts.named(axis) for axis in self.facts.settle_shape(shape))
+        return " ".join("_" if _is_nameless(axis) else str(axis) for axis in axes)
 
     def _same_axis(self, left: Axis, right: Axis) -> Axis | None:
         if isinstance(left, Run) or isinstance(right, Run):
@@ -123,7 +124,9 @@ class Matcher:
             if len(own) == 1 and isinstance(own[0], Run) and own[0].kind is not Kind.DECLARED:
                 self.facts.assume_run(own[0], other)
                 return other
-        if (not left and fixed_rank(right)) or (not right and fixed_rank(left)):
+        # Two arrays made from one whose shape was lost may owe their difference to what was lost.
+        derived = not any(run.count.cause for run in runs_of(actual + expected))
+        if derived and ((not left and fixed_rank(right)) or (not right and fixed_rank(left))):
             raise Refused(Conflict(actual, expected, certain=True, ranks=True))
         runs = runs_of(left + right)
         if runs and all(run.kind is Kind.DECLARED and not run.broadcasts for run in runs):
@@ -162,6 +165,8 @@ class Matcher:
 
     def _broadcast_into_run(self, left: Shape, right: Shape) -> Shape:
         """The leading part of a broadcast that has come to a run on one side, or to two different runs."""
+        if (head := self._shared_head(left, right)) is not None:
+            return (*head, Run(cause="two `...` are taken to have one length"))
         if not isinstance(left[-1], Run) or (isinstance(right[-1], Run) and left[-1].kind is Kind.DECLARED):
             left, right = right, left
         run = left[-1]
@@ -180,6 +185,20 @@ class Matcher:
             kept.insert(0, fresh(cause) if stretches else axis)
         return (Run(cause=cause, origin=run.count.origin), *kept)
 
+    def _shared_head(self, left: Shape, right: Shape) -> Shape | None:
+        """`c ...` against `c ...` keeps `c`. This only shapes the result: nothing is required of the two."""
+        a, b = left[:-1], right[:-1]
+        if not a or len(a) != len(b) or not is_ranked(a) or not is_ranked(b):
+            return None
+        if not all(isinstance(run, Run) and run.kind is Kind.FREE for run in (left[-1], right[-1])):
+            return None
+        head = []
+        for pair in zip(a, b):
+            sizes = {self.facts.resolve(size) for size in pair} - {1}
+            named = [size for size in sizes if isinstance(size, Symbol) and size.kind is Kind.DECLARED]
+            head.append(sizes.pop() if len(sizes) == 1 else named[0] if len(named) == 1 else fresh() if sizes else 1)
+        return tuple(head)
+
     def _enter(self, *axes: Axis) -> None:
         self.entered += [axis for axis in axes if isinstance(axis, Run) and axis.kind is Kind.DECLARED]
 
@@ -190,6 +209,10 @@ class Matcher:
 
 def _is_loose(size: Size) -> bool:
     return any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(size))
+
+
+def _is_nameless(axis: Axis) -> bool:
+    return not isinstance(axis, Run) and any(symbol.name == "_" for symbol in symbols_of(axis))
 
 
 def _obscurity(size: Size) -> tuple[bool, bool]:

@@ -123,6 +123,8 @@ def slice_length(call: Call, size: Size, bounds: Slice) -> Size:
         return Symbol(cause="a slice runs backwards", origin=call.place)
     if start is not None and stop is not None and _sign(call, start) != -1 != _sign(call, stop):
         extent = (size if call.is_less(size, stop) else stop) - start
+        if extent != 1 and any(symbol.kind is Kind.VARYING for symbol in symbols_of(stop)):
+            return Symbol(kind=Kind.VARYING, minimum=0)  # the last chunk of a loop may be short
     else:
         extent = _position(call, size, stop, size) - _position(call, size, start, 0)
     extent = max(extent, 0) if isinstance(extent, int) else extent

@@ -41,6 +41,7 @@ alias("typing_extensions", "typing")
 alias("{collections.abc,beartype.typing}", "typing")
 define("typing.TYPE_CHECKING", FALSE)
 define("math.{pi,e,tau,inf,nan}", Number())
+alias("builtins.reveal_type", "typing.reveal_type")
 define("builtins.Ellipsis", Const(...))
 RECORD_BASES.update({"typing.NamedTuple", "pydantic.BaseModel"})
 
@@ -57,7 +58,11 @@ op("functools.{lru_cache,cache}", "typing_extensions.deprecated", "typing.deprec
 op("shapelsp.runtime.kernel")(decorator)
 
 
-@op("abc.abstractmethod", "typing.{final,override,overload,runtime_checkable}", "functools.update_wrapper")
+@op(
+    "abc.abstractmethod",
+    "typing.{final,override,overload,runtime_checkable,reveal_type,assert_type}",
+    "functools.update_wrapper",
+)
 def unchanged(call: Call, function: Item, *others: object, **options: object) -> Value:
     return element_of(function)
 
