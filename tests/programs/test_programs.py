@@ -1,0 +1,28 @@
+"""Whole programs, model-written and labelled by running them.
+
+In `shapes/`, each program is correct, and each `# mutant:` comment holds a replacement for its line that fails at run
+time. In `compile/`, a line with an `# expect:` comment is hostile to compilation, and no other is. The code below
+`# --- proof ---` shows this with the real library; shapelsp never sees it.
+"""
+
+from support.programs import score_compile, score_shapes
+
+KNOWN_MISSES = [
+    "jax_eqx_video_gru:47",
+    "jax_linen_perceiver:55",
+    "jax_linen_perceiver:57",
+    "jax_nbody_vmap:39",
+    "torch_gqa_rope_cache:29",
+]
+
+
+def test_correct_programs_are_clean_and_their_mutants_are_caught():
+    score = score_shapes()
+    assert (score.false_alarms, score.missed) == ([], KNOWN_MISSES)
+    assert score.bugs > 100
+
+
+def test_the_hostile_lines_are_reported_and_no_others():
+    score = score_compile()
+    assert (score.false_alarms, score.missed) == ([], [])
+    assert score.bugs > 50

@@ -1,0 +1,90 @@
+"""The labelled programs in `tests/programs/`, and what shapelsp says of them."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+FOLDER = Path(__file__).parent.parent / "programs"
+FAILURES = ("internal-error", "syntax-error")
+_MARKER = re.compile(r"^( *)(.*?)  # (mutant|expect): (.*)$")
+
+
+class Program(NamedTuple):
+    name: str
+    text: str  # as shapelsp sees it: without the docstring, the markers and the proof, and with the same line numbers
+    mutants: dict[int, str]  # the text with a bug on this line
+    expected: dict[int, set[str]]  # the rules of which one must report this line
+
+
+def load(kind):
+    return [_read(path) for path in sorted((FOLDER / kind).glob("*.py"))]
+
+
+def _read(path):
+    source = path.read_text(encoding="utf-8").partition("# --- proof ---")[0]
+    lines, bugs, expected = source.splitlines(keepends=True), {}, {}
+    docstring = ast.parse(source).body[0]
+    assert isinstance(docstring, ast.Expr), f"{path} does not start with a docstring"
+    for number, line in enumerate(lines, 1):
+        if number <= docstring.end_lineno:
+            lines[number - 1] = "\n"
+        elif marked := _MARKER.match(line):
+            indent, code, kind, value = marked.groups()
+            lines[number - 1] = f"{indent}{code}\n"
+            if kind == "mutant":
+                bugs[number] = f"{indent}{value}\n"
+            else:
+                expected[number] = set(value.split("|"))
+    mutants = {number: "".join([*lines[: number - 1], bug, *lines[number:]]) for number, bug in bugs.items()}
+    return Program(path.stem, "".join(lines), mutants, expected)
+
+
+def findings(texts):
+    """The line and rule of each error and warning that `shapelsp check` gives for each of these modules, by key."""
+    keys = {f"program{index}.py": key for index, key in enumerate(texts)}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pyproject.toml").touch()
+        for name, key in keys.items():
+            Path(folder, name).write_text(texts[key], encoding="utf-8")
+        command = [sys.executable, "-m", "shapelsp", "check", "--no-cache", "--format=json", "--min-severity=warning"]
+        run = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+    assert run.returncode in (0, 1) and run.stdout, run.stderr
+    found = defaultdict(set)
+    for row in json.loads(run.stdout):
+        assert row["code"] not in FAILURES, f"{keys[row['path']]}, line {row['line']}: {row['message']}"
+        found[keys[row["path"]]].add((row["line"], row["code"]))
+    return found
+
+
+class Score(NamedTuple):
+    bugs: int
+    missed: list[str]  # `program:line`
+    false_alarms: list[str]  # `program:line rule`
+
+
+def score_shapes():
+    """A mutant is caught if it has a finding that the correct program lacks."""
+    programs = load("shapes")
+    mutants = {(program.name, line): text for program in programs for line, text in program.mutants.items()}
+    found = findings({program.name: program.text for program in programs} | mutants)
+    missed = [f"{name}:{line}" for name, line in mutants if found[name, line] <= found[name]]
+    alarms = [f"{program.name}:{line} {rule}" for program in programs for line, rule in sorted(found[program.name])]
+    return Score(len(mutants), missed, alarms)
+
+
+def score_compile():
+    """A marked line is caught if its own rule reports it. A finding on any other line is a false alarm."""
+    programs = load("compile")
+    found = findings({program.name: program.text for program in programs})
+    missed, alarms = [], []
+    for name, _, _, expected in programs:
+        caught = {line for line, rule in found[name] if rule in expected.get(line, ())}
+        missed += [f"{name}:{line}" for line in expected if line not in caught]
+        alarms += [f"{name}:{line} {rule}" for line, rule in sorted(found[name]) if line not in expected]
+    return Score(sum(len(program.expected) for program in programs), missed, alarms)
