@@ -106,7 +106,9 @@ def split(
     except NotUnderstood as gap:
         cause = gap.cause or "a pattern reaches inside `...`"
         head += tuple(fresh(cause) for _ in range(first))
-        return head, () if exactly else lost(cause, gap.origin), (*(fresh(cause) for _ in range(last)), *tail)
+        if exactly:
+            return head + tail, (), ()
+        return head, lost(cause, gap.origin), (*(fresh(cause) for _ in range(last)), *tail)
 
 
 @contextmanager
