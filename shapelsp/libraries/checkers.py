@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shapelsp.infer import classes, functions
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Frame
 from shapelsp.infer.registry import RECORD_BASES, Hook, alias, op
 from shapelsp.infer.values import (
     Arguments,
@@ -25,6 +26,7 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.libraries.tracing.wrappers import Wrapper
+from shapelsp.syntax.entries import FunctionNode
 
 CHECKED = "checked"  # the trait of a class, whose value is a `Checker`
 _LIBRARIES = {"beartype.beartype": "beartype", "typeguard.typechecked": "typeguard"}
@@ -36,6 +38,7 @@ class Checker(NamedTuple):
     backend: str | None  # what does the checking: "beartype", "typeguard", "?" if that is not known, or nothing
     place: Place  # the decorator as the author wrote it, which may be a project's own wrapper
     was_record: bool = False  # the class that it decorates was a dataclass already
+    is_optional: bool = False  # the project applies it only under a flag of its own
 
 
 class Checked(Wrapper):
@@ -68,7 +71,9 @@ class Decorator(Native):
             return Descriptor(target.kind, self.decorate(call, target.function))
         if not isinstance(target, Class | Function | Partial | Native):
             return target
-        checker = Checker(self.name, self.backend, _decorating_place(call, target))
+        wrappers = _wrapper_frames(call, target)
+        place = (wrappers[-1].site if wrappers else None) or call.place
+        checker = Checker(self.name, self.backend, place, is_optional=_is_under_flag(call, wrappers))
         if isinstance(target, Function) and _is_exempt(target, checker.place):
             return target
         on_decorate.fire(call, checker, target)
@@ -149,9 +154,9 @@ def _inherits_record(call: Call, cls: Class) -> bool:
     return not RECORD_BASES.isdisjoint(ancestry.external)
 
 
-def _decorating_place(call: Call, target: Value) -> Place:
-    """The call that was handed the target first, which leads out of a project's own wrappers."""
-    place, inner = call.place, unwrapped(target)
+def _wrapper_frames(call: Call, target: Value) -> list[Frame]:
+    """The project's own decorators that handed the target on, innermost first."""
+    inner, found = unwrapped(target), []
     for frame in reversed(call.machine.frames):
         if frame.function is None or frame.site is None:
             break
@@ -159,5 +164,21 @@ def _decorating_place(call: Call, target: Value) -> Place:
         given += [element_of(item) for each in given if isinstance(each, Tuple) for item in each.items]
         if not any(each is not None and unwrapped(each) is inner for each in given):
             break
-        place = frame.site
-    return place
+        found.append(frame)
+    return found
+
+
+def _is_under_flag(call: Call, wrappers: list[Frame]) -> bool:
+    """Whether an open test leads here, other than one of what is being decorated."""
+    for node in (frame.function.node for frame in wrappers if frame.function):
+        parameters = {parameter.arg for parameter in functions.parameters(node)}
+        tests = [each.test for each in ast.walk(node) if isinstance(each, ast.If | ast.IfExp)]
+        if any(getattr(part, "id", None) in parameters for test in tests for part in ast.walk(test)):
+            return False
+    m = call.machine
+    forks = m.forks
+    if any(isinstance(each, FunctionNode | ast.ClassDef) for each in m.frames[-1 - len(wrappers)].statements[-1:]):
+        # A branch around the whole definition is no choice about its checker.
+        start = wrappers[-1].exits.forks if wrappers and wrappers[-1].exits else len(forks)
+        forks = [(test, written) for at, (test, written) in enumerate(forks) if at >= start or not written]
+    return bool(forks) or any(frame.exits and frame.exits.taken for frame in wrappers)

@@ -13,7 +13,8 @@ which is a warning; inside a loop, the whole function then runs uncompiled. Unde
 so is a call to a function under `torch.compiler.disable`.
 
 Move the call out of the compiled code, or guard it with `torch.compiler.is_compiling()`. Nothing is reported in an
-exception handler, on the way to a `raise`, or behind a `debug` or `verbose` flag that is not known to be set.
+exception handler, on the way to a `raise`, or behind a `debug` or `verbose` flag that is not known to be set, nor is a
+warning that is issued only under a condition.
 
 ## Bad
 

@@ -32,7 +32,8 @@ tracer. Annotations with no checker are harmless, and so is beartype with plain 
 
 Put the checker above `@torch.compile` (beartype only) or below `@jax.jit`; `--fix` does both. Or take it off: that fix
 is safe where shapelsp has proven the function, and otherwise needs `--unsafe-fixes`. If the code runs with
-`JAXTYPING_DISABLE=1` set in the shell, say so with the setting `jaxtyping-disabled = true`.
+`JAXTYPING_DISABLE=1` set in the shell, say so with the setting `jaxtyping-disabled = true`. A checker or a hook that
+the project applies only under a flag of its own is not reported.
 
 ## Bad
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from shapelsp.libraries.versions import Since
 from shapelsp.rules import load_rule
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -155,3 +156,10 @@ def test_a_flag_set_in_another_function_is_noticed_through_the_cache(project):
     assert project.found() == [("step.py", 4, "host-sync")]
     project.write("step.py", text.replace("pass", "torch._dynamo.config.capture_scalar_outputs = True"))
     assert project.found() == []
+
+
+@pytest.mark.parametrize("fact", Since)
+def test_the_docs_list_each_fact_that_depends_on_a_version(fact):
+    library, first, text = fact.value
+    page = (EXAMPLES.parent / "docs" / "torch-compile.md").read_text("utf-8")
+    assert f"| {library} {'.'.join(map(str, first))} | {text} |" in page

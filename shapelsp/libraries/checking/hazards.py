@@ -74,10 +74,14 @@ def _annotations(function: Function) -> list[ast.expr]:
     return [each for each in written if each is not None]
 
 
+def _may_be_off(m: Machine, checker: Checker) -> bool:
+    return checker.is_optional or (checker.name == "jaxtyped" and switches.is_disabled(m))
+
+
 def _report(call: Call, checker: Checker, function: Function, mode: Mode, *, removable: bool) -> None:
     m = call.machine
     wording = trouble(m, checker.name, checker.backend, function, mode)
-    if wording is None or (checker.name == "jaxtyped" and switches.is_disabled(m)):
+    if wording is None or _may_be_off(m, checker):
         return
     cure = "take the checker off: shapelsp checks the shapes statically"
     is_stacked = checker.backend == "beartype" and mode.site.node in getattr(function.node, "decorator_list", ())
@@ -127,7 +131,7 @@ def _report_checked_record(call: Call, instance: Instance) -> None:
     if not isinstance(checker, Checker) or checker.backend != "beartype" or not checker.was_record:
         return
     if any(has_shape(field.hint) for field in classes.fields(m, instance.cls).values()):
-        if checker.name != "jaxtyped" or not switches.is_disabled(m):
+        if not _may_be_off(m, checker):
             wording = shape_trouble(m, mode, f"`{instance.cls.name}`")
             cure = "take the checker off, or build the instance outside the compiled code"
             emit(call, CheckInRegion(span=checker.place.span, **wording, help=cure))
@@ -144,7 +148,7 @@ def _report_traced_number(call: Call, checked: Checked, arguments: Arguments) ->
         hint = hints.get(name := target.name_of(key) or "")
         if isinstance(value, Array) and value.traced and value.library == "jax" and isinstance(hint, PlainHint):
             if hint.kind in ("float", "int", "bool"):
-                if checked.checker.name != "jaxtyped" or not switches.is_disabled(m):
+                if not _may_be_off(m, checked.checker):
                     message = f"`{name}` is annotated `{hint.kind}` but arrives as a tracer, which the checker rejects"
                     cure = "annotate it as a scalar array, make it static, or use `eqx.filter_jit`"
                     emit(call, CheckInRegion(span=checked.checker.place.span, message=message, help=cure))

@@ -5,16 +5,18 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from shapelsp.infer import namespaces
 from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.notes import name_span
-from shapelsp.infer.registry import on_enter, op
-from shapelsp.infer.values import Const, External, Function, List, Native, Place, Tuple, Unknown, Value
+from shapelsp.infer.registry import OPERATIONS, on_enter, on_operation, op
+from shapelsp.infer.values import Arguments, Const, External, Function, List, Native, Place, Tuple, Unknown, Value
 from shapelsp.libraries.checking import switches
 from shapelsp.libraries.checking.hazards import SWITCH_OFF, CheckInRegion, tracing_bytecode, trouble
 from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile
-from shapelsp.libraries.torch.compiler.regions import Wording, break_wording, emit
+from shapelsp.libraries.torch.compiler.regions import Mode, Wording, break_wording, emit
 from shapelsp.libraries.tracing import surroundings
 from shapelsp.syntax.spans import Label
 
@@ -42,8 +44,18 @@ def _install(call: Call, checker: str, backend: str | None, names: Value | None)
     loaded = {name for statement in earlier for name in surroundings.imported_names(m, module, statement)}
     loaded.add(m.program.workspace.module_name(module.source.path))
     hook = ImportHook(checker, backend, None if names is None else packages, frozenset(loaded), call.place)
-    surroundings.declare(m, hook)
+    if not _is_under_flag(call):
+        surroundings.declare(m, hook)
     return hook
+
+
+def _is_under_flag(call: Call) -> bool:
+    frame, line = call.machine.frame, call.node.lineno
+    scope = frame.function.node if frame.function else call.machine.source.tree
+    branches = [
+        node for node in ast.walk(scope) if isinstance(node, ast.If) and "__name__" not in ast.unparse(node.test)
+    ]
+    return any(node.lineno <= line <= (node.end_lineno or 0) for node in branches)
 
 
 @op("jaxtyping.install_import_hook")
@@ -110,13 +122,32 @@ def _report_hooked_function(call: Call, function: Function) -> None:
 
 
 @on_compile
-def _report_unread_module(call: Call, compiled: Compiled) -> None:
-    """The source of a hooked module may be out of reach. A hook is of use only where there are annotations."""
-    m, target, mode = call.machine, compiled.function, compiled.mode
+def _report_unread_target(call: Call, compiled: Compiled) -> None:
+    target = compiled.function
     if isinstance(target, Unknown) and target.place and isinstance(built := target.place.node, ast.Call):
-        target = m.frame.values.get(built.func, target)
-    if isinstance(target, External) and mode.compiler == "compile":
-        for hook in _hooks_on(m, target.name.rpartition(".")[0]):
-            if hook.packages is not None and (hook.checker, hook.backend) != ("jaxtyped", "typeguard"):
-                wording = break_wording(m, mode, f"the check that this hook puts on `{target.name}`")
-                _report(call, hook, wording, (Label(mode.site.span, "it is compiled here"),))
+        target = call.machine.frame.values.get(built.func, target)
+    if isinstance(target, External):
+        _report_unread(call, target.name, compiled.mode)
+
+
+@on_operation
+def _report_unread_callee(call: Call, arguments: Arguments) -> None:
+    if call.machine.regions and call.name not in OPERATIONS and (mode := tracing_bytecode(call.machine)):
+        _report_unread(call, call.name, mode)
+
+
+def _report_unread(call: Call, name: str, mode: Mode) -> None:
+    """The source of a hooked module may be out of reach. A hook is of use only where there are annotations."""
+    m = call.machine
+    for hook in _hooks_on(m, name.rpartition(".")[0]) if mode.compiler == "compile" else ():
+        if hook.packages is not None and (hook.checker, hook.backend) != ("jaxtyped", "typeguard"):
+            wording = break_wording(m, mode, f"the check that this hook puts on `{name}`")
+            _report(call, hook, wording, (Label(call.place.span, "it is compiled here"),))
+
+
+@op("importlib.import_module")
+def import_module(call: Call, name: str) -> Value:
+    """Code that installs a hook often imports by name after it."""
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise NotUnderstood
+    return namespaces.import_module(call.machine, name)

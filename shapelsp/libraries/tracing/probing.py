@@ -20,7 +20,8 @@ def probe_later(call: Call, wrapper: Value) -> None:
 
     def probe() -> None:
         target = None if (wrapper, "called") in m.remembered else target_of(m, wrapper)
-        if target is None or m.remembered.setdefault((call.node, target.function.node), wrapper) is not wrapper:
+        key = target and (call.node, target.function.node, len(target.wrappers))
+        if target is None or m.remembered.setdefault(key, wrapper) is not wrapper:
             return
         mark, recorder = m.trail.mark(), m.recorder
         m.recorder, m.remembered[_PROBED] = None, (wrapper, *target.wrappers)

@@ -19,6 +19,7 @@ from shapelsp.libraries.tracing.chain import traced_frames
 _OUTSIDE = "move it out of the compiled code"
 _GUARD = "guard it with `if not torch.compiler.is_compiling():`"
 _LEVELS = "debug info warning warn error critical exception log".split()
+_COMPLAINTS = frozenset("warn warning error critical exception".split())
 _LOGGERS = f"{{logging,logging.Logger,loguru.logger,absl.logging}}.{{{','.join(_LEVELS)}}}"
 _LOGGING = {
     **dict.fromkeys(expand(_LOGGERS), "ignore_logging_functions"),
@@ -82,7 +83,10 @@ def _report_operation(call: Call, arguments: Arguments) -> None:
 
 
 def _report_logging(call: Call, name: str, setting: str) -> None:
-    if not switches.is_listed(call.machine, name):
+    m = call.machine
+    is_in_doubt = m.frame.exits is not None and any(written for _, written in m.forks[m.frame.exits.forks :])
+    # A complaint under a test that cannot be decided is about a case that does not usually arise.
+    if not (is_in_doubt and name in _COMPLAINTS) and not switches.is_listed(m, name):
         what = f"`{name}`" if setting.startswith("reorderable") else "a logging call, even below the active level,"
         breaks(call, GraphBreak, what, f"{_GUARD}, or add it to `torch._dynamo.config.{setting}`")
 

@@ -8,8 +8,8 @@ from shapelsp.infer import classes, expressions, functions
 from shapelsp.infer.call import Call
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.namespaces import target_names
-from shapelsp.infer.registry import OPERATIONS, PROPERTIES, Rule, on_enter
-from shapelsp.infer.values import Array, Class, Function, Unknown, Value, is_none, leaves
+from shapelsp.infer.registry import OPERATIONS, PROPERTIES, Rule, on_call, on_enter, on_operation, on_result
+from shapelsp.infer.values import Arguments, Array, Class, Function, Unknown, Value, is_none, leaves
 from shapelsp.libraries.torch.compiler.regions import mode_of
 from shapelsp.shapes import dtypes
 
@@ -36,11 +36,24 @@ def _cast_class(m: Machine, node: ast.AST, frame: Frame) -> Class | None:
     match node:
         case ast.Call(ast.Attribute(attr=method), [ast.Name() | ast.Attribute() as name, *_]) if method in _CASTS:
             with m.running(frame):
-                cls = m.narrow(expressions.evaluate(m, name))
+                cls = m.remembered.get(("cast to", node)) or m.narrow(expressions.evaluate(m, name))
             return cls if isinstance(cls, Class) and classes.array_library(m, cls) == "torch" else None
         case ast.Call(ast.Attribute(receiver, method)) if f"torch.Tensor.{method}" in OPERATIONS:
             return None if method in ("item", "tolist", "numpy") else _cast_class(m, receiver, frame)
     return None
+
+
+@on_operation
+def _note_cast(call: Call, arguments: Arguments) -> None:
+    """The class may be in a local variable, which is gone by the time the result reaches a region."""
+    if arguments.positional and isinstance(arguments.positional[0], Class):
+        call.machine.remembered["cast to", call.node] = arguments.positional[0]
+
+
+@on_call
+def _note_cast_of_unknown(call: Call, callee: Value, arguments: Arguments) -> None:
+    if isinstance(callee, Unknown):
+        _note_cast(call, arguments)
 
 
 def with_subclass(m: Machine, value: Value) -> Value:
@@ -49,6 +62,14 @@ def with_subclass(m: Machine, value: Value) -> Value:
         if (cls := _cast_class(m, value.place.node, Frame(m.program.namespace_of(value.place.source)))) is not None:
             return Array(value.shape, dtypes.ANY, "torch", cls=cls)
     return value
+
+
+@on_result
+def _keep_as_tensor(call: Call, arguments: Arguments, result: Value) -> None:
+    """An operator on a tensor gives a tensor, even where its rule gives up."""
+    m = call.machine
+    if m.regions and isinstance(result, Unknown) and call.name.startswith("operator.") and mode_of(m) is not None:
+        result.traced |= any(is_tensor(m, value) for value in arguments.values) and result not in arguments.values
 
 
 @on_enter

@@ -7,10 +7,24 @@ from collections.abc import Iterable, Iterator
 
 from shapelsp.infer import classes, containers, expressions, functions
 from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.namespaces import target_names
 from shapelsp.infer.registry import on_construct, on_discard, on_store_attribute, on_store_outer
-from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Int, List, Number, Range, Tuple, Value
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Class,
+    Function,
+    Instance,
+    Int,
+    List,
+    Number,
+    Range,
+    Tuple,
+    Value,
+    key_of,
+)
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile, on_compiled_call
 from shapelsp.libraries.torch.compiler.regions import Mode, compiling, emit, loops_of
@@ -22,6 +36,7 @@ from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.spans import Label
 
+_Loop = ast.For | ast.comprehension
 _LIMIT = 8  # `torch._dynamo.config.recompile_limit`
 _CREATIONS = frozenset("zeros ones empty full rand randn arange eye".split())
 
@@ -142,19 +157,37 @@ def _note_construction(call: Call, instance: Instance) -> None:
         call.machine.remembered["made while tracing", instance] = True
 
 
-def _counters(m: Machine) -> dict[str, ast.For]:
-    """The variables of the open loops that may take more values than the limit, and are not tensors."""
-    found: dict[str, ast.For] = {}
-    for loop in loops_of(m.frame):
-        if not isinstance(loop, ast.For):
-            continue
+def _open_loops(call: Call) -> list[_Loop]:
+    """The `for` statements and comprehensions around a call."""
+    frame = call.machine.frame
+    loops: list[_Loop] = [loop for loop in loops_of(frame) if isinstance(loop, ast.For)]
+    for node in ast.walk(frame.statements[-1]) if frame.function is None and frame.parent and frame.statements else ():
+        if hasattr(node, "generators") and call.node in ast.walk(node):
+            loops += node.generators
+    return loops
+
+
+def _counters(call: Call) -> dict[str, _Loop]:
+    """The variables of the open loops that may take more values than the limit, and are ints or strings."""
+    m = call.machine
+    found: dict[str, _Loop] = {}
+    for loop in _open_loops(call):
         passes = m.frame.values.get(loop.iter)
         if isinstance(passes, Range | List | Tuple):
             count = m.facts.resolve(containers.length(m, passes))
             if isinstance(count, int) and count <= _LIMIT:
                 continue
-        found |= {name: loop for name in target_names(loop.target) if isinstance(m.frame.variables.get(name), Int)}
+        for name in target_names(loop.target):
+            holder = expressions.frame_holding(m.frame, name)
+            if (holder and isinstance(holder.variables[name], Int)) or _is_over_strings(m, loop):
+                found[name] = loop
     return found
+
+
+def _is_over_strings(m: Machine, loop: _Loop) -> bool:
+    passes = m.frame.values.get(loop.iter)
+    keys = {key_of(element_of(item)) for item in passes.items} if isinstance(passes, List | Tuple) else set()
+    return sum(isinstance(key, str) for key in keys) > _LIMIT
 
 
 def _reads(node: ast.AST | None, names: Iterable[str]) -> str | None:
@@ -173,7 +206,7 @@ def _report_captured_counter(call: Call, compiled: Compiled) -> None:
     m, function = call.machine, compiled.function
     if isinstance(function, Function) and function.closure is m.frame and compiled.mode.compiler == "compile":
         own = {parameter.arg for parameter in functions.parameters(function.node)}
-        if name := _reads(function.node, _counters(m).keys() - own):
+        if name := _reads(function.node, _counters(call).keys() - own):
             what = f"the compiled function captures the loop variable `{name}`"
             _report(call, compiled.mode, what, f"compile it once, and pass `{name}` as an argument")
 
@@ -181,27 +214,26 @@ def _report_captured_counter(call: Call, compiled: Compiled) -> None:
 @on_compiled_call
 def _report_changing_argument(call: Call, compiled: Compiled, arguments: Arguments) -> None:
     m, mode = call.machine, compiled.mode
-    if mode.compiler != "compile" or not isinstance(call.node, ast.Call) or not (counters := _counters(m)):
+    if mode.compiler != "compile" or not isinstance(call.node, ast.Call) or not (counters := _counters(call)):
         return
     target = target_of(m, compiled)
     for key, node in [*enumerate(call.node.args), *((each.arg, each.value) for each in call.node.keywords)]:
         node = _as_defined(node, counters.values())
+        is_text = _is_text(node) or (
+            isinstance(node, ast.Name) and node.id in counters and _is_over_strings(m, counters[node.id])
+        )
         parameter = target.name_of(key) if target and key is not None else None
-        if (
-            _is_text(node)
-            and _reads(node, counters)
-            and target
-            and parameter
-            and _reads(target.function.node, [parameter])
-        ):
+        if is_text and _reads(node, counters) and target and parameter and _reads(target.function.node, [parameter]):
             _report(call, mode, f"`{parameter}` is a new string each time", "keep the string out of the compiled code")
         elif mode.dynamic is False and _changes_size(node, counters):
             _report(call, mode, "with `dynamic=False`, an input has a new size each time", "leave `dynamic` unset")
 
 
-def _as_defined(node: ast.expr, loops: Iterable[ast.For]) -> ast.expr:
+def _as_defined(node: ast.expr, loops: Iterable[_Loop]) -> ast.expr:
     """For a variable, the expression that the loop assigns to it."""
-    for statement in (each for loop in loops for each in loop.body) if isinstance(node, ast.Name) else ():
+    for statement in (
+        (each for loop in loops for each in getattr(loop, "body", ())) if isinstance(node, ast.Name) else ()
+    ):
         if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == ast.unparse(node):
             return statement.value
     return node
@@ -213,7 +245,7 @@ def _is_text(node: ast.expr) -> bool:
             ast.JoinedStr() | ast.Constant(str()) | ast.Call(ast.Name("str") | ast.Attribute(ast.Constant(), "format"))
         ):
             return True
-        case ast.BinOp(left, ast.Add() | ast.Mod(), right):
+        case ast.BinOp(left, ast.Add() | ast.Mod() | ast.Mult(), right):
             return _is_text(left) or _is_text(right)
     return False
 
@@ -224,6 +256,7 @@ def _changes_size(node: ast.expr, counters: Iterable[str]) -> bool:
             return True
         if isinstance(part, ast.Call) and getattr(part.func, "attr", None) in _CREATIONS:
             sizes = part.args[:1] if part.func.attr == "full" else part.args  # type: ignore[attr-defined]
-            if sum(bool(_reads(size, counters)) for size in sizes) == 1:
+            varying = sum(bool(_reads(size, counters)) for size in sizes)
+            if varying == 1 or (varying and "arange" not in ast.unparse(part.func)):
                 return True
     return False
