@@ -10,7 +10,7 @@ from typing import NamedTuple
 from shapelsp.analysis.failures import Cancelled
 from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, failed, start_worker
 from shapelsp.analysis.relevance import CompileSites, project_files
-from shapelsp.analysis.results import ModuleResult
+from shapelsp.analysis.results import ModuleResult, summarise
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
 from shapelsp.infer.outcome import Proof, ShapeNote
 from shapelsp.project.baseline import Baseline, read_baseline
@@ -27,6 +27,15 @@ class Report(NamedTuple):
     proofs: list[Proof]  # sorted
     baselined: int = 0  # findings that the baseline hides
     stale: int = 0  # entries of the baseline, for these files or for deleted ones, that match nothing
+
+
+class Draft(NamedTuple):
+    """What is known of a file while some of its functions have yet to be checked again."""
+
+    findings: list[Finding]
+    notes: list[ShapeNote]
+    proofs: list[Proof]
+    lines: range  # of the functions that were edited
 
 
 def _never() -> bool:
@@ -111,6 +120,23 @@ class Analysis:
             findings += new
         proofs = sorted((proof for path in wanted for proof in results[path].proofs), key=lambda proof: proof.span)
         return Report(findings, proofs, baselined, stale)
+
+    def draft(self, path: str, edited: range, *, cancelled: Callable[[], bool] = _never) -> Draft | None:
+        """Checks the functions on these lines of an overlay, and not yet those that depend on them.
+
+        None if there is no such function, or if nothing is left over: then `check` has no more to wait for.
+        """
+        found = self._modules.draft(path, edited, partial(_stop_if, cancelled))
+        if found is None or all(found[0].entries.values()) or is_excluded(path, self.settings):
+            return None
+        memo, lines = found
+        result, text = summarise(memo), self.workspace.text(path) or ""
+        own = (finding for finding in result.findings if finding.span.path == path)
+        findings = reported(path, text, own, self.settings, complete=False)
+        if self._baseline:
+            findings, _ = self._baseline.subtract(path, text, findings)
+        notes = (note for entry in memo.entries.values() if entry for note in entry.relocated(entry.notes or ()))
+        return Draft(findings, [note for note in notes if note.span.path == path], list(result.proofs), lines)
 
     def notes(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[ShapeNote]:
         """What is known of the values in a file, sorted by span."""

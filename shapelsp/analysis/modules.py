@@ -1,7 +1,7 @@
 """The result of one module, for the least work: from memory, from the cache, or by rerunning the stale entries."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapelsp.analysis.failures import Cancelled, describe, internal_error
@@ -120,6 +120,15 @@ class Modules:
         self.accept(path, Analysed(summarise(memo), {}))
         return [note for entry in memo.entries.values() if entry for note in entry.relocated(entry.notes or ())]
 
+    def draft(self, path: str, lines: range, tick: Callable[[], None]) -> tuple[Memo, range] | None:
+        """Reruns only the functions on these lines of an overlay, and says which lines they cover. None if none is."""
+        layout = self._stamps.layout(path)
+        edited = layout.functions_on(lines) if layout and path in self._memos else {}
+        if not edited:
+            return None
+        extents = list(edited.values())
+        return self._refresh(path, True, tick, edited)[0], range(extents[0].start, extents[-1].stop)
+
     def runner(self) -> "Runner":
         if self._runner is None:
             from shapelsp.analysis.runner import Runner
@@ -127,8 +136,10 @@ class Modules:
             self._runner = Runner(self.workspace, self._stamps)
         return self._runner
 
-    def _refresh(self, path: str, notes: bool, tick: Callable[[], None]) -> tuple[Memo, bool]:
-        """The module's entries, all current, and whether any of them had to run."""
+    def _refresh(
+        self, path: str, notes: bool, tick: Callable[[], None], only: Container[str] | None = None
+    ) -> tuple[Memo, bool]:
+        """The module's entries, current or else left out by `only`, and whether any of them had to run."""
         if self._stamps.parsed_size() > _PARSED_LIMIT:
             self._drop_trees(os.path.splitdrive(path)[0] + os.sep)
         old = self._memos.get(path) or self._stored_memo(path)
@@ -138,7 +149,7 @@ class Modules:
         for key in keys:
             if old and (entry := old.entries.get(key)) and not (notes and entry.notes is None):
                 memo.entries[key] = self._stamps.renewed(entry, changed)
-        stale = [key for key in keys if memo.entries[key] is None]
+        stale = [key for key in keys if memo.entries[key] is None and (only is None or key in only)]
         try:
             for key in stale:
                 tick()

@@ -37,6 +37,12 @@ class Layout:
                 self._digests[key] = module_digest(self.source)
         return self._digests[key]
 
+    def functions_on(self, lines: range) -> dict[str, range]:
+        """The keys and lines of those that lie on these lines, or end just before them."""
+        nodes = ((key, entry.node) for key, entry in self.entries.items() if not isinstance(entry.node, ast.Module))
+        extents = ((key, range(_first_line(node), (node.end_lineno or 0) + 1)) for key, node in nodes)
+        return {key: extent for key, extent in extents if extent.start < lines.stop and lines.start <= extent.stop}
+
     def anchor(self, line: int) -> tuple[str, int] | None:
         """None for a blank line or a comment between functions."""
         before = bisect_right(self._keys, line, key=lambda key: self._bodies[key].start)

@@ -1,4 +1,4 @@
-"""A tree for a file that is being typed in: a function that does not parse loses a statement, or else its body."""
+"""A tree for a file that is being typed in: it loses a statement that does not parse, or else a function's body."""
 
 import ast
 import keyword
@@ -19,7 +19,7 @@ _DEFINITION = re.compile(r"[ \t\f]*(?:(?:async[ \t]+)?def \w+[(\[]|class \w+[(\[
 
 
 def recover(text: str, error: SourceError) -> tuple[str, ast.Module] | None:
-    """The text with the same lines but a stand-in for what is broken, and its tree; None for a fault elsewhere."""
+    """The text with the same lines but a stand-in for what is broken, and its tree; None if none is found."""
     lines = text.split("\n")
     for _ in range(_MAX_BROKEN_FUNCTIONS):
         if isinstance(error, LimitError) or not _blank_culprit(lines, error.line):
@@ -37,9 +37,11 @@ def _blank_culprit(lines: list[str], error_line: int) -> bool:
     for start, end in reversed(list(_functions(lines, error_line))):
         if not _parses(lines[start:end]):
             function = lines[start:end]
-            lines[start:end] = _mended(function, error_line - 1 - start) or _blanked(function)
+            lines[start:end] = _mended(function, error_line - 1 - start, _indent(function[0])) or _blanked(function)
             return True
-    return False
+    mended = _mended(lines, error_line - 1, -1)
+    lines[:] = mended or lines
+    return mended is not None
 
 
 def _functions(lines: list[str], last_line: int) -> Iterator[tuple[int, int]]:
@@ -75,16 +77,15 @@ def _function_end(lines: list[str], start: int) -> int:
     return outdented[0]
 
 
-def _mended(function: list[str], error_index: int) -> list[str] | None:
+def _mended(lines: list[str], error_index: int, outer_indent: int) -> list[str] | None:
     """Without the one statement that is broken. The rest counts: other methods need what `__init__` assigns."""
-    code = [index for index, line in enumerate(function) if line.lstrip()[:1] not in ("", "#")]
-    starts = [index for index in reversed(code[1:]) if index <= error_index][:_MAX_SUSPECTS]
-    for start in starts:
-        indent = _indent(function[start])
-        after = (index for index in code if index > start and _indent(function[index]) <= indent)
-        end = next((index for index in after if not _CONTINUATION.match(function[index])), code[-1] + 1)
-        mended = [*function[:start], _stand_in(function[start:end]), *[""] * (end - start - 1), *function[end:]]
-        if indent > _indent(function[0]) and _parses(mended):
+    code = [index for index, line in enumerate(lines) if line.lstrip()[:1] not in ("", "#")]
+    starts = [index for index in reversed(code) if index <= error_index and _indent(lines[index]) > outer_indent]
+    for start in starts[:_MAX_SUSPECTS]:
+        after = (index for index in code if index > start and _indent(lines[index]) <= _indent(lines[start]))
+        end = next((index for index in after if not _CONTINUATION.match(lines[index])), code[-1] + 1)
+        mended = [*lines[:start], _stand_in(lines[start:end]), *[""] * (end - start - 1), *lines[end:]]
+        if _parses(mended):
             return mended
     return None
 

@@ -1,0 +1,55 @@
+"""A notebook's cells are one module, and each is a document."""
+
+import pytest
+from support.checking import HEADER
+
+IMPORTS, PROSE, FUNCTION, USE = (f"cell:notes#{name}" for name in ("imports", "prose", "function", "use"))
+
+
+@pytest.fixture
+def change(editor, root):
+    notebook = {"uri": (root / "notes.ipynb").as_uri(), "version": 1}
+    items = [
+        editor.item(IMPORTS, f"%matplotlib inline\n{HEADER}import torch"),
+        editor.item(PROSE, "# A title (", "markdown"),
+        editor.item(FUNCTION, 'def f(x: Float[Tensor, "n d"]):\n    big = x > 0\n    return x.sum(2)'),
+        editor.item(USE, "y = torch.zeros(3, 4)"),
+    ]
+    cells = [{"kind": 1 if item["uri"] == PROSE else 2, "document": item["uri"]} for item in items]
+    opened = {**notebook, "notebookType": "jupyter-notebook", "cells": cells}
+    editor.notify("notebookDocument/didOpen", {"notebookDocument": opened, "cellTextDocuments": items})
+    yield lambda **cells: editor.notify(
+        "notebookDocument/didChange", {"notebookDocument": notebook, "change": {"cells": cells}}
+    )
+    editor.notify("notebookDocument/didClose", {"notebookDocument": notebook, "cellTextDocuments": []})
+    assert editor.hover(USE, "|y") is None
+    assert not any(editor.published[uri]["diagnostics"] for uri in (IMPORTS, FUNCTION, USE))
+
+
+def test_findings_hints_and_hovers_are_placed_in_their_cell(editor, change):
+    (found,) = editor.diagnostics(FUNCTION, "invalid-axis")
+    assert editor.text_of(FUNCTION, found["range"]).endswith("sum(2)")
+    assert editor.hinted(USE) == ["y<<: Float32[3 4]>> = torch.zeros(3, 4)"]
+    assert "from `x`, cell 3, line 1" in editor.hover(FUNCTION, "|big")
+    assert editor.hover(PROSE, "|title") is None
+    document, changes = editor.edit(FUNCTION, "sum(2)", "sum(1)")
+    change(textContent=[{"document": document, "changes": changes}])
+    editor.diagnostics(FUNCTION)
+
+
+def test_an_import_goes_to_the_cell_of_imports(editor, change):
+    texts = editor.after(editor.actions(FUNCTION, "big")['Annotate big: Bool[Tensor, "n d"]']["edit"])
+    assert "from jaxtyping import Bool, Float\n" in texts[IMPORTS]
+    assert '    big: Bool[Tensor, "n d"] = x > 0\n' in texts[FUNCTION]
+
+
+def test_cells_are_added_moved_and_removed(editor, change):
+    new = editor.item("cell:notes#new", "y.sum(5)")
+    cell = {"kind": 2, "document": new["uri"]}
+    change(structure={"array": {"start": 4, "deleteCount": 0, "cells": [cell]}, "didOpen": [new]})
+    editor.diagnostics(new["uri"], "invalid-axis")
+    change(structure={"array": {"start": 2, "deleteCount": 3, "cells": [{"kind": 2, "document": USE}, cell]}})
+    editor.wait(lambda: not editor.published[FUNCTION]["diagnostics"])
+    assert "y: Float" in editor.hover(new["uri"], "|y.sum")
+    change(structure={"array": {"start": 2, "deleteCount": 1}, "didClose": [{"uri": USE}]})
+    editor.diagnostics(new["uri"])
