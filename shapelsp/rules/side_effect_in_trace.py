@@ -16,13 +16,15 @@ def _fixes(event: SideEffect, context: Context) -> Iterator[Fix]:
     has_comment = event.span.line != event.span.end_line and "#" in source.segment(event.span)
     if printed.keywords or has_comment or any(isinstance(each, ast.Starred) for each in printed.args):
         return
+    if any(isinstance(each, ast.Constant) and {"{", "}"} & set(str(each.value)) for each in ast.walk(printed)):
+        return  # JAX takes a template that starts with an escaped brace to have no fields
     values: list[str] = []
 
     def template(node: ast.expr) -> str:
         if isinstance(node, ast.JoinedStr):
             return "".join(map(template, node.values))
         if isinstance(node, ast.Constant):
-            return str(node.value).replace("{", "{{").replace("}", "}}")
+            return str(node.value)
         if isinstance(node, ast.FormattedValue):
             values.append(ast.unparse(node.value))
             return f"{{:{template(node.format_spec)}}}" if node.format_spec else "{}"

@@ -123,7 +123,7 @@ def callback(call: Call, arguments: Arguments) -> Value:
     return arrays_like(call, element_of(shapes), arguments) if shapes else call.unknown()
 
 
-@op("jax.debug.{print,callback,breakpoint}")
+@op("jax.debug.{print,callback}")
 def debug(call: Call, arguments: Arguments) -> Value:
     return NONE
 

@@ -31,7 +31,8 @@ PROBES = [
         "jnp.vectorize(jnp.dot, signature='(n),(n)->()')(x, v)",
         "jnp.vectorize(lambda p: (p.sum(), p), signature='(n)->(),(n)')(t)",
         "jnp.vectorize(lambda p, q: p + q)(x, v)",
-        "{jax.grad|jax.value_and_grad|eqx.filter_grad|eqx.filter_value_and_grad}(lambda p, q: {(p @ q).sum()|p @ q})(x, v)",
+        "{jax.grad|jax.value_and_grad|eqx.filter_grad|eqx.filter_value_and_grad}"
+        "(lambda p, q: {(p @ q).sum()|p @ q})(x, v)",
         "{jax.grad|jax.value_and_grad}(lambda p, q: ((p @ q).sum(), q), (0, 1), has_aux={True|False})(x, v)",
         "nnx.value_and_grad(lambda p: p.sum())(x)[0]",
         "nnx.grad(lambda p: (p.sum(), p), has_aux=True)(x)[1]",
@@ -79,6 +80,33 @@ PROBES = [
         **INPUTS,
     ),
     *probes(
+        "class A(eqx.Module): w: object = eqx.{field()|static_field()}; A(x).w",
+        "from flax import struct; @struct.dataclass;"
+        "class A: w: object = struct.field(); jax.vmap(A)(x).replace(w=v).w",
+        "import dataclasses; @jax.tree_util.register_dataclass; @dataclasses.dataclass;"
+        "class A: w: object = {dataclasses.field()|jax.tree.static()}; jax.jit(lambda: A(2))(); A(x).w",
+        "class A: pass; jax.tree_util.register_pytree_{node|with_keys}(A, print, print); x",
+        "class A: tree_flatten = tree_flatten_with_keys = tree_unflatten = print;"
+        "jax.tree_util.register_pytree_{node|with_keys}_class(A); x",
+        "class A(nnx.Module): pass; a = A(); a.w = nnx.data(x); a.n = nnx.static(2); a.w.reshape(-1, a.n - 1)",
+        "f = nnx.custom_vjp(lambda p: p.T); f.defvjp(print, print); f(x)",
+        "with {jax.ensure_compile_time_eval()|jax.core.eval_context()|jax.disable_jit()|jax.named_scope('n')"
+        "|jax.default_matmul_precision('highest')|jax.default_device(None)|jax.checking_leaks()"
+        "|jax.numpy_dtype_promotion('standard')}: w = x; w.T",
+        "from jax.experimental import pallas as pl;"
+        "pl.pallas_call(lambda p, q: None, jax.ShapeDtypeStruct(x.shape[::-1], x.dtype), interpret=True)(x)",
+        "eqx.filter_shard(x, jax.devices()[0])",
+        lib="jax",
+        **INPUTS,
+    ),
+    *probes(
+        "import io; f = io.BytesIO(); eqx.tree_serialise_leaves(f, x); f.seek(0); eqx.tree_deserialise_leaves(f, x)",
+        lib="jax",
+        data=True,
+        **INPUTS,
+    ),
+    *probes(
+        "torch.func.linearize(lambda p: p.T, x)[1](x)",
         "{torch.vmap|torch.func.vmap}(torch.dot)(x, y)",
         "torch.vmap(lambda p, q: p * q, in_dims=(1, None), out_dims={0|1})(x, u)",
         "torch.func.{grad|grad_and_value}(lambda p, q: {(p @ q).sum()|p @ q})(x, v)",

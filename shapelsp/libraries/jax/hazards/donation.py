@@ -60,18 +60,17 @@ def _has_buffer(value: Value) -> bool:
 
 
 def _stays_usable(m: Machine, value: Value, result: Value) -> bool:
-    """JAX takes a buffer only if a result can be put in it."""
-    if not isinstance(value, Array) or not is_ranked(shape := m.facts.settle_shape(value.shape)):
-        return False
-    parts = [each for each in pytrees.held_by(result) if not isinstance(each, Tuple | List | Dict)]
-    return all(
-        isinstance(each, Array)
-        and (
-            (is_ranked(other := m.facts.settle_shape(each.shape)) and len(other) < len(shape))
-            or each.dtype.outside(value.dtype)
-        )
-        for each in parts
-    )
+    """JAX takes a buffer only if a result can be put in it. One of unknown shape is taken to have an axis."""
+    shape = m.facts.settle_shape(value.shape) if isinstance(value, Array) else None
+    rank = 1 if shape is None or not is_ranked(shape) else len(shape)
+
+    def cannot_take(output: Value) -> bool:
+        if not isinstance(output, Array):
+            return isinstance(output, Tuple | List | Dict)
+        own = m.facts.settle_shape(output.shape)
+        return (is_ranked(own) and len(own) < rank) or output.dtype.outside(getattr(value, "dtype", output.dtype))
+
+    return all(map(cannot_take, pytrees.held_by(result)))
 
 
 def _report_later(m: Machine, frame: Frame, twin: Value, related: tuple[Label, ...], surely_arrays: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.values import List, Table, Tuple, Value, is_none, leaves
+from shapelsp.infer.values import External, List, Table, Tuple, Unknown, Value, is_none, leaves
 from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import traced_frames
 
@@ -60,6 +60,29 @@ def is_handled(call: Call) -> bool:
             if any(_TRACER_TEST.search(line.partition("#")[0]) for line in lines):
                 return True
     return False
+
+
+def may_be_eager_only(call: Call) -> bool:
+    """Whether the way here leads through a test of something that was lost, which may rule out tracing."""
+    return is_handled(call) or any(
+        _is_lost(frame, statement.test)
+        for frame in traced_frames(call.machine)
+        for statement in frame.statements[:-1]
+        if isinstance(statement, ast.If)
+    )
+
+
+def _is_lost(frame: Frame, test: ast.expr) -> bool:
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            return _is_lost(frame, operand)
+        case ast.BoolOp(_, operands):
+            return any(_is_lost(frame, operand) for operand in operands)
+        case ast.Compare(operand, [ast.Is()]):
+            return isinstance(frame.values.get(operand), Unknown)
+    value = frame.values.get(test)
+    nameless = isinstance(value, Unknown) and not value.traced and value.name is None and value.holds is None
+    return nameless or isinstance(value, External)
 
 
 def runs_eagerly(m: Machine) -> bool:

@@ -10,7 +10,7 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.registry import on_operation
-from shapelsp.infer.values import Arguments, Array, Unknown
+from shapelsp.infer.values import Arguments, Array, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import KeyReuse
 from shapelsp.libraries.jax.hazards.evidence import (
     argument_nodes,
@@ -38,9 +38,10 @@ class _Use(NamedTuple):
 def _operated(call: Call, arguments: Arguments) -> None:
     """A use in a callee is also a use of each caller's expression for the key."""
     m = call.machine
-    if not call.name.startswith("jax.random.") or call.short_name in _NOT_CONSUMING or m.isolated or is_in_test(m):
+    draws = call.name.startswith("jax.random.") and call.short_name not in _NOT_CONSUMING
+    if not (draws or call.name.startswith("equinox.nn.")) or m.isolated or is_in_test(m):
         return
-    key = element_of(arguments.positional[0]) if arguments.positional else arguments.named.get("key")
+    key = element_of(arguments.positional[0]) if draws and arguments.positional else arguments.named.get("key")
     traces = open_traces(m)
     if not isinstance(key, Array | Unknown) or any("eval_shape" in trace.opening.name for trace in traces):
         return
@@ -71,6 +72,8 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
     first: _Use | None = m.remembered.get(token) if token in m.marks else None
     m.trail.set(m.marks, token, True)
     m.remembered[token] = use
+    if first is None and _is_on_every_pass(frame):
+        first = use
     if first is None or not _stays_between(frame, name, first.node, use.node):
         return False
     source, text = frame.namespace.source, ast.unparse(use.node)
@@ -83,6 +86,12 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
     cure = "make a key for each use with `jax.random.split` or `jax.random.fold_in`"
     m.emit(KeyReuse(span=source.span(use.node), message=message, fails=fails, help=cure, related=related))
     return True
+
+
+def _is_on_every_pass(frame: Frame) -> bool:
+    """The interpreter may run the body of a `while` just once."""
+    loop = frame.statements[-2] if len(frame.statements) > 1 else None
+    return isinstance(loop, ast.While) and not isinstance(loop.body[-1], ast.Break | ast.Return | ast.Raise)
 
 
 def _stays_between(frame: Frame, name: str, first: ast.expr, second: ast.expr) -> bool:

@@ -20,7 +20,7 @@ from shapelsp.infer.registry import (
 from shapelsp.infer.values import NONE, Arguments, Dict, Function, Instance, List, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import BadStatic, Leak
 from shapelsp.libraries.jax.hazards.evidence import is_handled, is_outside, method_call
-from shapelsp.libraries.jax.traces import holds_tracer, is_tracer, open_traces
+from shapelsp.libraries.jax.traces import Trace, holds_tracer, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import chain
 from shapelsp.syntax.source import Located
 
@@ -104,7 +104,9 @@ def _method_called(call: Call, values: list[Value]) -> None:
 def _added(call: Call, container: Value, node: ast.expr, value: Value, *, is_list: bool = False) -> None:
     m, where = call.machine, f"`{ast.unparse(node)}`"
     if isinstance(container, List | Dict):
-        if is_outside(m, container.cell):
+        # One that comes from an annotation or a global was made on another machine, whoever holds it now.
+        is_own = container.cell.maker is None or isinstance(container.cell.maker, Trace)
+        if is_outside(m, container.cell) and (is_own or _is_outer_container(m, node, False)):
             _report_if_kept(call, where, lambda: container)
     elif isinstance(container, Unknown) and not container.traced and _is_outer_container(m, node, is_list):
         _report_if_kept(call, where, lambda: value)
@@ -142,7 +144,7 @@ def _is_outer_object(m: Machine, value: Value) -> bool:
     """A library's base class may look after what is stored on it, as Flax's and Haiku's do."""
     if not isinstance(value, Instance) or classes.ancestry(m, value.cls).external:
         return False
-    return is_outside(m, value.attributes)
+    return is_outside(m, value.attributes) and "[]" not in (value.label or "")
 
 
 def _is_traced(m: Machine, value: Value) -> bool:

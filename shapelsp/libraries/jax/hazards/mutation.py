@@ -26,7 +26,9 @@ def _assigned(call: Call, target: Value, key: Value, value: Value) -> None:
     if not isinstance(node, ast.Subscript) or m.frame.values.get(node.value) is not target:
         return  # it is only one of several alternatives
     if isinstance(target, Array):
-        is_array = target.library == "jax"
+        # A field that is annotated as a JAX array often holds NumPy's while a structure is being built.
+        with_numpy = any(getattr(each, "library", None) == "numpy" for each in (key, value))
+        is_array = target.library == "jax" and (target.traced or not with_numpy or isinstance(node.value, ast.Name))
     else:
         is_array = is_tracer(target) and bool(open_traces(m)) and _takes_only_arrays(call, node, key, value)
     if is_array and not _may_be_reference(call, node.value, key) and not is_handled(call):

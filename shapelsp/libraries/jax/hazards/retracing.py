@@ -27,6 +27,8 @@ def _wrapped(call: Call, jitted: Transformed) -> None:
     if not isinstance(jitted, Jitted) or not runs_eagerly(m) or (found := _innermost_loop(m)) is None:
         return
     frame, loop = found
+    if frame is not m.frame and (frame is not m.frames[-2] or not _is_long(m, frame, loop)):
+        return  # further down, each pass is likely to be another computation
     node = argument_node(call, jitted.function)
     if jitted.name == "flax.nnx.jit" and not _varies(loop, frame, m, node):
         what = "wrapper"
@@ -39,6 +41,7 @@ def _wrapped(call: Call, jitted: Transformed) -> None:
     message = f"`{jitted.opening.name}` is given a new {what} on every pass, so each pass traces and compiles again"
     cure = "compile one function before the loop, and pass what changes as an argument"
     m.remembered[jitted, "retrace"] = (
+        m.frame,
         loop,
         Retrace(span=call.place.span, message=message, fails=False, help=cure, related=(_label(frame, loop),)),
     )
@@ -50,8 +53,9 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
     if not isinstance(jitted, Jitted) or not runs_eagerly(m) or (found := _innermost_loop(m)) is None:
         return
     if (jitted, "retrace") in m.remembered:
-        made_in, event = m.remembered[jitted, "retrace"]
-        if any(made_in in frame.statements for frame in m.frames):  # otherwise the loop only collects functions
+        maker, made_in, event = m.remembered[jitted, "retrace"]
+        # Otherwise the loop only collects functions.
+        if maker in m.frames and any(made_in in frame.statements for frame in m.frames):
             m.emit(event)
         return
     static = frozenset() if jitted.filtered else jitted.selected(call, "static") or frozenset()
@@ -81,7 +85,7 @@ def _looped(call: Call, arguments: Arguments) -> None:
     function = m.frame.function
     if len(m.frames) > 2 or (function and (function.owner or function.closure or _is_mentioned_again(m, function))):
         return
-    if _is_long(m, found[1]) and any(_is_new_function(m, value, *found) for value in arguments.values):
+    if _is_long(m, *found) and any(_is_new_function(m, value, *found) for value in arguments.values):
         message = f"`{call.short_name}` is given a new function on every pass, so each pass traces and compiles again"
         cure = "define the function before the loop, or put the loop's body under `jax.jit`"
         m.emit(Retrace(span=call.place.span, message=message, fails=False, help=cure, related=(_label(*found),)))
@@ -139,7 +143,7 @@ def _counted_by(m: Machine, node: ast.expr) -> _Loop | None:
         return None
     names = {each.id for each in parts if isinstance(each, ast.Name)}
     for loop in reversed(m.frame.statements):
-        if isinstance(loop, _Loop) and _is_long(m, loop) and not names.isdisjoint(_counters(loop)):
+        if isinstance(loop, _Loop) and _is_long(m, m.frame, loop) and not names.isdisjoint(_counters(loop)):
             return loop
     return None
 
@@ -163,8 +167,8 @@ def _counters(loop: _Loop) -> set[str]:
     return found
 
 
-def _is_long(m: Machine, loop: _Loop) -> bool:
-    source = m.frame.values.get(loop.iter) if isinstance(loop, ast.For) else None
+def _is_long(m: Machine, frame: Frame, loop: _Loop) -> bool:
+    source = frame.values.get(loop.iter) if isinstance(loop, ast.For) else None
     if isinstance(source, Range):
         return not isinstance(length := m.facts.resolve(source.length), int) or length > _FEW_PASSES
     items = exact(source.items) if source is not None and hasattr(source, "items") else None

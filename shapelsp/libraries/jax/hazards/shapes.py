@@ -6,7 +6,7 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.registry import expand, on_index, on_operation
 from shapelsp.infer.values import NONE, Arguments, Array, Dict, Instance, Slice, Tuple, Value, is_none
-from shapelsp.libraries.jax.hazards.evidence import certain_tracer, is_handled, tracer_among
+from shapelsp.libraries.jax.hazards.evidence import certain_tracer, may_be_eager_only, tracer_among
 from shapelsp.libraries.jax.traces import abstract_trace
 from shapelsp.libraries.tracing.chain import report
 from shapelsp.libraries.tracing.events import DynamicShape
@@ -101,5 +101,5 @@ def _selected(call: Call, key: Value) -> None:
 
 
 def _report(call: Call, complaint: str, cure: str) -> None:
-    if (trace := abstract_trace(call.machine)) is not None and not is_handled(call):
+    if (trace := abstract_trace(call.machine)) is not None and not may_be_eager_only(call):
         report(call, DynamicShape, f"{complaint} traced by `{trace.opening.name}`", cure)

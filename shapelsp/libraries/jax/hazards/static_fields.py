@@ -10,7 +10,7 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.hints import ArrayHint, DictHint, Hint, PlainHint, SequenceHint, TreeHint, TupleHint, UnionHint
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import on_class, on_result, on_return, on_store_attribute, op
-from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Tuple, Unknown, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import StaticArray
 from shapelsp.libraries.jax.pytrees import Tree
@@ -180,7 +180,7 @@ def _is_or_wraps_tracer(value: Value) -> bool:
     )
 
 
-def _compared_array(m: Machine, value: Value, hint: Hint | None) -> Array | None:
+def _compared_array(m: Machine, value: Value, hint: Hint | None, depth: int = 0) -> Array | None:
     """An array that a comparison of the value would reach. One with no axes compares as a number does."""
     numbers = isinstance(getattr(hint, "element", hint), PlainHint)
     for each in pytrees.nodes_and_leaves(m, value):
@@ -188,7 +188,17 @@ def _compared_array(m: Machine, value: Value, hint: Hint | None) -> Array | None
             shape = m.facts.settle_shape(each.shape)
             if fixed_rank(shape) or (shape and not numbers and not _is_spread(value, each)):
                 return each
+        elif isinstance(each, Instance) and depth < 2 and _compares_fields(m, each.cls):
+            if array := _compared_array(m, Tuple(tuple(each.attributes.values())), None, depth + 1):
+                return array
     return None
+
+
+def _compares_fields(m: Machine, cls: Class) -> bool:
+    by_identity = "__eq__" in cls.namespace.bindings or any(
+        "eq=" in ast.unparse(each) for each in cls.node.decorator_list
+    )
+    return not by_identity and bool(classes.own_trait(m, cls, "record"))
 
 
 def _is_spread(value: Value, array: Array) -> bool:

@@ -11,7 +11,13 @@ from shapelsp.infer.iteration import element_of
 from shapelsp.infer.registry import on_call, on_format, on_index, on_operation, on_result, on_truth
 from shapelsp.infer.values import Arguments, Array, Const, List, Range, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.types import ScalarType
-from shapelsp.libraries.jax.hazards.evidence import certain_tracer, is_handled, method_call, scope_nodes, tracer_among
+from shapelsp.libraries.jax.hazards.evidence import (
+    certain_tracer,
+    may_be_eager_only,
+    method_call,
+    scope_nodes,
+    tracer_among,
+)
 from shapelsp.libraries.jax.traces import abstract_trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import report
 from shapelsp.libraries.tracing.events import Branch, HostSync
@@ -140,7 +146,7 @@ def _method_called(call: Call) -> None:
     if receiver is None or not certain_tracer(call.machine, receiver):
         return
     if name == "item" and abstract_trace(call.machine) is None:
-        if not is_handled(call) and _feeds_arithmetic(call):
+        if not may_be_eager_only(call) and _feeds_arithmetic(call):
             message = f"`.item()` takes this term out of the gradient of `{open_traces(call.machine)[-1].opening.name}`"
             report(call, HostSync, message, "keep it an array; use `lax.stop_gradient` if that is what you mean")
     elif name in ("item", "tolist", "tobytes"):
@@ -183,7 +189,11 @@ def _is_flag(call: Call, value: Unknown) -> bool:
 
 
 def _branch(call: Call, subject: str, cure: str, conversion: str = "Bool") -> None:
-    if (trace := abstract_trace(call.machine)) is not None and not is_handled(call) and not _is_type_tested(call):
+    if (
+        (trace := abstract_trace(call.machine)) is not None
+        and not may_be_eager_only(call)
+        and not _is_type_tested(call)
+    ):
         message = f"{subject} needs the value of an array that `{trace.opening.name}` traces"
         report(call, Branch, f"{message}, and raises `Tracer{conversion}ConversionError`", cure)
 
@@ -195,7 +205,7 @@ def _converted(call: Call, name: str) -> None:
 
 def _sync(call: Call, subject: str, error: str, cure: str) -> None:
     trace = abstract_trace(call.machine) or open_traces(call.machine)[0]
-    if not is_handled(call) and not _is_type_tested(call):
+    if not may_be_eager_only(call) and not _is_type_tested(call):
         message = f"{subject} needs the value of an array that `{trace.opening.name}` traces, and raises `{error}`"
         report(call, HostSync, message, cure)
 
