@@ -81,8 +81,7 @@ PROBES = [
     ),
     *probes(
         "class A(eqx.Module): w: object = eqx.{field()|static_field()}; A(x).w",
-        "from flax import struct; @struct.dataclass;"
-        "class A: w: object = struct.field(); jax.vmap(A)(x).replace(w=v).w",
+        "from flax import struct; @struct.dataclass;class A: w: object = struct.field(); jax.vmap(A)(x).replace(w=v).w",
         "import dataclasses; @jax.tree_util.register_dataclass; @dataclasses.dataclass;"
         "class A: w: object = {dataclasses.field()|jax.tree.static()}; jax.jit(lambda: A(2))(); A(x).w",
         "class A: pass; jax.tree_util.register_pytree_{node|with_keys}(A, print, print); x",

@@ -21,12 +21,13 @@ _CLOCK = re.compile(
     r"time\.(time|perf_counter|monotonic|process_time)(_ns)?|datetime\.(datetime|date)\.(now|utcnow|today)"
 )
 _RANDOM = re.compile(r"(numpy\.)?random\.(Generator\.|RandomState\.)?(?!seed|default_rng|[gs]et_?state)[a-z_0-9]+")
+_WATCHED = ("builtins.print", "time.", "datetime.", "random.", "numpy.random.")
 _COUNTS_TRACES = re.compile(r"(?i)trac|compil|jit")
 
 
 @on_operation
 def _operated(call: Call, arguments: Arguments) -> None:
-    if not call.machine.regions or (trace := _compiling(call.machine)) is None:
+    if not call.name.startswith(_WATCHED) or (trace := _compiling(call.machine)) is None:
         return
     once = f"runs once, while `{trace.opening.name}` traces"
     if call.name == "builtins.print":

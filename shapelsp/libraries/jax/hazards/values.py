@@ -30,6 +30,16 @@ _NUMPY_WORKS = frozenset(
     result_type rollaxis round shape size split squeeze std str_ sum swapaxes transpose tril_indices_from
     triu_indices_from unstack var vsplit""".split()
 )
+_WATCHED = (
+    "builtins.",
+    "math.",
+    "numpy.",
+    "scipy.",
+    "jax.Array.",
+    "operator.getitem",
+    "operator.index",
+    "operator.contains",
+)
 _COMPARING = ("builtins.max", "builtins.min", "builtins.sorted", "builtins.any", "builtins.all")
 _CHOOSE = "choose with `jnp.where` or `lax.cond`, or make the argument that it comes from static"
 _KEEP = "keep it an array, and convert it after the traced function has returned"
@@ -56,7 +66,7 @@ def _tested(call: Call, value: Value) -> None:
 @on_operation
 def _operated(call: Call, arguments: Arguments) -> None:
     m = call.machine
-    if not m.regions or not open_traces(m):
+    if not m.regions or not call.name.startswith(_WATCHED) or not open_traces(m):
         return
     name, values = call.name, arguments.values
     given = any(certain_tracer(m, value) for value in values)
