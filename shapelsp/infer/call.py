@@ -43,7 +43,18 @@ class Split(Exception):
 class Call:
     """One use of a library function, method, layer or operator."""
 
-    __slots__ = ("_matcher", "_nesting", "help", "invoked", "library", "machine", "name", "node", "subject")
+    __slots__ = (
+        "_matcher",
+        "_nesting",
+        "help",
+        "invoked",
+        "library",
+        "machine",
+        "name",
+        "node",
+        "subject",
+        "trusts_hint",
+    )
 
     def __init__(self, machine: Machine, node: Located, name: str = "", library: str | None = None) -> None:
         self.machine = machine
@@ -53,6 +64,7 @@ class Call:
         self.subject: str | None = None  # how a message names the operation, if not by its name
         self.help: str | None = None  # shown if the call turns out to fail; set it only when it is right
         self.invoked = False
+        self.trusts_hint = False  # an operand is a number only on the word of a hint such as `float`
         self._matcher: Matcher | None = None
         self._nesting = 0
 

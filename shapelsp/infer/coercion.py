@@ -75,6 +75,7 @@ def to_array(call: Call, value: Value) -> Array:
         call.reads(value)
         return value
     if kind := number_kind(value):
+        call.trusts_hint |= isinstance(value, Truth | Number)
         return Array((), _WEAK.get(kind, _SOME_NUMBER), library)
     if is_none(value):
         raise Impossible

@@ -203,6 +203,7 @@ class Check:
             Call(m, self.node).reads(value.like(shape))
         if value.dtype.outside(hint.dtype):
             return self._refuse(Problem(value, hint, explain.describe(m, value) or "", True, in_dtype=True))
+        m.facts.shapes[shape] = None
         mark, matcher, given = m.trail.mark(), Matcher(m.facts), shape
         try:
             shape = self._shape(matcher, shape, hint)
@@ -210,7 +211,7 @@ class Check:
         except Refused as refusal:
             conflict = refusal.conflict
         if conflict is not None:
-            detail = "" if conflict.ranks else explain.conflict_detail(matcher, conflict)
+            detail = explain.conflict_detail(matcher, conflict, hint.text)
             related = explain.origins(m, conflict)
             m.trail.rewind(mark)
             described = explain.describe(m, value) or ""

@@ -233,6 +233,8 @@ def _sliced(call: Call, items: Items, key: Slice) -> Items:
         raise NotUnderstood
     if exact(items) is not None:
         return items[start:stop:step]
+    if bounds == [None, None, -1]:
+        return reversed_items(items)
     if step not in (None, 1):
         return _some_of(call, items)
     cuts = [bound - (bound > 0) for bound in (start, stop) if bound]
@@ -246,6 +248,10 @@ def _sliced(call: Call, items: Items, key: Slice) -> Items:
     elif len(items) == 1 and isinstance(many := items[0], Many) and (start or 0) >= 0 >= (stop or 0):
         return (Many(many.element, many.count - (start or 0) + (stop or 0)),)
     return _some_of(call, items)
+
+
+def reversed_items(items: Items) -> Items:
+    return tuple(Many(item.element, item.count) if isinstance(item, Many) else item for item in items[::-1])
 
 
 def _some_of(call: Call, items: Items) -> Items:

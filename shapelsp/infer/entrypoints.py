@@ -19,7 +19,7 @@ from shapelsp.syntax.entries import Entry, FunctionNode
 if TYPE_CHECKING:
     from shapelsp.infer.program import Program
 
-_RANKS = (2, 1, 3, 4)  # tried for a declared run that an operation reaches into; the first words the finding
+_RANKS = (2, 1, 3, 4)  # tried for a declared run that an operation reaches into
 _MAX_DEFERRED = 2_000
 # The bodies of these are not ordinary Python.
 _FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
@@ -57,13 +57,15 @@ def _fault_at_every_rank(
         _execute(m, namespace, entry)
         outcome.consulted |= m.consulted
         if faults := _faults(m):
-            found.append(faults[0])
+            found.append((faults[0], rank))
         elif m.returned:
             return []
     if not found or any(isinstance(event, Fault) for event in outcome.events):
         return []
-    message = f"{found[0].message} (taking `*{name}` as axes `{name}0 {name}1`; it fails with one to four axes)"
-    return [replace(found[0], certain=False, message=message)]
+    fault, rank = max(found, key=lambda each: each[0].span.line)  # the rank that gets furthest is the one meant
+    axes = " ".join(f"{name}{at}" for at in range(rank))
+    message = f"{fault.message} (taking `*{name}` as `{axes}`; the function fails with one to four axes there)"
+    return [replace(fault, certain=False, message=message)]
 
 
 def _faults(m: Machine) -> list[Fault]:
@@ -76,6 +78,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
     for node in entry.classes:
         outer = classes.class_for(outer, node).namespace
     root = Frame(outer, local=True)
+    m.names_axes = namespace.uses_jaxtyping
     m.budget = budgets.for_unannotated(namespace.source, entry.node)
     try:
         with m.running(root):

@@ -72,8 +72,11 @@ def conflict_message(matcher: Matcher, conflict: Conflict, subject: str) -> str:
     return f"{subject} works only if {matcher.condition(conflict)}"
 
 
-def conflict_detail(matcher: Matcher, conflict: Conflict) -> str:
-    """The end of a sentence that has named the two shapes."""
+def conflict_detail(matcher: Matcher, conflict: Conflict, written: str) -> str:
+    """The end of a sentence that has named an array's shape and the dim string that it was held against."""
+    if conflict.ranks:
+        meant = matcher.spell(conflict.right)
+        return f": here that means `[{meant}]`" if len(meant.split()) != len(written.split()) else ""
     if conflict.certain or not matcher.can_hold(conflict):
         return f": `{matcher.spell(conflict.left)}` is not `{matcher.spell(conflict.right)}`"
     return f": they agree only if {matcher.condition(conflict)}"

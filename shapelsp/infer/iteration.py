@@ -29,7 +29,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
-from shapelsp.shapes.shape import Run
+from shapelsp.shapes.shape import Run, is_ranked
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
@@ -108,7 +108,7 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
     if len(items) - len(spread) > count or not spread:
         if shape is not None:
             call.fail(f"the shape `[{call.spell(shape)}]` cannot be unpacked into {count} names")
-        if items and all(isinstance(item, Array) for item in items):
+        if items and all(isinstance(item, Array) and is_ranked(item.shape) for item in items):
             call.fail(f"{len(items)} arrays cannot be unpacked into {count} names")
         raise NotUnderstood("an unpacking does not fit")
     if shape is not None:

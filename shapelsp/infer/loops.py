@@ -253,8 +253,11 @@ def _appended(m: Machine, old: object, before: object, after: object, count: Siz
         isinstance(old, tuple) and isinstance(before, tuple) and isinstance(after, tuple)
     ):
         return None
-    added = after[len(before) :]
-    if not added or after[: len(before)] != before:
+    extra = len(after) - len(before)
+    at_end = after[: len(before)] == before
+    if extra <= 0 or not (at_end or after[extra:] == before):
         return None
+    added = after[-extra:] if at_end else after[:extra]
     element = one_of(m, [iteration.element_of(item) for item in added])
-    return (*old, Many(element, containers.length(m, List(added)) * count))
+    more = Many(element, containers.length(m, List(added)) * count)
+    return (*old, more) if at_end else (more, *old)

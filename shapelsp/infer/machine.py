@@ -103,6 +103,7 @@ class Machine:
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
         self.annotated = False  # the entry point has a shape in its signature
+        self.names_axes = False  # its file uses jaxtyping
         self.entered_runs: dict[Run, None] = {}
         self.entered_functions: set[ast.AST] = set()
         self.expansion: tuple[str, int] | None = None  # a declared run to be tried as this many axes
@@ -196,6 +197,8 @@ class Machine:
         self.lose("a finding", self.place(node))
         if self.isolated or self.silenced:
             return
+        if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
+            return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         callees = self._callees()
         if not callees:
             self.events.append(fault)

@@ -80,6 +80,10 @@ class Namespace:
         return re.search(r"\b(jax|equinox|flax)\b", self.source.text) is not None
 
     @cached_property
+    def uses_jaxtyping(self) -> bool:
+        return "jaxtyping" in self.source.text
+
+    @cached_property
     def mutated(self) -> set[str]:
         return {change.name for change in changes(self.body, nested=False)}
 

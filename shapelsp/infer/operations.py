@@ -142,7 +142,8 @@ def _attempt(
     except Rejected as rejection:
         m.trail.rewind(mark)
         fault = explain.rejection_fault(call, rejection)
-    m.report(fault, node)
+    if m.annotated or not call.trusts_hint:  # away from jaxtyping, `float` is often written for a tensor
+        m.report(fault, node)
     return _unknown(call, signature, arguments, "a finding", None)
 
 
@@ -226,6 +227,8 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
     if not isinstance(result, Array | Tuple | List):
         return result
     m = call.machine
+    if isinstance(result, Array):
+        m.facts.shapes[result.shape] = None
     if call.invoked or call.name.partition(".")[0] not in _ARRAY_PACKAGES:
         return result
     operands = [operand for value in arguments.values for operand in _operands(value)]

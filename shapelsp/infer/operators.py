@@ -167,6 +167,11 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
     if name in ("and_", "or_") and number_kind(left) == number_kind(right) == "bool":
         sides = [truth.truth(m, each, node) for each in (left, right)]
         return boolean(any_of(sides) if name == "or_" else negate(any_of(map(negate, sides))))
+    if name in _ON_SIZES and {type(left), type(right)} == {Int, Truth}:
+        counted = [
+            Either(each.condition, Int(1), Int(0)) if isinstance(each, Truth) else each for each in (left, right)
+        ]
+        return binary(m, name, counted[0], counted[1], node)
     a, b = key_of(left), key_of(right)
     if isinstance(a, str) or isinstance(b, str):
         return (

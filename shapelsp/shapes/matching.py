@@ -86,6 +86,7 @@ class Matcher:
     def broadcast_to(self, shape: Shape, target: Shape) -> Shape:
         """Requires `shape` to stretch to `target`, which does not stretch."""
         shape, target = self.facts.settle_shape(shape), self.facts.settle_shape(target)
+        self.facts.shapes[target] = None
         if is_ranked(target) and fixed_rank(shape) > len(target):
             raise Refused(Conflict(shape, target, certain=True, ranks=True))
         for own, wanted in zip(reversed(shape), reversed(target)):
@@ -111,7 +112,7 @@ class Matcher:
 
     def spell(self, shape: Shape) -> str:
         axes = (axis if isinstance(axis, Run) else self.facts.named(axis) for axis in self.facts.settle_shape(shape))
-        return " ".join("_" if _is_nameless(axis) else str(axis) for axis in axes)
+        return " ".join("_" if _is_nameless(axis) else str(axis) for axis in axes).replace("... ...", "...")
 
     def _same_axis(self, left: Axis, right: Axis) -> Axis | None:
         if isinstance(left, Run) or isinstance(right, Run):

@@ -146,6 +146,8 @@ def _sign(call: Call, bound: Size) -> int | None:
         all(factor < 0 for factor in factors) or (usual_range(bound)[1] <= 0 and usual_range(bound)[0] < 0)
     ):
         return -1
+    if any(call.resolve(known) + bound in (0, -1) for known in call.facts.ordered):
+        return -1  # a test on this path showed it
     return None if isinstance(bound, Symbol) and bound.kind is Kind.FREE and certain_range(bound)[0] < 0 else 1
 
 

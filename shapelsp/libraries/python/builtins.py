@@ -17,6 +17,7 @@ from shapelsp.infer.values import (
     Const,
     Descriptor,
     Dict,
+    Either,
     External,
     Function,
     Instance,
@@ -28,6 +29,7 @@ from shapelsp.infer.values import (
     Partial,
     Range,
     Slice,
+    Truth,
     Tuple,
     Unknown,
     Value,
@@ -85,6 +87,8 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
         return x if number_kind(x) else call.unknown()
     if isinstance(x, Int):
         return x
+    if isinstance(x, Truth):
+        return Either(x.condition, Int(1), Int(0))
     if isinstance(x, Unknown) and (x.name or x in call.machine.marks) and not x.traced:
         return x.size
     if isinstance(x, Const) and isinstance(x.value, float | bool) and abs(x.value) < 1e18:

@@ -60,9 +60,7 @@ def next_item(call: Call, iterator: Value, default: object = None) -> Value:
 
 @op("builtins.reversed")
 def reverse(call: Call, sequence: Value) -> Value:
-    return List(
-        Many(item.element, item.count) if isinstance(item, Many) else item for item in call.items(sequence)[::-1]
-    )
+    return List(containers.reversed_items(call.items(sequence)))
 
 
 @op("builtins.sorted")
