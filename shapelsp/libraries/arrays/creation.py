@@ -21,6 +21,7 @@ from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
 from shapelsp.libraries.arrays.results import (
+    MAX_RANK,
     chosen,
     not_below_zero,
     require_scalar,
@@ -163,7 +164,7 @@ def from_data(
     call: Call, data: Value | None = None, dtype: Value | None = None, *others: object, ndmin: int = 0, **options: Value
 ) -> Array:
     data = data or options.get("a") or options.get("object") or options.get("obj")
-    if data is None or len(others) > 2:
+    if data is None or len(others) > 2 or ndmin > MAX_RANK:
         raise NotUnderstood
     asked = _asked(call, dtype)
     if asked == dtypes.ANY and call.library == "numpy" and isinstance(data, Tuple | List):

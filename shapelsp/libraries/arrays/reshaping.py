@@ -21,6 +21,7 @@ from shapelsp.libraries.arrays.positions import (
     without,
 )
 from shapelsp.libraries.arrays.promotion import to_complex, to_real
+from shapelsp.libraries.arrays.results import MAX_RANK
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
@@ -35,8 +36,6 @@ from shapelsp.shapes.sizes import (
     symbols_of,
     terms_of,
 )
-
-_MAX_RANK = 64
 
 
 def quotient(call: Call, dividend: Size, divisor: Size) -> Size | None:
@@ -200,7 +199,7 @@ def flatten(call: Call, x: Array, start_dim: int = 0, end_dim: int = -1) -> Arra
     try:
         return x.like(_flattened(call, x.shape, start_dim, end_dim))
     except NotUnderstood as gap:
-        if end_dim != -1 or not 0 < start_dim < _MAX_RANK:
+        if end_dim != -1 or not 0 < start_dim < MAX_RANK:
             raise
         known = tuple(takewhile(lambda axis: not isinstance(axis, Run), x.shape))
         return x.like((*known, *(fresh(gap.cause) for _ in range(start_dim + 1 - len(known)))))

@@ -14,6 +14,7 @@ from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, fresh
 
 LAST = Int(-1)  # the default of many an `axis`
+MAX_RANK = 64  # as in NumPy
 _NARROWED = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
 
 
