@@ -63,7 +63,7 @@ PATTERNS = {
         (f"@beartype\n@torch.compile(backend='eager')\n{HELPER}", "y = helper(x)"),
         (f"{CHECKED}def helper(a: Optional[Tensor], b: dict[str, Tensor]): return a", "y = helper(x, {'a': x})"),
         (META.format("  def __eq__(c, o): return isinstance(o, Meta) and c.tag == o.tag" + HASH), "y = x + G"),
-        (META.format("  def __eq__(c, o): return c.mro()[0] is o.mro()[0]" + HASH), "y = x + G"),
+        (META.format("  def __eq__(c, o): return isinstance(o, type) and c is o.mro()[0]" + HASH), "y = x + G"),
         (META.format("  def __eq__(c, o): return c.tag == getattr(o, 'tag', None)" + HASH), "y = x + G"),
         (META.format("  def __eq__(c, o): return c.tag == o.tag"), "y = x + 1"),
     ],

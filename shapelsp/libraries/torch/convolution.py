@@ -124,11 +124,20 @@ def conv_transpose(
 
 
 def _conv_layer(
-    call: Call, input: Array, *, weight: Array, in_channels: Size, stride: Value, padding: Value, dilation: Value
+    call: Call,
+    input: Array,
+    *,
+    weight: Array,
+    in_channels: Size,
+    groups: Size,
+    stride: Value,
+    padding: Value,
+    dilation: Value,
 ) -> Array:
-    """It goes by `in_channels`, which `in_channels // groups * groups` would only obscure."""
-    outputs, _, *kernel = axes(call, weight.shape, spatial_rank(call) + 2, "its weight")
-    return conv(call, input, weight.like((outputs, in_channels, *kernel)), None, stride, padding, dilation)
+    """With groups it goes by `in_channels`, which `in_channels // groups * groups` would only obscure."""
+    outputs, inputs, *kernel = axes(call, weight.shape, spatial_rank(call) + 2, "its weight")
+    whole = weight.like((outputs, inputs if groups == 1 else in_channels, *kernel))
+    return conv(call, input, whole, None, stride, padding, dilation)
 
 
 def _conv_transpose_layer(
@@ -138,14 +147,15 @@ def _conv_transpose_layer(
     *,
     weight: Array,
     out_channels: Size,
+    groups: Size,
     stride: Value,
     padding: Value,
     output_padding: Value,
     dilation: Value,
 ) -> Array:
     rank = spatial_rank(call)
-    inputs, _, *kernel = axes(call, weight.shape, rank + 2, "its weight")
-    whole = weight.like((inputs, out_channels, *kernel))
+    inputs, outputs, *kernel = axes(call, weight.shape, rank + 2, "its weight")
+    whole = weight.like((inputs, outputs if groups == 1 else out_channels, *kernel))
     result = conv_transpose(call, input, whole, None, stride, padding, output_padding, None, dilation)
     return result if output_size is None else result.like((*result.shape[:-rank], *last_sizes(call, output_size, rank)))
 

@@ -157,9 +157,9 @@ def optimize(call: Call, arguments: Arguments) -> Value:
 
 @op(f"{MODULE}.compile")
 def compile_in_place(call: Call, arguments: Arguments) -> None:
-    module, mode = call.narrow(element_of(arguments.positional[0])), _mode(call, arguments)
-    if mode is None:
+    if not arguments.positional or (mode := _mode(call, arguments)) is None:
         return
+    module = call.narrow(element_of(arguments.positional[0]))
     if isinstance(module, Instance):
         compiled = _CompiledInPlace("Module.compile", call.attribute(module, "forward"), mode)
         call.machine.trail.set(module.attributes, "forward", compiled)
