@@ -6,13 +6,12 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import to_dtype
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.registry import alias, op
-from shapelsp.infer.values import NONE, Arguments, Array, External, Native, Partial, Value
+from shapelsp.infer.values import NONE, Arguments, Array, Native, Value
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import Key, Mode, on_rebuild
 from shapelsp.libraries.jax.transformed import Transformed, call_at_once, wrap
 from shapelsp.libraries.python.standard import decorator
-from shapelsp.libraries.tracing.wrappers import Wrapper
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape
@@ -72,14 +71,6 @@ class _AheadOfTime(Native):
         return None
 
 
-class _CustomDerivative(Wrapper):
-    def call(self, call: Call, arguments: Arguments) -> Value:
-        return call.invoke_with(self.function, arguments)
-
-    def attribute(self, call: Call, name: str) -> Value | None:
-        return External("functools.update_wrapper") if name.startswith("def") else None  # it gives its argument back
-
-
 @op("jax.jit", "equinox.filter_jit", "flax.nnx.jit")
 def jit(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, Jitted, "in_shardings", "out_shardings", "static_argnums", "static_argnames")
@@ -98,13 +89,6 @@ def make_jaxpr(call: Call, arguments: Arguments) -> Value:
 @op("jax.eval_shape", "equinox.filter_eval_shape", "flax.nnx.eval_shape")
 def eval_shape(call: Call, arguments: Arguments) -> Value:
     return call_at_once(call, arguments, Abstract)
-
-
-@op("jax.{custom_jvp,custom_vjp}", "equinox.{filter_custom_jvp,filter_custom_vjp}", "flax.nnx.custom_vjp")
-def custom_derivative(call: Call, arguments: Arguments) -> Value:
-    if not arguments.positional:
-        return Partial(External(call.name), ())
-    return _CustomDerivative(element_of(arguments.positional[0]))
 
 
 op("jax.named_call")(decorator)

@@ -20,6 +20,7 @@ from shapelsp.libraries.jax.traces import REBUILDS, on_rebuild
 from shapelsp.syntax.spans import Label, Span
 
 _CONSTRUCTING = ("flax.struct.dataclass", "flax.struct.PyTreeNode", "jax.tree_util.register_dataclass")
+_USES = {"traced": "`jit`", "batched": "`vmap`, `scan`", "abstract": "`eval_shape`, `lower`"}
 _CURE = (
     "check the functions that take it instead, derive it from `eqx.Module`, or unflatten it with `object.__new__`: "
     "neither of those calls the constructor"
@@ -37,10 +38,9 @@ def _defined(call: Call, cls: Class) -> None:
 
     def review() -> None:
         if (check := _check_on_unflatten(m, cls)) is not None:
-            message = (
-                f"JAX rebuilds `{cls.name}` by calling its checked constructor, which fails under `vmap`, "
-                "`eval_shape`, `lower` and whatever else changes its leaves"
-            )
+            changes = [each for each in _USES if any(_refuses(hint, each) for hint in check.hints.values())]
+            uses = ", ".join(_USES[each] for each in changes)
+            message = f"JAX rebuilds `{cls.name}` by calling its checked constructor, which fails under {uses}"
             _emit(m, check.checker, message, fails=False)
 
     if not m.isolated and (cls.node.decorator_list or "__init__" in cls.namespace.bindings):

@@ -38,7 +38,8 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments, result: Value
             m.trail.set(m.frame.variables, name, twin)
         expressions.rebind(m, node, twin)
         related = (Label(call.place.span, "it is donated here"), jitted.opening.site)
-        surely_arrays = not (jitted.filtered and isinstance(value, Unknown))
+        # Equinox donates only arrays, and an unknown argument other than the first may well be a number.
+        surely_arrays = not (jitted.filtered and isinstance(value, Unknown)) or value is arguments.values[0]
         _report_later(m, m.frame, twin, related, surely_arrays)
 
 

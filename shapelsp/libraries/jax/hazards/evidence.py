@@ -16,6 +16,7 @@ from shapelsp.libraries.tracing.chain import traced_frames
 
 _TRACER_TEST = re.compile(r"Tracer\b|\bis_(concrete|tracer|traced)\b")
 _TRANSFORM = re.compile(r"jit|[vp]map|grad|checkpoint|remat|scan")
+_TEST_FILE = re.compile(r"([/\\]test_\w*|_test)\.py$")
 _CATCHES = re.compile(r"Tracer|Concret|\b(Base)?Exception\b|\b(Type|Index|Attribute)Error\b")
 
 
@@ -95,6 +96,8 @@ def runs_eagerly(m: Machine) -> bool:
 
 def is_in_test(m: Machine) -> bool:
     """A test may repeat a draw or a compilation on purpose, or not mind."""
+    if _TEST_FILE.search(m.frames[0].namespace.source.path):
+        return True
     return any(frame.function and frame.function.name.startswith("test") for frame in m.frames)
 
 

@@ -18,6 +18,7 @@ from shapelsp.libraries.jax.hazards.evidence import (
     end,
     function_frame,
     is_in_test,
+    is_outside,
     root_name,
     scope_nodes,
     start,
@@ -26,6 +27,9 @@ from shapelsp.libraries.jax.traces import open_traces
 from shapelsp.syntax.spans import Label
 
 _NOT_CONSUMING = ("key", "PRNGKey", "fold_in", "clone", "key_data", "wrap_key_data", "key_impl", "key_dtype")
+_EVERY_PASS = "`{}` is the same on every pass, so each pass gets the same random numbers"
+_CURE = "make a key for each use with `jax.random.split` or `jax.random.fold_in`"
+_LOOPS = ("lax.scan", "lax.fori_loop", "lax.while_loop")
 _REPEATING = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -64,8 +68,10 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
     constant = all(
         not isinstance(each, ast.Subscript) or isinstance(each.slice, ast.Constant) for each in ast.walk(use.node)
     )
-    if name is None or holder is None or not constant or function_frame(holder) is not function_frame(frame):
+    if name is None or holder is None or not constant:
         return False
+    if function_frame(holder) is not function_frame(frame):
+        return _is_closed_over_by_loop(m, frame, holder, use)
     # Each subscript of an array is a new value, so there it is the array that has to stay the same.
     held = frame.values.get(use.node.value if isinstance(use.node, ast.Subscript) else use.node)
     token = ("consumed key", holder, ast.unparse(use.node), held)
@@ -78,13 +84,24 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
         return False
     source, text = frame.namespace.source, ast.unparse(use.node)
     if first.node is use.node:
-        message = f"`{text}` is the same on every pass, so each pass gets the same random numbers"
+        message = _EVERY_PASS.format(text)
     else:
         message = f"`{text}` was already consumed by `{first.function}`, so these random numbers are not independent"
     related = () if first.node is use.node else (Label(source.span(first.node), "it is consumed here"),)
     fails = (first.function == "split") == (use.function == "split")
-    cure = "make a key for each use with `jax.random.split` or `jax.random.fold_in`"
-    m.emit(KeyReuse(span=source.span(use.node), message=message, fails=fails, help=cure, related=related))
+    m.emit(KeyReuse(span=source.span(use.node), message=message, fails=fails, help=_CURE, related=related))
+    return True
+
+
+def _is_closed_over_by_loop(m: Machine, frame: Frame, holder: Frame, use: _Use) -> bool:
+    """Reports a draw in the body of a traced loop from a key that belongs to the code around it."""
+    traces = open_traces(m)
+    if not traces or traces[-1].opening.name not in _LOOPS or use.function == "split":
+        return False
+    if not isinstance(use.node, ast.Name) or not is_outside(m, holder.variables):
+        return False
+    span, message = frame.namespace.source.span(use.node), _EVERY_PASS.format(use.node.id)
+    m.emit(KeyReuse(span=span, message=message, help=_CURE, related=(traces[-1].opening.site,)))
     return True
 
 

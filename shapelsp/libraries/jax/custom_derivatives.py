@@ -1,0 +1,53 @@
+"""`custom_jvp` and `custom_vjp`. The function gives the shapes; its rules are run only for their tracing hazards."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from shapelsp.infer import namespaces
+from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.registry import op
+from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value
+from shapelsp.libraries.jax.traces import Mode, open_traces
+from shapelsp.libraries.tracing.wrappers import Wrapper
+
+
+class _CustomDerivative(Wrapper):
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        m = call.machine
+        if any(trace.opening.mode is Mode.DIFFERENTIATED for trace in open_traces(m)):
+            for rule in self._rules(call):
+                # Only the last argument, the tangents or the cotangent, is sure to be traced.
+                count = len(rule.node.args.posonlyargs + rule.node.args.args)
+                given = [Unknown("an argument of a derivative's rule", traced=at == count - 1) for at in range(count)]
+                with m.silence():
+                    call.invoke(rule, *given)
+        return call.invoke_with(self.function, arguments)
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return External("functools.update_wrapper") if name.startswith("def") else None  # it gives its argument back
+
+    def _rules(self, call: Call) -> Iterator[Function]:
+        """Those that the function's own module gives to `defjvp` or, as the backward pass, to `defvjp`."""
+        if not isinstance(function := self.function, Function) or function.closure is not None:
+            return
+        module = function.namespace
+        for statement in module.body:
+            match statement:
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner), "defvjp" | "defjvp"), [*_, ast.Name(name)])):
+                    rule = namespaces.member(call.machine, module, name)
+                case ast.FunctionDef(decorator_list=[ast.Attribute(ast.Name(owner), "defjvp")]):
+                    rule = Function(statement, module)
+                case _:
+                    continue
+            if owner == function.name and isinstance(rule, Function):
+                yield rule
+
+
+@op("jax.{custom_jvp,custom_vjp}", "equinox.{filter_custom_jvp,filter_custom_vjp}", "flax.nnx.custom_vjp")
+def custom_derivative(call: Call, arguments: Arguments) -> Value:
+    if not arguments.positional:
+        return Partial(External(call.name), ())
+    return _CustomDerivative(element_of(arguments.positional[0]))
