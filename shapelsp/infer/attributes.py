@@ -44,6 +44,7 @@ _AMBIGUOUS = frozenset(
     "add copy count index split values items keys get update pop sort to float half double cpu cuda type apply format "
     "size dim numel partition round log repeat select requires_grad_ bfloat16 flatten compress put fill".split()
 )
+_STATIC_ATTRIBUTES = ("ndim", "size", "dtype", "sharding")
 _PARTS = "<parts>"
 _MAX_NAME = 80
 
@@ -206,12 +207,17 @@ def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bo
     if name == "ndim" and not value.name:
         return Int(rank_of(m.facts.settle_shape(value.shape)))
     # Compiled code is rarely annotated, and there a method's name is evidence enough of an array.
-    if (region := m.region) and (value.traced or region.library == "torch"):
+    traced = bool(m.regions) and (value.traced or any(getattr(each, "traced", False) for each in value.inputs))
+    if (region := m.region) and (traced or region.library == "torch"):
         family = ARRAY_CLASSES[region.library]
         if f"{family}.{name}" in OPERATIONS and name not in _AMBIGUOUS if called else name in ("at", "T", "mT"):
-            array = Array(value.shape, dtypes.ANY, region.library, value.traced)
+            array = Array(value.shape, dtypes.ANY, region.library, traced)
             return _of_family(m, family, array, name, node)
-    return part(m, value, name, f".{name}", node)
+    found = part(m, value, name, f".{name}", node)
+    if value.traced and isinstance(found, Unknown) and name not in _STATIC_ATTRIBUTES:
+        found = Unknown(found.cause, found.place)  # it may be a static field, until it is used as an array
+        found.inputs = (value,)
+    return found
 
 
 def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Value | None:

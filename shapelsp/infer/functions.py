@@ -277,6 +277,8 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
         m.consulted.add(Dependency("body", function.namespace.source.path, entry.key))
     if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
         return f"`{function.name}` is abstract, with no shape in its annotation"
+    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _lines(node) > 4 and not m.regions:
+        return "a string is not a constant"
     mark, limit, started = m.trail.mark(), m.limit, m.steps
     opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
     allowed = min(limit - started, budget.per_call, budget.total - m.callee_steps) if opens else limit - started

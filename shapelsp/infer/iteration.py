@@ -29,7 +29,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
-from shapelsp.shapes.shape import Run, is_ranked
+from shapelsp.shapes.shape import Run, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
@@ -108,7 +108,7 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
     if len(items) - len(spread) > count or not spread:
         if shape is not None:
             call.fail(f"the shape `[{call.spell(shape)}]` cannot be unpacked into {count} names")
-        if items and all(isinstance(item, Array) and is_ranked(item.shape) for item in items):
+        if items and all(isinstance(item, Array) and not _is_lost(item) for item in items):
             call.fail(f"{len(items)} arrays cannot be unpacked into {count} names")
         raise NotUnderstood("an unpacking does not fit")
     if shape is not None:
@@ -119,6 +119,11 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
     if isinstance(source, Array) or all(isinstance(element_of(item), Array) for item in items):
         call.equal(spread[0].count, missing)
     return (*items[:at], *(containers.refreshed(m, spread[0].element) for _ in range(missing)), *items[at + 1 :])
+
+
+def _is_lost(array: Array) -> bool:
+    """As one is that comes from a bare `Tensor` in a hint, which is often out of date."""
+    return any(run.count.cause for run in runs_of(array.shape))
 
 
 def _of_range(m: Machine, value: Range) -> Items:

@@ -185,7 +185,7 @@ def _external_path(name: str) -> Value:
 
 
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
-    name = _absolute(m, m.frame.namespace.source, statement) if statement.level else statement.module
+    name = absolute_name(m, m.frame.namespace.source, statement) if statement.level else statement.module
     if name is None:
         return Unknown("a relative import leaves the package")
     if statement.level and name.partition(".")[0] in PACKAGES:
@@ -195,7 +195,7 @@ def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
     return import_module(m, name)
 
 
-def _absolute(m: Machine, source: Source, statement: ast.ImportFrom) -> str | None:
+def absolute_name(m: Machine, source: Source, statement: ast.ImportFrom) -> str | None:
     if not statement.level:
         return statement.module
     parts = m.program.workspace.module_name(source.path).split(".")
@@ -209,7 +209,8 @@ def _imports_itself(m: Machine, namespace: Namespace, name: str) -> bool:
     """`from . import name` in a package's `__init__.py` names a submodule."""
     return any(
         isinstance(binding.statement, ast.ImportFrom)
-        and _absolute(m, namespace.source, binding.statement) == m.program.workspace.module_name(namespace.source.path)
+        and absolute_name(m, namespace.source, binding.statement)
+        == m.program.workspace.module_name(namespace.source.path)
         and any(alias.name == name for alias in binding.statement.names)
         for binding in namespace.bindings.get(name, [])[-1:]
     )

@@ -11,6 +11,7 @@ from shapelsp.infer import annotations as reader
 from shapelsp.infer import (
     attributes,
     branching,
+    calls,
     conformance,
     containers,
     definitions,
@@ -28,7 +29,7 @@ from shapelsp.infer.conditions import Condition, Test, any_of
 from shapelsp.infer.hints import ArrayHint, ClassHint, has_shape
 from shapelsp.infer.machine import Exhausted, Machine
 from shapelsp.infer.registry import on_discard, on_store_outer, on_with
-from shapelsp.infer.values import NONE, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
+from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
 from shapelsp.shapes.trail import MISSING
 
 # A handler for one of these means that the author expects a shape error there.
@@ -207,8 +208,13 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
     manager = m.narrow(expressions.evaluate(m, item.context_expr))
     call = Call(m, item.context_expr)
     on_with.fire(call, manager)
+    entered = _special(m, manager, "__enter__", (), item.context_expr)
     if item.optional_vars is not None:
-        assign(m, item.optional_vars, m.unknown("the value of a `with` is not followed", item.context_expr))
+        assign(m, item.optional_vars, entered)
+    if isinstance(manager, Instance):
+        completed = _with(m, node, at + 1)
+        _special(m, manager, "__exit__", (NONE, NONE, NONE), item.context_expr)
+        return completed
     if isinstance(manager, Native):
         return manager.around(call, lambda: _with(m, node, at + 1))
     callee = getattr(item.context_expr, "func", None)
@@ -220,6 +226,11 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
             return _with(m, node, at + 1)
 
     return _branch(m, Test(), expected_to_fail, lambda: True)
+
+
+def _special(m: Machine, manager: Value, name: str, given: tuple[Value, ...], node: ast.expr) -> Value:
+    method = attributes.method(m, manager, name, node) if isinstance(manager, Instance) else None
+    return calls.call(m, method, Arguments(given), node) if method else m.unknown("a `with` is not followed", node)
 
 
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:

@@ -67,6 +67,24 @@ def unchanged(call: Call, function: Item, *others: object, **options: object) ->
     return element_of(function)
 
 
+class _Managed(Native):
+    """A generator under `contextlib.contextmanager`. All of it is run on entry."""
+
+    binds = True
+
+    def __init__(self, generator: Value) -> None:
+        self.generator = generator
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        call.invoke_with(self.generator, arguments)
+        return call.unknown("a `with` is not followed")
+
+
+@op("contextlib.contextmanager")
+def context_manager(call: Call, func: Value) -> Value:
+    return _Managed(func)
+
+
 @op("functools.wraps")
 def wraps(call: Call, wrapped: object, *others: object, **options: object) -> Value:
     return External("functools.update_wrapper")
