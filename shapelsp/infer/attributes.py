@@ -70,7 +70,9 @@ def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = F
 def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> None:
     def store_in(one: Value) -> Value:
         on_store_attribute.fire(Call(m, node), one, name, value)
-        if isinstance(one, Instance) or (isinstance(one, Unknown) and one.attributes is not None):
+        if isinstance(one, Instance) and isinstance(classes.find_member(m, one.cls, name), Descriptor):
+            instances.forget_changeable(m, one, "a property's setter is not followed")
+        elif isinstance(one, Instance | Unknown) and one.attributes is not None:
             m.trail.set(one.attributes, name, value)
         elif isinstance(one, Native):
             one.store(Call(m, node), name, value)
@@ -129,8 +131,8 @@ def part(m: Machine, value: Unknown, key: object, suffix: str, node: Located) ->
     if table.parts is None:
         table.parts = {}
     if key not in table.parts:
-        # Items have no owner: `sizes[0]` and `sizes[-1]` may be one and the same.
-        owner = (value.owner, value.name) if suffix[0] == "." and value.owner and table is value else None
+        # Numbered items have no owner: `sizes[0]` and `sizes[-1]` may be one and the same.
+        owner = (value.owner, value.name) if suffix.startswith((".", "['")) and value.owner and table is value else None
         traced = value.traced and suffix[0] == "["
         table.parts[key] = made = Unknown(
             value.cause, value.place, traced=traced, name=value.name + suffix, owner=owner

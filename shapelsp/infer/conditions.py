@@ -30,7 +30,7 @@ class Undecided:
         return cast(Self, made)
 
 
-_conditions: WeakValueDictionary[Hashable, Undecided] = WeakValueDictionary()
+_conditions: WeakValueDictionary[object, Undecided] = WeakValueDictionary()
 
 
 class Test(Undecided):

@@ -31,6 +31,7 @@ from shapelsp.infer.values import (
     NONE,
     Arguments,
     Array,
+    Class,
     Dict,
     Either,
     Instance,
@@ -44,6 +45,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    given_kind,
     run_items,
 )
 from shapelsp.shapes import dtypes
@@ -107,7 +109,9 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
             element = value_of(m, hint.element, scope, origin.part("[]"), present)
             many = Many(element, Symbol(f"len({origin.name or '_'})", minimum=0))
         return Tuple((many,)) if hint.is_tuple else List((many,))
-    if isinstance(hint, DictHint):
+    if isinstance(hint, DictHint) and (
+        not origin.name or (not isinstance(hint.element, PlainHint) and type(hint.element) is not Hint)
+    ):
         return Dict(rest=value_of(m, hint.element, scope, origin.part("[]"), present))
     if isinstance(hint, CallableHint) and (has_shape(hint.returns) or isinstance(hint.returns, ClassHint)):
         return DeclaredCallable(hint, origin)
@@ -120,6 +124,8 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
             else None
         )
         return Instance(hint.cls, label=label or f"{hint.cls.name}[]")
+    if isinstance(hint, ClassHint) and "typing.TypedDict" in classes.ancestry(m, hint.cls).external:
+        return _typed_dict(m, hint.cls, origin)
     if isinstance(hint, ExternalHint) and hint.name in GENERICS:
         return GENERICS[hint.name](m, origin)
     return origin.unknown()
@@ -138,6 +144,18 @@ def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, presen
     return reduce(
         lambda rest, at: Either(Test(hint.libraries[at]), arrays[at], rest), range(len(arrays) - 1), arrays[-1]
     )
+
+
+def _typed_dict(m: Machine, cls: Class, origin: Origin) -> Value:
+    fields = classes.fields(m, cls).values()
+    if (origin.name or "").count(".") >= _MAX_PATH or not origin.name:
+        return origin.unknown()
+    scope = AxisScope(given_kind(origin.name), f"{origin.name}.", owner=object())
+    scope.declare(field.hint for field in fields)
+    known: dict[object, Value] = {
+        field.name: value_of(m, field.hint, scope, origin.part(f".{field.name}")) for field in fields
+    }
+    return Dict(known)
 
 
 def _plain(hint: PlainHint, origin: Origin) -> Value:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from shapelsp.infer import branching, budgets, containers, expressions, iteration, statements
 from shapelsp.infer.joins import is_traced, one_of, widen_slot
@@ -13,26 +13,26 @@ from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, 
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
-N = TypeVar("N")
-T = TypeVar("T")
 _PATIENCE = 12_000  # steps in one nest of loops, after which each gets one pass
 _MAX_ITEMS = 24  # of a list that is unrolled
 
 
-def _timed(run: Callable[[Machine, N], T]) -> Callable[[Machine, N], T]:
-    def timed(m: Machine, node: N) -> T:
-        outer = m.loop_started
-        m.loop_started = m.steps if outer is None else outer
-        try:
-            return run(m, node)
-        finally:
-            m.loop_started = outer
-
-    return timed
+def run(m: Machine, node: ast.For | ast.AsyncFor | ast.While) -> bool:
+    with _nest(m):
+        return _while(m, node) if isinstance(node, ast.While) else _for(m, node)
 
 
-@_timed
-def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
+@contextmanager
+def _nest(m: Machine) -> Iterator[None]:
+    outer = m.loop_started
+    m.loop_started = m.steps if outer is None else outer
+    try:
+        yield
+    finally:
+        m.loop_started = outer
+
+
+def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     items = _manageable(m, iteration.items_of(m, expressions.evaluate(m, node.iter), node.iter))
     if items and isinstance(first := items[0], Many):
         # A loop is taken to run at least once: an accumulator that starts as 0 or None is meant to be replaced.
@@ -67,8 +67,7 @@ def run_for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     return branching.gather(m, breaks, NONE if alive else None) is not None
 
 
-@_timed
-def run_while(m: Machine, node: ast.While) -> bool:
+def _while(m: Machine, node: ast.While) -> bool:
     breaks = branching.open_exits(m)
     endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
 
@@ -105,12 +104,11 @@ def run_while(m: Machine, node: ast.While) -> bool:
     return branching.gather(m, breaks, NONE if alive else None) is not None
 
 
-@_timed
 def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp) -> Value:
     frame = Frame(m.frame.namespace, None, m.frame, m.frame.local, m.frame.site, values=m.frame.values)
     frame.statements = m.frame.statements
     source = expressions.evaluate(m, node.generators[0].iter)
-    with m.running(frame):
+    with _nest(m), m.running(frame):
         items = _produce(m, node, 0, source)
     if isinstance(node, ast.SetComp):
         return m.unknown("a set is not followed", node)

@@ -18,6 +18,7 @@ from shapelsp.infer.values import (
     Dict,
     Either,
     External,
+    Function,
     Instance,
     Int,
     List,
@@ -124,6 +125,8 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
     if len(bindings) > 1:
         bindings = [binding for binding in bindings if not binding.fallback] or bindings
     last = bindings[-1]
+    if len(bindings) > 1 and last.fallback and isinstance(last.statement, FunctionNode):
+        return _overloads(m, namespace, name, bindings)
     defines = all(isinstance(b.statement, ast.Import | ast.ImportFrom | ast.ClassDef | FunctionNode) for b in bindings)
     if len(bindings) > 1 and last.conditional and not defines:
         return Unknown(f"`{name}` has several definitions", place)
@@ -246,6 +249,14 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
     circular: Value = Unknown("a definition refers to itself")
     value = m.program.remember(m, (statement, name), namespace, compute, circular)
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
+
+
+def _overloads(m: Machine, namespace: Namespace, name: str, bindings: list[Binding]) -> Value:
+    from shapelsp.infer.overloads import Overloads
+
+    options = [_value(m, namespace, name, binding.statement) for binding in bindings]
+    functions = [option for option in options if isinstance(option, Function)]
+    return Overloads(functions) if functions == options else Unknown(f"`{name}` is overloaded")
 
 
 def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:

@@ -7,7 +7,7 @@ from functools import reduce
 
 from shapelsp.infer import containers, operators
 from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
+from shapelsp.infer.coercion import NotUnderstood, to_str
 from shapelsp.infer.conditions import Test, all_of, any_of
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.joins import join, one_of, widen
@@ -23,6 +23,7 @@ from shapelsp.infer.values import (
     Items,
     List,
     Many,
+    Native,
     Range,
     Tuple,
     Value,
@@ -43,6 +44,28 @@ _EMPTY = Tuple(())
 @op("builtins.tuple", "torch.Size")
 def make_tuple(call: Call, iterable: Value = _EMPTY) -> Value:
     return Tuple(call.items(iterable))
+
+
+class _NamedTuple(Native):
+    def __init__(self, fields: tuple[str, ...]) -> None:
+        self.fields = fields
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        values = exact(arguments.positional) or ()
+        given = dict(zip(self.fields, values)) | arguments.named
+        return (
+            Tuple(tuple(given[name] for name in self.fields), self.fields) if set(given) == set(self.fields) else None
+        )
+
+
+@op("collections.namedtuple")
+def named_tuple(call: Call, typename: object, field_names: str | list[Value], **options: object) -> Value:
+    names = (
+        field_names.replace(",", " ").split()
+        if isinstance(field_names, str)
+        else [to_str(call, each) for each in field_names]
+    )
+    return _NamedTuple(tuple(names))
 
 
 @op("builtins.{list,iter}", "builtins.list.copy")
