@@ -59,6 +59,8 @@ class AxisNames:
 
     def at(self, line: int, column: int) -> Mention | None:
         """A cursor on the `*` or just after the name counts."""
+        if not self._has_quote(line):
+            return None
         on_line = (mention for mention in self.mentions if mention.span.line == line)
         return next((m for m in on_line if m.span.end_column - len(m.key) <= column <= m.span.end_column), None)
 
@@ -80,8 +82,7 @@ class AxisNames:
     def choices(self, line: int, column: int) -> Choices | None:
         """None outside a dim string."""
         offset = self._offset(line, column)
-        before = self._text[self._starts[line - 1] : offset]
-        if "'" not in before and '"' not in before:  # spares the scan for most keystrokes
+        if not self._has_quote(line):
             return None
         dims = next((dims for dims in self._strings if 0 <= offset - dims.start <= len(dims.text)), None)
         if dims is None:
@@ -143,6 +144,11 @@ class AxisNames:
             elif token.kind == "symbolic":
                 for name in _NAME_IN_FORMULA.finditer(token.text):
                     yield Mention(self._span(start + name.start(), start + name.end()), name[0], False, dims)
+
+    def _has_quote(self, line: int) -> bool:
+        """Spares most requests the scan, at the price of the middle lines of a triple-quoted dim string."""
+        text = self._text[self._offset(line, 1) : self._offset(line + 1, 1)]
+        return "'" in text or '"' in text
 
     def _offset(self, line: int, column: int) -> int:
         return self._starts[min(line, len(self._starts)) - 1] + column - 1

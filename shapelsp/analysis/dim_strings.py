@@ -10,7 +10,7 @@ from shapelsp.syntax.scanner import Token, tokens
 
 Role = Literal["parameter", "return", "variable"]
 
-_RENAMING = re.compile(r"(\w+) as (\w+)|^(\w+) = (?:\w+\.)?(\w+)$", re.MULTILINE)
+_RENAMING = re.compile(r"\b([A-Z]\w*+) as (\w+)|^(\w++) = (?:\w+\.)?(\w+)$", re.MULTILINE)
 _LITERAL = re.compile(r"""[rRuUfF]{0,2}(?:("{3}|'{3})((?s:.*?))\1|(["'])((?:\\(?s:.)|(?!\3)[^\\\n])*)\3?)""")
 _ANOTHER_ARGUMENT = re.compile(r"\s*,\s*[\w\"']")
 _QUOTED_TYPE = re.compile(r"\s*[\w.]+(?:\[| \|)")
@@ -89,14 +89,14 @@ class _Reader:
                     self._role, self._owner = "return", ""
             elif piece == ":" and len(brackets) == (self._role == "parameter"):
                 self._owner = word if self._role != "return" else ""
-            elif token.kind == "string" and token.start >= read_to and (found := _LITERAL.match(text, token.start)):
-                read_to = found.end()
-                begin, end = found.span(2 if found[1] else 4)
-                if brackets and brackets[-1]:
-                    if not _ANOTHER_ARGUMENT.match(text, read_to):  # which would make it a quoted array type
+            elif token.kind == "string" and token.start >= read_to and token.start > start:  # not a docstring
+                if found := _LITERAL.match(text, token.start):
+                    read_to = found.end()
+                    begin, end = found.span(2 if found[1] else 4)
+                    if not brackets or not brackets[-1]:
+                        yield from self._statement(begin, end) if _QUOTED_TYPE.match(text, begin, end) else ()
+                    elif not _ANOTHER_ARGUMENT.match(text, read_to):  # which would make it a quoted array type
                         yield DimString(begin, text[begin:end], self._scope, self._role, self._owner)
-                elif token.start > start and _QUOTED_TYPE.match(text, begin, end):
-                    yield from self._statement(begin, end)
             word = piece if token.kind == "word" else ""
         return len(text)
 

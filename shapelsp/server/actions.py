@@ -10,10 +10,12 @@ from shapelsp.analysis.fixing import best_fix
 from shapelsp.analysis.suppressing import suppression_edit
 from shapelsp.rules.base import Finding
 from shapelsp.server.checker import Result
+from shapelsp.server.diagnostics import abridged
 from shapelsp.syntax.edits import overlap
 from shapelsp.syntax.spans import Edit, Span
 
 QUICK_FIX, ANNOTATE, FIX_ALL = "quickfix", "refactor.rewrite", "source.fixAll.shapelsp"
+_LONGEST_HINT = 72
 
 
 class Action(NamedTuple):
@@ -29,10 +31,11 @@ def inlay_hints(result: Result, uri: str, visible: Span) -> Iterator[types.Inlay
     buffer, annotator = result.buffer, Annotator(result.view)
     for hint in result.view.hints(visible.line, visible.end_line):
         edits = buffer.text_edits(annotator.edits(hint))
-        is_return = hint.note.kind == "return"
+        is_return, text = hint.note.kind == "return", abridged(hint.note.text, _LONGEST_HINT)
         yield types.InlayHint(
             position=buffer.location(hint.place).range.start,
-            label=f"-> {hint.note.text}" if is_return else f": {hint.note.text}",
+            label=f"-> {text}" if is_return else f": {text}",
+            tooltip=hint.note.text if text != hint.note.text else None,
             kind=types.InlayHintKind.Type,
             padding_left=is_return,
             text_edits=edits[buffer.document(uri)] if len(edits) == 1 else None,  # they cannot reach another cell

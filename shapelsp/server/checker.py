@@ -5,7 +5,6 @@ later ones in case the typing goes on.
 """
 
 import asyncio
-import gc
 import logging
 import threading
 import time
@@ -23,6 +22,7 @@ from pygls.uris import from_fs_path
 from shapelsp.analysis import Analysis, Cancelled
 from shapelsp.analysis.failures import describe, internal_error
 from shapelsp.analysis.views import Change, View, draft_view, file_view, project_view
+from shapelsp.server import garbage
 from shapelsp.server.buffers import Buffer, Document
 from shapelsp.server.options import FolderOptions
 from shapelsp.server.projects import Projects, is_installed
@@ -131,7 +131,7 @@ class Checker:
                 await self._round()
                 self._listener.idle()
                 await self._pause(time.monotonic() + _BEFORE_COLLECTING)
-                await self._compute(_collect_garbage)
+                await self._compute(garbage.collect_all)
             except Cancelled:
                 pass
             except Exception:
@@ -146,8 +146,10 @@ class Checker:
             _log.exception("could not apply the changes; reading everything again")
             await self._compute(self._projects.reset)
         for buffer in buffers:
-            await self._check(buffer, generation, self._draft if buffer is buffers[0] else self._file)
-            if self._results[buffer.uri].stage is Stage.DRAFT:
+            stage = await self._check(buffer, generation, self._draft if buffer is buffers[0] else self._file)
+            if buffer is buffers[0]:
+                await self._compute(garbage.collect_recent)
+            if stage is Stage.DRAFT:
                 await self._pause(self._typed_at + _BEFORE_FILE)
                 await self._check(buffer, generation, self._file)
         await self._pause(self._typed_at + _BEFORE_PROJECT)
@@ -164,7 +166,7 @@ class Checker:
         if self._interrupted.is_set():
             raise Cancelled
 
-    async def _check(self, buffer: Buffer, generation: int, step: Callable[[Buffer, Result], Result]) -> None:
+    async def _check(self, buffer: Buffer, generation: int, step: Callable[[Buffer, Result], Result]) -> Stage:
         if self._interrupted.is_set():
             raise Cancelled
         earlier = self._results.get(buffer.uri)
@@ -183,12 +185,15 @@ class Checker:
         self._results[buffer.uri] = result = replace(result, generation=generation)
         self._announce()
         self._listener.checked(result)
+        return result.stage
 
     def _draft(self, buffer: Buffer, earlier: Result) -> Result:
         project = self._projects.of(buffer.path)
         if buffer is not earlier.buffer and not is_installed(buffer.path):
             change = Change(buffer.path, earlier.buffer.text, buffer.text)
-            if view := draft_view(project.analysis, change, earlier.view, self._interrupted.is_set):
+            with garbage.put_off():
+                view = draft_view(project.analysis, change, earlier.view, self._interrupted.is_set)
+            if view:
                 return Result(buffer, view, self._others(project.analysis, view), Stage.DRAFT, project.loaded)
         return self._file(buffer, earlier)
 
@@ -216,7 +221,7 @@ class Checker:
         view = project_view(project.analysis, path, earlier.view, cancelled, progress)
         if not project.loaded:
             project.loaded = True
-            gc.freeze()  # or a keystroke would now and then wait a second while the collector walks the project
+            garbage.set_aside()
         inputs |= self._projects.inputs(path, cancelled)
         return Result(earlier.buffer, view, self._others(project.analysis, view), Stage.PROJECT)
 
@@ -250,9 +255,3 @@ class Checker:
     def _announce(self) -> None:
         self._news.set()
         self._news = asyncio.Event()
-
-
-def _collect_garbage() -> None:
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()

@@ -25,7 +25,7 @@ def serve() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the thread that reads would keep an interrupted process alive
     threading.stack_size(_STACK_BYTES)
     sys.setswitchinterval(0.001)  # a message passes between threads several times, each time behind the analysis
-    gc.set_threshold(20_000, 5, 10)  # most of a syntax tree survives, but each collection must stay short
+    gc.set_threshold(100_000, 10, 10)  # syntax trees are millions of objects that all survive
     session = Session(_version())
     register_requests(session)
     _start_log(session)

@@ -107,3 +107,11 @@ def test_a_client_without_markdown_gets_plain_text(launch, root):
     uri = editor.open(root / "model.py", MODEL)
     assert editor.hover(uri, "|mask: ").splitlines()[:2] == ["mask: Float[batch seq]", "- `batch`: from `x`, line 11"]
     assert editor.hover(uri, "def for|ward").startswith("Proven: ")
+
+
+def test_a_long_hint_is_cut_and_shown_whole_on_hover(editor, root):
+    dims = " ".join(f"axis_{number}" for number in range(20))
+    uri = editor.open(root / "long.py", f'{HEADER}def f(x: Float[Tensor, "{dims}"]):\n    y = x\n')
+    (hint,) = editor.raw_hints(uri)
+    assert len(hint["label"]) < 80 and hint["label"].endswith("axis_19]")
+    assert hint["tooltip"] == f"Float[{dims}]"
