@@ -39,7 +39,7 @@ class Daemon:
             self._edited = True
             self._stamps.setdefault(path, _stamp(path))
 
-    def start(self, module: Module, path: str, wanted: bool) -> None:
+    def start(self, module: Module, path: str) -> None:
         Daemon.running = self
         self._shown.pop(module.name, None)
         if self._edited or len(module.build) < self._build_size:  # nothing is parsed when a file is deleted
@@ -52,12 +52,18 @@ class Daemon:
             self._markers[module.name] = self._readings
         if self._outdated or not path.endswith(".pyi"):
             module.set_marker(self._markers.get(module.name, 0))
-        if wanted:
-            self._link_compile_sites(module, path)
 
-    def shown(self, name: str, path: str) -> list[Message]:
+    def link_compile_sites(self, module: Module, path: str) -> None:
+        """A deleted file starts no module, yet can leave a `# shapelsp: ignore` in this one unused."""
+        with suppress(SettingsError):
+            analysis = self._projects.analysis(path)
+            if "shapelsp:" in (analysis.workspace.text(path) or ""):
+                for file in analysis.dependencies(path) - {path}:
+                    module.link(analysis.workspace.module_name(file), module.name)
+
+    def shown(self, name: str, path: str, alone: bool) -> list[Message]:
         """The messages of a module, which dmypy is taken to hold from now on."""
-        self._shown[name] = _Shown(path, self._messages(path))
+        self._shown[name] = _Shown(path, self._messages(path, alone))
         return self._shown[name].messages
 
     def needs_restart(self) -> bool:
@@ -75,18 +81,9 @@ class Daemon:
         self._projects.forget()
         self._outdated = {name for name, (path, messages) in self._shown.items() if messages != self._messages(path)}
 
-    def _link_compile_sites(self, module: Module, path: str) -> None:
-        """dmypy revisits a module with messages at every update. One with none gains some if a deletion leaves one of
-        its comments unused."""
-        with suppress(SettingsError):
-            analysis = self._projects.analysis(path)
-            if "shapelsp:" in (analysis.workspace.text(path) or ""):
-                for file in analysis.dependencies(path) - {path}:
-                    module.link(analysis.workspace.module_name(file), module.name)
-
-    def _messages(self, path: str) -> list[Message]:
+    def _messages(self, path: str, alone: bool = False) -> list[Message]:
         try:
-            return self._projects.messages(path)
+            return self._projects.messages(path, alone=alone)
         except SettingsError as error:  # an exception would end the daemon
             return [Message(Span(path, 1, 1, 1, 1), "error", str(error), EVERY_RULE)]
 

@@ -14,9 +14,10 @@ from shapelsp.project.settings import SettingsError
 from shapelsp.rules import RULE_NAMES
 
 from .daemon import Daemon
+from .head_start import HeadStart
 from .internals import Module, error_codes, import_folders, stop, stop_unsupported
 from .messages import EVERY_RULE, Message, fingerprint
-from .projects import Projects
+from .projects import Projects, Target
 
 _CODES = error_codes(EVERY_RULE, RULE_NAMES)
 
@@ -24,7 +25,9 @@ _CODES = error_codes(EVERY_RULE, RULE_NAMES)
 class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        self._projects = Projects(options.shadow_file or [], options.python_executable)
+        target = Target(options.shadow_file or [], options.python_executable)
+        self._projects = Projects(target)
+        self._head_start = HeadStart(target)
         self._daemon = Daemon(self._projects) if options.fine_grained_incremental else None
         self._started: set[str] = set()
         self._reported: set[str] = set()
@@ -34,19 +37,23 @@ class ShapePlugin(Plugin):
         return self._on_str if fullname == "builtins.str" and not self._analysing_str else None
 
     def report_config_data(self, ctx: ReportConfigContext) -> str | None:
-        if not _is_source(ctx.path):
-            return None
-        if not ctx.is_check:
+        if not ctx.is_check and _is_source(ctx.path):
             self._require_started(ctx.id)
-        # A wrong guess at what is silenced leaves a fingerprint that never matches, which costs only time.
-        if ctx.id not in self._reported and self._is_likely_silenced(ctx.id, ctx.path):
-            return None
-        path = os.path.abspath(ctx.path)
-        return fingerprint(self._daemon.shown(ctx.id, path) if self._daemon else self._messages(path))
+        # A wrong guess at what is reported leaves a fingerprint that never matches, which costs only time.
+        if ctx.id in self._reported or self._is_likely_reported(ctx.id, ctx.path):
+            return fingerprint(self._messages(ctx.id, os.path.abspath(ctx.path)))
+        return None
 
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
+        """mypy calls this for each file that it parses: first those that it was given, then what they import."""
+        path = os.path.abspath(file.path)
         if self._daemon:
-            self._daemon.parsed(os.path.abspath(file.path))
+            self._daemon.parsed(path)
+        if not self._started:  # or this is an update in dmypy
+            if not self._is_likely_reported(file.fullname, path):
+                self._head_start.begin()
+            elif not self._projects.has_messages(path):
+                self._head_start.add(path)
         return []
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
@@ -74,15 +81,22 @@ class ShapePlugin(Plugin):
         installed = self.options.no_silence_site_packages and _is_installed(path)
         wanted = _is_source(path) and not installed and not module.is_silenced()
         if self._daemon:
-            self._daemon.start(module, path, wanted)
+            self._daemon.start(module, path)
         if wanted:
             self._reported.add(module.name)
-            for message in self._daemon.shown(module.name, path) if self._daemon else self._messages(path):
+            for message in self._messages(module.name, path):
                 module.report(message.span[1:], message.severity, message.text, _CODES[message.code])
+            if self._daemon:
+                self._daemon.link_compile_sites(module, path)
 
-    def _messages(self, path: str) -> list[Message]:
+    def _messages(self, name: str, path: str) -> list[Message]:
+        self._head_start.wait_for_regions()
+        is_worker = bool(getattr(self.options, "num_workers", 0) and self._started)  # mypy 1.15 has none
+        alone = is_worker or self._head_start.is_running()
+        if self._daemon:
+            return self._daemon.shown(name, path, alone)
         try:
-            return self._projects.messages(path)
+            return self._projects.messages(path, alone=alone)
         except SettingsError as error:
             stop(str(error))
 
@@ -90,12 +104,12 @@ class ShapePlugin(Plugin):
         if name not in self._started:
             stop_unsupported(f"it was not called for `{name}` (if another plugin handles `str`, list shapelsp first)")
 
-    def _is_likely_silenced(self, name: str, path: str) -> bool:
-        path = os.path.abspath(path)
+    def _is_likely_reported(self, name: str, path: str) -> bool:
         return (
-            _is_installed(path)
-            or any(is_within(path, folder) for folder in self._foreign_folders)
-            or self.options.clone_for_module(name).ignore_errors
+            not _is_installed(path)
+            and _is_source(path)
+            and not any(is_within(os.path.abspath(path), folder) for folder in self._foreign_folders)
+            and not self.options.clone_for_module(name).ignore_errors
         )
 
     @cached_property
@@ -112,4 +126,4 @@ def _is_source(path: str) -> bool:
 
 
 def _is_installed(path: str) -> bool:
-    return any(part in SITE_FOLDERS for part in path.split(os.sep))
+    return not set(SITE_FOLDERS).isdisjoint(path.split(os.sep))

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from shapelsp.analysis import Analysis
 from shapelsp.analysis.fixing import file_text
@@ -23,20 +24,28 @@ from .messages import Message, from_findings, revealed_shapes
 _CHECKED_SINGLY = 4
 
 
+class Target(NamedTuple):
+    """What mypy's options say of the code."""
+
+    shadow_files: Sequence[Sequence[str]]  # each file with the one to read in its place
+    python: str | None
+
+
 class _Project:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, cancelled: Callable[[], bool]) -> None:
         self.analysis = analysis
+        self._cancelled = cancelled
         self._findings: dict[str, list[Finding]] = {}
         self._asked: list[str] = []
 
-    def messages(self, path: str) -> list[Message]:
+    def messages(self, path: str, alone: bool) -> list[Message]:
         if is_excluded(path, self.analysis.settings):
             return []
         if path not in self._findings:
             self._asked.append(path)
-            batch = {path, *self._neighbours()} - self._findings.keys()
+            batch = {path} if alone else {path, *self._neighbours()} - self._findings.keys()
             self._findings |= {file: [] for file in batch}
-            for finding in self.analysis.check(batch).findings:
+            for finding in self.analysis.check(batch, cancelled=self._cancelled).findings:
                 self._findings[finding.span.path].append(finding)
         return [*from_findings(self._findings[path], self.analysis.workspace), *revealed_shapes(self.analysis, path)]
 
@@ -50,18 +59,23 @@ class _Project:
 class Projects:
     """Paths are absolute. Files and settings are read once, until `forget`."""
 
-    def __init__(self, shadow_files: Sequence[Sequence[str]], python: str | None) -> None:
-        self._shadows = {os.path.abspath(source): shadow for source, shadow in shadow_files}
-        self._python = None if python == sys.executable else python
+    def __init__(self, target: Target, *, jobs: int = 1, cancelled: Callable[[], bool] = lambda: False) -> None:
+        self._shadows = {os.path.abspath(source): shadow for source, shadow in target.shadow_files}
+        self._python = None if target.python == sys.executable else target.python
+        self._jobs = jobs
+        self._cancelled = cancelled
         self._by_folder: dict[str, _Project] = {}
         self._by_settings: dict[Settings, _Project] = {}
         self._messages: dict[str, list[Message]] = {}
 
-    def messages(self, path: str) -> list[Message]:
-        """Raises `SettingsError`."""
+    def messages(self, path: str, *, alone: bool = False) -> list[Message]:
+        """`alone` leaves the files around it to other processes. Raises `SettingsError`."""
         if path not in self._messages:
-            self._messages[path] = self._project(path).messages(path)
+            self._messages[path] = self._project(path).messages(path, alone)
         return self._messages[path]
+
+    def has_messages(self, path: str) -> bool:
+        return path in self._messages
 
     def analysis(self, path: str) -> Analysis:
         """Raises `SettingsError`."""
@@ -75,7 +89,7 @@ class Projects:
         if folder not in self._by_folder:
             settings = load_settings(folder)
             if settings not in self._by_settings:
-                self._by_settings[settings] = _Project(self._open(settings))
+                self._by_settings[settings] = _Project(self._open(settings), self._cancelled)
             self._by_folder[folder] = self._by_settings[settings]
         return self._by_folder[folder]
 
@@ -84,7 +98,7 @@ class Projects:
             with suppress(SettingsError):  # mypy runs its `--python-executable`, so it also takes a shim
                 find_environment(named := replace(settings, python=self._python))
                 settings = named
-        analysis = Analysis(settings)
+        analysis = Analysis(settings, jobs=self._jobs)
         for path, shadow in self._shadows.items():
             with suppress(SourceError):  # which mypy reports
                 analysis.set_overlay(path, file_text(path, read_bytes(shadow, MAX_SOURCE_BYTES)))

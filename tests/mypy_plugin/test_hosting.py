@@ -1,7 +1,11 @@
-"""`shapelsp mypy`, other plugins, and a mypy on which the plugin cannot work."""
+"""`shapelsp mypy`, other plugins, the second process, and a mypy on which the plugin cannot work."""
+
+import time
 
 import pytest
-from support.checking import BAD_AXIS, LUCKY
+from shapelsp.mypy_plugin import head_start
+from shapelsp.mypy_plugin.projects import Projects, Target
+from support.checking import BAD_AXIS, LUCKY, runs  # noqa: F401
 
 # Makes `magic()` an int, and is named by a path from the configuration's folder.
 THEIR_PLUGIN = """\
@@ -79,3 +83,20 @@ def test_a_mypy_that_breaks_the_plugin_fails_the_run(plugin, options, mypy, proj
     assert output.code == 2
     assert "shapelsp: error: the plugin does not work with this mypy" in output.text
     assert "Traceback" not in output.text
+
+
+def test_the_head_start_fills_the_cache_and_imports_none_of_the_project(project, runs, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(head_start, "available_cores", lambda: 2)
+    project.write("json.py", "open('ran', 'w')\n")
+    paths = [project.write(f"m{number}.py", BAD_AXIS) for number in range(8)]
+    target = Target([], None)
+    ahead = head_start.HeadStart(target)
+    for path in paths:
+        ahead.add(path)
+    ahead.begin()
+    ahead.wait_for_regions()
+    while ahead.is_running():
+        time.sleep(0.05)
+    assert [message.code for path in paths for message in Projects(target).messages(path)] == ["invalid-axis"] * 8
+    assert runs == []
+    assert not (project.root / "ran").exists()
