@@ -4,7 +4,8 @@
 
 mypy reads the libraries of this environment, torch included. A cold run starts with mypy's cache and shapelsp's both
 empty, and a warm run follows with nothing changed. The two set-ups take turns. Exits with 1 if, in median wall time,
-the plugin adds over 20% to a cold run or over 0.5 s to a warm one.
+the plugin adds over 20% to a cold run or over 0.5 s to a warm one. A cold run needs two idle cores, since the plugin
+analyses in a second process. Do not edit shapelsp meanwhile: that empties its cache.
 """
 
 import argparse

@@ -1,11 +1,14 @@
 """`shapelsp mypy`, other plugins, the second process, and a mypy on which the plugin cannot work."""
 
+import sys
 import time
 
 import pytest
 from shapelsp.mypy_plugin import head_start
 from shapelsp.mypy_plugin.projects import Projects, Target
 from support.checking import BAD_AXIS, LUCKY, runs  # noqa: F401
+from support.type_checking import Mypy
+from test_installation import copy_of_project, run
 
 # Makes `magic()` an int, and is named by a path from the configuration's folder.
 THEIR_PLUGIN = """\
@@ -36,6 +39,16 @@ class Renaming(ShapePlugin):
 def plugin(version):
     return Renaming
 """
+
+
+def test_the_plugin_loads_from_a_wheel(project, tmp_path):
+    """The other tests use the editable install."""
+    options = ["--no-deps", "--no-compile", "--target", tmp_path / "packages"]
+    run(sys.executable, "-m", "pip", "install", *options, copy_of_project(tmp_path / "sources"))
+    mypy = Mypy(project, tmp_path / "packages")
+    assert str(tmp_path) in mypy.python("-c", "import shapelsp.mypy_plugin.hooks as h; print(h.__file__)").text
+    project.write("a.py", BAD_AXIS)
+    assert mypy("a.py").found == [("a.py", 4, "invalid-axis")]
 
 
 def test_the_launcher_keeps_the_users_configuration_and_plugins(each_mypy, project):

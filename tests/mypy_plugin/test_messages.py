@@ -57,7 +57,7 @@ def test_codes_on_the_command_line_and_in_json(mypy, project):
 
 
 def test_reveal_type_notes_the_shape(each_mypy, project):
-    body = "    reveal_type(x.T)\n    typing.reveal_type(x.T @ x)\n    reveal_type(x.mystery())\n    reveal_type(1)\n"
+    body = "    y = reveal_type(x.T)\n    typing.reveal_type(y @ x)\n    reveal_type(x.mystery())\n    reveal_type(1)\n"
     project.write("a.py", FUNCTION + body + "import typing\n")
     output = each_mypy("a.py")
     assert output.code == 0

@@ -50,7 +50,7 @@ class Output(NamedTuple):
 
 
 class Mypy:
-    """For the `project` fixture. `packages` is a folder with another version of mypy."""
+    """For the `project` fixture. `packages` is a folder with packages to use instead of the installed ones."""
 
     def __init__(self, project, packages=None):
         self._project = project
