@@ -12,6 +12,7 @@ from shapelsp.server.diagnostics import abridged
 from shapelsp.syntax.spans import Label, Span
 
 _MAX_REGIONS = 5
+_MARKUP = re.compile(r"```python\n|\n```|\[(?P<link>[^\[\]]*)\]\([^()]*#L\d+\)|^\*\*(?P<bold>[\w ]+)\*\*", re.MULTILINE)
 
 
 def hover(result: Result, line: int, column: int) -> Label | None:
@@ -29,9 +30,7 @@ def hover(result: Result, line: int, column: int) -> Label | None:
 
 
 def as_plain_text(markdown: str) -> str:
-    return re.sub(
-        r"\[([^\[\]]*)\]\([^()]*#L\d+\)", r"\1", re.sub(r"```python\n|\n```|\*\*(?=[A-Z])|(?<=n)\*\*", "", markdown)
-    )
+    return _MARKUP.sub(lambda found: found["link"] or found["bold"] or "", markdown)
 
 
 def _note(result: Result, note: ShapeNote) -> str:

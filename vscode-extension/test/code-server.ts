@@ -70,6 +70,7 @@ export class Workbench {
     const address = await listening(this.server);
     this.browser = await chromium.launch({
       executablePath: required("CHROMIUM"),
+      env,
       timeout: PATIENCE,
       args: [
         ...["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"],
