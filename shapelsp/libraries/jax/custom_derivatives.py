@@ -18,10 +18,13 @@ class _CustomDerivative(Wrapper):
     def call(self, call: Call, arguments: Arguments) -> Value:
         m = call.machine
         if any(trace.opening.mode is Mode.DIFFERENTIATED for trace in open_traces(m)):
-            for rule in self._rules(call):
-                # Only the last argument, the tangents or the cotangent, is sure to be traced.
+            for method, rule in self._rules(call):
+                # The primals, tangents and cotangent come last. What is before them may be any Python value.
                 count = len(rule.node.args.posonlyargs + rule.node.args.args)
-                given = [Unknown("an argument of a derivative's rule", traced=at == count - 1) for at in range(count)]
+                first_traced = count - (2 if method == "defjvp" else 1)
+                given = [
+                    Unknown("an argument of a derivative's rule", traced=at >= first_traced) for at in range(count)
+                ]
                 with m.silence():
                     call.invoke(rule, *given)
         return call.invoke_with(self.function, arguments)
@@ -29,21 +32,23 @@ class _CustomDerivative(Wrapper):
     def attribute(self, call: Call, name: str) -> Value | None:
         return External("functools.update_wrapper") if name.startswith("def") else None  # it gives its argument back
 
-    def _rules(self, call: Call) -> Iterator[Function]:
+    def _rules(self, call: Call) -> Iterator[tuple[str, Function]]:
         """Those that the function's own module gives to `defjvp` or, as the backward pass, to `defvjp`."""
         if not isinstance(function := self.function, Function) or function.closure is not None:
             return
         module = function.namespace
         for statement in module.body:
             match statement:
-                case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner), "defvjp" | "defjvp"), [*_, ast.Name(name)])):
+                case ast.Expr(
+                    ast.Call(ast.Attribute(ast.Name(owner), "defvjp" | "defjvp" as method), [*_, ast.Name(name)])
+                ):
                     rule = namespaces.member(call.machine, module, name)
-                case ast.FunctionDef(decorator_list=[ast.Attribute(ast.Name(owner), "defjvp")]):
+                case ast.FunctionDef(decorator_list=[ast.Attribute(ast.Name(owner), "defjvp" as method)]):
                     rule = Function(statement, module)
                 case _:
                     continue
             if owner == function.name and isinstance(rule, Function):
-                yield rule
+                yield method, rule
 
 
 @op("jax.{custom_jvp,custom_vjp}", "equinox.{filter_custom_jvp,filter_custom_vjp}", "flax.nnx.custom_vjp")

@@ -138,5 +138,5 @@ def _emit(
     span: Span | None = None,
     cure: str = _CURE,
 ) -> None:
-    where = span or checker.place.span
+    where, fails = span or checker.place.span, fails and not checker.is_optional
     m.emit(CheckedPytree(span=where, message=message, fails=fails, help=cure, related=related, checker=checker.name))

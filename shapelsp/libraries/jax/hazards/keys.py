@@ -36,6 +36,7 @@ _REPEATING = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.G
 class _Use(NamedTuple):
     node: ast.expr  # the key, as an argument
     function: str
+    helper: str | None  # the callee that the key is passed to, if that is not the consumer itself
 
 
 @on_operation
@@ -56,7 +57,8 @@ def _operated(call: Call, arguments: Arguments) -> None:
     for frame in reversed(m.frames):
         if node is not None:
             written = next((each for each in argument_nodes(node) if frame.values.get(each) in aliases), None)
-            if written is None or _is_reused(m, frame, _Use(written, call.short_name)):
+            helper = ast.unparse(node.func) if isinstance(node, ast.Call) and node is not call.node else None
+            if written is None or _is_reused(m, frame, _Use(written, call.short_name, helper)):
                 return
         node = frame.site.node if frame.function is not None and frame.site is not None else None
 
@@ -88,7 +90,8 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
     else:
         message = f"`{text}` was already consumed by `{first.function}`, so these random numbers are not independent"
     related = () if first.node is use.node else (Label(source.span(first.node), "it is consumed here"),)
-    fails = (first.function == "split") == (use.function == "split")
+    replayed = use.helper is not None and use.helper == first.helper and first.node is not use.node
+    fails = (first.function == "split") == (use.function == "split") and not replayed
     m.emit(KeyReuse(span=source.span(use.node), message=message, fails=fails, help=_CURE, related=related))
     return True
 
@@ -106,7 +109,9 @@ def _is_closed_over_by_loop(m: Machine, frame: Frame, holder: Frame, use: _Use) 
 
 
 def _is_on_every_pass(frame: Frame) -> bool:
-    """The interpreter may run the body of a `while` just once."""
+    """The interpreter may run a comprehension, or the body of a `while`, just once."""
+    if frame is not function_frame(frame):
+        return True
     loop = frame.statements[-2] if len(frame.statements) > 1 else None
     return isinstance(loop, ast.While) and not isinstance(loop.body[-1], ast.Break | ast.Return | ast.Raise)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
@@ -29,6 +30,10 @@ def _wrapped(call: Call, jitted: Transformed) -> None:
     frame, loop = found
     if frame is not m.frame and (frame is not m.frames[-2] or not _is_long(m, frame, loop)):
         return  # further down, each pass is likely to be another computation
+    between = frame.statements[frame.statements.index(loop) :] + (m.frame.statements if frame is not m.frame else [])
+    decorators = getattr(m.frame.function and m.frame.function.node, "decorator_list", ())
+    if (decorators and frame is not m.frame) or any(isinstance(each, ast.If | ast.Try) for each in between):
+        return  # it may be made once, and kept
     node = argument_node(call, jitted.function)
     if jitted.name == "flax.nnx.jit" and not _varies(loop, frame, m, node):
         what = "wrapper"
@@ -54,9 +59,13 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
         return
     if (jitted, "retrace") in m.remembered:
         maker, made_in, event = m.remembered[jitted, "retrace"]
-        # Otherwise the loop only collects functions.
-        if maker in m.frames and any(made_in in frame.statements for frame in m.frames):
+        if not any(made_in in frame.statements for frame in m.frames):
+            return  # the loop only collects functions
+        if maker in m.frames:
             m.emit(event)
+        elif isinstance(factory := maker.site and maker.site.node, ast.Call) and maker.site:
+            if not _varies(made_in, m.frame, m, factory):  # each pass asks the factory for the same thing
+                m.emit(replace(event, span=maker.site.span, related=(jitted.opening.site, *event.related)))
         return
     static = frozenset() if jitted.filtered else jitted.selected(call, "static") or frozenset()
     for key, value in [*enumerate(exact(arguments.positional) or ()), *arguments.named.items()]:
