@@ -51,7 +51,9 @@ def _printed(call: Call, once: str) -> None:
     values = [m.narrow(m.frame.values.get(node) or call.unknown()) for node in shown]
     if any(each.format_spec and holds_tracer(m.frame.values.get(each.value) or Const("")) for each in formatted):
         return  # that fails, and is reported as such
-    if any(holds_tracer(value) or any(map(holds_tracer, getattr(value, "inputs", ()))) for value in values):
+    # A field of a traced argument may be static, but the result of an unknown call on a tracer is taken to be one.
+    computed = [value for node, value in zip(shown, values) if not isinstance(node, ast.Attribute)]
+    if any(map(holds_tracer, [*values, *(each for value in computed for each in getattr(value, "inputs", ()))])):
         plain = all(isinstance(value, Array) or is_tracer(value) or number_kind(value) for value in values)
         _emit(call, f"`print` {once}, and shows a tracer", "use `jax.debug.print`", fails=False, prints_arrays=plain)
 

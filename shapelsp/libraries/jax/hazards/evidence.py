@@ -83,7 +83,8 @@ def _is_lost(frame: Frame, test: ast.expr) -> bool:
             return isinstance(frame.values.get(operand), Unknown)
     value = frame.values.get(test)
     nameless = isinstance(value, Unknown) and not value.traced and value.name is None and value.holds is None
-    return nameless or isinstance(value, External)
+    is_field = isinstance(test, ast.Attribute) and bool(getattr(value, "inputs", ()))  # of a traced argument
+    return (nameless and not is_field) or isinstance(value, External)
 
 
 def runs_eagerly(m: Machine) -> bool:
