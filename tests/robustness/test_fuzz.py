@@ -6,7 +6,9 @@ import random
 import re
 import runpy
 import sys
+from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from shapelsp.project.settings import load_settings
 from shapelsp.shapes import dtypes
 
 CASES = int(os.environ.get("FUZZ_CASES", "40"))
+DTYPES = {min(dtype.names): name for name, dtype in dtypes.JAXTYPING.items() if len(dtype.names) == 1}
 MOST_CALLS = 3_000_000  # of Python functions for one program: a measure of work that is the same on every machine
 
 
@@ -51,25 +54,41 @@ def parameters_of(called):
     return [name for rule in rules for name in list(inspect.signature(rule).parameters)[2:]]
 
 
-def dtype_name(kind):
-    return next(name for name in dtypes.JAXTYPING if set(dtypes.JAXTYPING[name].names) == {kind})
-
-
-def odd_arguments(chance):
-    """Ten of the calls that test the operations, on arrays of other ranks and with arguments that make no sense."""
-    chosen = chance.sample(probes(), 10)
+def as_module(chance, chosen):
+    """A function for each probe, of which half are compiled."""
     imports, functions = {"import jax, jaxtyping as jt", *(probe.imports for probe in chosen)}, []
     for index, probe in enumerate(chosen):
         array = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "np.ndarray"}[probe.library]
-        odd = ["", "0", "1 1", "0 a 0", "a b c d e f", "...", "*a b", "a *b 2", "_ _", "#a", "2**70 2**70"]
-        dims = {name: chance.choice([" ".join(dims), chance.choice(odd)]) for name, _, dims in probe.inputs}
-        parameters = [f'{name}: jt.{dtype_name(kind)}[{array}, "{dims[name]}"]' for name, kind, _ in probe.inputs]
-        compiled = "@torch.compile\n" if probe.library == "torch" else "@jax.jit\n"
-        header = chance.choice(["", compiled]) + f"def probe{index}({', '.join(parameters)}):"
-        text = "\n    ".join([header, *map(str.strip, probe.code.split(";"))])
-        keywords = ["axis", *(name for called in re.findall(r"(\w+)\(", probe.code) for name in parameters_of(called))]
-        functions.append(mutate_arguments(chance, text, chance.randint(0, 2), keywords))
+        parameters = [f'{name}: jt.{DTYPES[kind]}[{array}, "{" ".join(dims)}"]' for name, kind, dims in probe.inputs]
+        decorator = chance.choice(["", "@torch.compile\n" if probe.library == "torch" else "@jax.jit\n"])
+        header = f"{decorator}def probe{index}({', '.join(parameters)}):"
+        functions.append("\n    ".join([header, *map(str.strip, probe.code.split(";"))]))
     return "\n".join([*sorted(imports), *functions])
+
+
+def odd_arguments(chance):
+    """Calls that test the operations, on arrays of other ranks and with arguments that make no sense."""
+    odd = ["", "0", "1 1", "0 a 0", "a b c d e f", "...", "*a b", "a *b 2", "_ _", "#a", "2**70 2**70"]
+
+    def spoilt(probe):
+        inputs = [(name, kind, chance.choice([dims, [chance.choice(odd)]])) for name, kind, dims in probe.inputs]
+        return replace(probe, inputs=inputs)
+
+    return mutate_arguments(
+        chance, as_module(chance, list(map(spoilt, chance.sample(probes(), 10)))), 12, parameters_of
+    )
+
+
+def zero_sizes(chance):
+    """The same calls with constant sizes, and with zeros for strides, groups and the like."""
+
+    def spoilt(probe):
+        sizes = defaultdict(lambda: chance.choice("014444"))
+        inputs = [(name, kind, [d if d.isdigit() else sizes[d] for d in dims]) for name, kind, dims in probe.inputs]
+        code = re.sub(r"(?<![\w.])\d+(?![\w.])", lambda number: chance.choice(["0", number[0], number[0]]), probe.code)
+        return replace(probe, code=code, inputs=inputs)
+
+    return as_module(chance, list(map(spoilt, chance.sample(probes(), 40))))
 
 
 def odd_dim_strings(chance):
@@ -126,7 +145,7 @@ def failures(folder, text):
     return [f"line {finding.span.line}: {finding.message}" for finding in findings if finding.code in programs.FAILURES]
 
 
-@pytest.mark.parametrize("make", [damaged_tree, damaged_tokens, odd_arguments, odd_dim_strings])
+@pytest.mark.parametrize("make", [damaged_tree, damaged_tokens, odd_arguments, zero_sizes, odd_dim_strings])
 def test_no_crash_and_bounded_work(tmp_path, make):
     (tmp_path / "pyproject.toml").touch()
     for seed in range(CASES):

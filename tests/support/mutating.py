@@ -96,13 +96,13 @@ def mutate_tree(chance, text, count, donor=""):
     return text + "\n"
 
 
-def mutate_arguments(chance, text, count, keywords):
-    """Changes, adds and drops the arguments of calls, and nothing else. `keywords` are the names to add."""
+def mutate_arguments(chance, text, count, parameters_of):
+    """Changes, adds and drops arguments. `parameters_of` gives the keywords that a function of some name may take."""
     tree = ast.parse(text)
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    names = [node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)] or ["missing"]
-    for call in chance.choices(calls, k=count) if calls else ():
-        name = chance.choice(names)
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    calls = [(function, node) for function in functions for node in ast.walk(function) if isinstance(node, ast.Call)]
+    for function, call in chance.choices(calls, k=count) if calls else ():
+        name = chance.choice([parameter.arg for parameter in function.args.args] or ["missing"])
         near = [name, f"{name}[0]", f"{name}[None]", f"{name}.shape", f"{name}.shape[0]", f"[{name}]", f"{name}.sum()"]
         value = ast.parse(chance.choice(chance.choice([ODD_VALUES, _NUMBERS, near])), mode="eval").body
         roll, at = chance.random(), chance.randint(0, len(call.args))
@@ -111,6 +111,7 @@ def mutate_arguments(chance, text, count, keywords):
         elif roll < 0.7 and call.keywords:
             chance.choice(call.keywords).value = value
         else:
+            keywords = parameters_of(getattr(call.func, "attr", "")) or ["axis"]
             call.keywords.append(ast.keyword(chance.choice(keywords), value))
     return ast.unparse(tree) + "\n"
 

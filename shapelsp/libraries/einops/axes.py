@@ -12,7 +12,7 @@ from shapelsp.infer.registry import ARRAY_CLASSES
 from shapelsp.infer.values import Array, Const, Value, leaves
 from shapelsp.libraries.einops.patterns import Group, PatternError, Side
 from shapelsp.shapes.shape import Axis, Run, Shape, Sizes, element_count, fixed_rank, is_ranked, lost
-from shapelsp.shapes.sizes import Size, fresh, product
+from shapelsp.shapes.sizes import Size, floordiv, fresh, mod, product
 
 
 class Axes:
@@ -65,11 +65,11 @@ class Axes:
         elif len(missing) > 1:
             self.sizes |= {name: fresh("the sizes passed with a pattern are not known") for name in missing}
         else:
-            rest = call.resolve(call.resolve(size) % call.resolve(known))
+            rest = call.resolve(mod(call.resolve(size), call.resolve(known)))
             if isinstance(rest, int) and rest:
                 call.fail(f"`{text}` cannot split `{call.spell((size,))}` into parts of `{call.spell((known,))}`")
             whole, part = call.resolve(size), call.resolve(known)
-            self.sizes[missing[0]] = size if known == 1 else whole // part if rest == 0 else size // known
+            self.sizes[missing[0]] = size if known == 1 else whole // part if rest == 0 else floordiv(size, known)
 
     def _open(self, group: Group) -> list[str]:
         return [name.text for name in group.names if name.number is None and name.text not in self.sizes]

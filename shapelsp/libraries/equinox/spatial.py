@@ -11,7 +11,7 @@ from shapelsp.infer.values import FALSE, NONE, Array, Int, Value
 from shapelsp.libraries.equinox.layers import unbatched
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights
 from shapelsp.libraries.jax.windows import SAME_SIZE, Window, per_axis, slide, windows
-from shapelsp.shapes.sizes import Size, ceildiv, fresh
+from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh
 
 _CONVOLUTION = "in_channels out_channels kernel_size stride {} dilation groups use_bias padding_mode dtype"
 
@@ -45,7 +45,7 @@ def convolution(call: Call, *positional: Value, **named: Value) -> Value:
         after = tuple(map(_spread, moves, sizes, extra)) if transposed else slide(call, tuple(sizes), moves)
         return computed(call, (outputs, *after), x, dtype)
 
-    weight = weights((outputs, inputs // to_size(call, given.get("groups", Int(1))), *kernel), dtype)
+    weight = weights((outputs, floordiv(inputs, to_size(call, given.get("groups", Int(1)))), *kernel), dtype)
     return layer(call, forward, weight=weight, in_channels=inputs, out_channels=outputs, kernel_size=kernel)
 
 

@@ -11,7 +11,7 @@ from shapelsp.libraries.arrays.promotion import concrete, default_float, promote
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, is_ranked
-from shapelsp.shapes.sizes import Size
+from shapelsp.shapes.sizes import Size, mod
 
 _SHARED = (
     "celu elu gelu glu hard_sigmoid hard_silu hard_swish hard_tanh leaky_relu log_sigmoid log_softmax logsumexp "
@@ -100,7 +100,7 @@ def dot_product_attention(
 
 
 def require_multiple(call: Call, size: Size, divisor: Size, what: str) -> None:
-    rest = call.resolve(call.resolve(size) % call.resolve(divisor))
+    rest = call.resolve(mod(call.resolve(size), call.resolve(divisor)))
     if isinstance(rest, int) and rest:
         wanted = call.spell((divisor,))
         call.fail(f"`{call.short_name}` needs {what}, `{call.spell((size,))}`, to be a multiple of `{wanted}`")

@@ -12,7 +12,7 @@ from shapelsp.libraries.arrays.positions import check_axes, common_dtype, locate
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_inexact, to_real
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Shape, Sizes, is_ranked
-from shapelsp.shapes.sizes import Size, ceildiv, fresh, maximum, minimum
+from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, maximum, minimum
 
 
 def convolved(call: Call, first: Size, second: Size, mode: str) -> Size:
@@ -100,7 +100,7 @@ def stft(
     segment = _segment(call, length, nperseg, window)
     step = segment - (segment // 2 if noverlap is None else noverlap)
     spare = length + (2 * (segment // 2) if boundary else 0) - segment
-    times = (ceildiv(spare, step) if padded else spare // step) + 1
+    times = (ceildiv(spare, step) if padded else floordiv(spare, step)) + 1
     bins, real = _frequencies(x, nfft or segment, return_onesided), default_float(call)
     spectrum = call.array((*before, bins, *after, times), to_complex(call, x.dtype))
     return call.array((bins,), real), call.array((times,), real), spectrum

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood, is_number, to_size, to_sizes, to_values
-from shapelsp.infer.values import Const, List, Tuple, Value, exact, is_none
+from shapelsp.infer.values import Const, List, Tuple, Unknown, Value, exact, is_none
 from shapelsp.shapes.shape import Sizes
-from shapelsp.shapes.sizes import Size, ceildiv, fresh, maximum, total
+from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, maximum, total
 
 Pad: TypeAlias = str | Size  # a mode, or the sum of the padding at both ends
 SAME_SIZE = ("SAME", "SAME_LOWER", "CIRCULAR", "REFLECT", "CAUSAL")
@@ -34,7 +34,7 @@ class Window(NamedTuple):
             return ceildiv(size, self.stride)
         if isinstance(self.pad, str) and self.pad != "VALID":
             return fresh(_UNKNOWN)
-        count = (size + (0 if isinstance(self.pad, str) else self.pad) - self.reach) // self.stride + 1
+        count = floordiv(size + (0 if isinstance(self.pad, str) else self.pad) - self.reach, self.stride) + 1
         return 0 if isinstance(known := call.resolve(count), int) and known < 0 else count
 
     def transposed(self, call: Call, size: Size) -> Size:
@@ -68,7 +68,7 @@ def per_axis(call: Call, value: Value | None, count: int, default: int = 1) -> S
     """One size for all axes, or one for each."""
     if value is None or is_none(value := call.narrow(value)):
         return (default,) * count
-    if is_number(call.machine, value):
+    if is_number(call.machine, value) or (isinstance(value, Unknown) and value.name):  # one size must work too
         return (to_size(call, value),) * count
     if isinstance(value, Tuple | List) and len(exact(value.items) or ()) == count:
         return to_sizes(call, value)

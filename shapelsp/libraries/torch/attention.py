@@ -20,7 +20,7 @@ from shapelsp.libraries.torch.linear import linear_layer
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
-from shapelsp.shapes.sizes import Size, product
+from shapelsp.shapes.sizes import Size, floordiv, product
 
 _MASK = dtypes.BOOL | dtypes.FLOAT
 
@@ -137,7 +137,7 @@ def _multihead(settings: Settings) -> dict[str, object]:
     attributes: dict[str, object] = {
         "embed_dim": width,
         "num_heads": heads,
-        "head_dim": width // heads,
+        "head_dim": floordiv(width, heads),
         "kdim": settings.size("kdim", width),
         "vdim": settings.size("vdim", width),
         "extra_keys": flags.count(True) if is_decided else call.unknown("`add_bias_kv` is not known"),

@@ -21,7 +21,7 @@ from shapelsp.libraries.torch.layers import (
     weighted,
 )
 from shapelsp.shapes.shape import Sizes
-from shapelsp.shapes.sizes import Size, ceildiv, fresh, product, symbols_of
+from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, product, symbols_of
 
 
 def windows(
@@ -186,7 +186,7 @@ def _conv(settings: Settings) -> dict[str, object]:
         "dilation": settings.sizes("dilation", rank),
         "padding": padding if isinstance(padding, Const | Either) else to_value(settings.sizes("padding", rank, 0)),
         "output_padding": settings.sizes("output_padding", rank, 0),
-        "weight": settings.parameter(first, second // groups, *kernel),
+        "weight": settings.parameter(first, floordiv(second, groups), *kernel),
         "bias": settings.when("bias", settings.parameter(outputs)),
     }
 
@@ -243,7 +243,7 @@ def fold(
     spatial, kernel = per_axis(call, output_size, 2, "output_size"), per_axis(call, kernel_size, 2, "kernel_size")
     require_multiple(call, values, product(kernel), "the axis before the last")
     call.equal(blocks, _blocks(call, spatial, kernel, dilation, padding, stride))
-    return input.like((*batch, values // product(kernel), *spatial))
+    return input.like((*batch, floordiv(values, product(kernel)), *spatial))
 
 
 layer_class("Unfold", unfold, "kernel_size dilation padding stride")
