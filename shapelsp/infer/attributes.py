@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import branching, calls, classes, instances, namespaces, operations
+from shapelsp.infer import branching, calls, classes, containers, instances, namespaces, operations
 from shapelsp.infer.call import Call
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
@@ -177,7 +177,8 @@ def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> V
         return _of_family(m, "torch.Size", value, name, node)
     found_method = _of_family(m, _FAMILIES.get(type(value), ""), value, name, node)
     if found_method is None and called and isinstance(value, List | Dict):
-        return Partial(m.unknown(f"the method `{name}` is not known", node), (value,))
+        if name not in ("index", "count"):
+            containers.forget(m, value, f"the method `{name}` is not known")
     return found_method
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from shapelsp.infer.conditions import Condition, Lessons, Test, all_of, is_input, negate
+from shapelsp.infer.conditions import Condition, Lessons, Test, all_of, is_absence, is_input, negate
 from shapelsp.infer.joins import join, join_slot, widen
 from shapelsp.infer.machine import Exit, Exits, Machine
 from shapelsp.infer.outcome import Fault
@@ -43,26 +43,39 @@ def fork(m: Machine, condition: Condition, yes: Path, no: Path, *, written: bool
 def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
     """Tries one operation on both sides of a test.
 
-    A fault stands if every side that comes back has one, or if it is certain on a side that a caller can choose.
+    A fault stands if every side that comes back has one, or if it is on a side that a caller can choose.
     """
     faults: list[list[Fault]] = []
+    failed: list[Value] = []
+    before = m.fault_count
 
     def side() -> Value | None:
-        start = len(m.events)
+        start, count = len(m.events), m.fault_count
         result = attempt()
         found = [event for event in m.events[start:] if isinstance(event, Fault)]
         if found:
             m.events[start:] = [event for event in m.events[start:] if not isinstance(event, Fault)]
         if result is not None:
             faults.append(found)
+        if result is not None and m.fault_count > count:
+            failed.append(result)
+            return None  # what follows runs only if the operation worked
         return result
 
+    mark = m.trail.mark()
     result = fork(m, condition, side, side, written=False)
+    if result is None and failed:
+        m.trail.rewind(mark)
+        result = failed[0]
+    if len(failed) < len(faults):
+        m.fault_count = before
     if faults and all(faults):
         certain = all(found[0].certain for found in faults)
         m.events += [replace(fault, certain=fault.certain and certain) for fault in faults[0]]
-    elif is_input(condition) and not m.forks:
-        m.events += [replace(fault, certain=False) for found in faults for fault in found if fault.certain]
+    elif is_input(condition) and not any(written for _, written in m.forks):
+        # Where an optional array is left out, its axis names are often meant to be another's.
+        chosen = [fault for found in faults for fault in found if fault.certain or not is_absence(condition)]
+        m.events += [replace(fault, certain=False) for fault in chosen]
     return result
 
 

@@ -199,6 +199,8 @@ class Call:
         """To raise when the answer depends on the axes inside a run."""
         runs = runs_of(shape)
         self.machine.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
+        m = self.machine
+        m.entered_broadcasts.update((m.leading_runs[run], None) for run in runs if run in m.leading_runs)
         for run in runs:
             if run.count.cause:
                 return NotUnderstood(run.count.cause, run.count.origin)

@@ -45,6 +45,12 @@ class Test(Undecided):
         return made
 
 
+class Absence(Test):
+    """Whether an optional value is None."""
+
+    __slots__ = ()
+
+
 class _OnSize(Undecided):
     __slots__ = ("size",)
     size: Formula
@@ -123,6 +129,10 @@ def choose(condition: Condition, yes: Condition, no: Condition) -> Condition:
     if isinstance(yes, bool):
         return choose(negate(condition), no, yes)
     return any_of([all_of([condition, yes]), all_of([negate(condition), no])])
+
+
+def is_absence(condition: Condition) -> bool:
+    return is_absence(condition.inner) if isinstance(condition, Not) else isinstance(condition, Absence)
 
 
 def is_input(condition: Condition) -> bool:

@@ -115,10 +115,7 @@ class Check:
         result = branching.fork(self.m, value.condition, side, side, written=False)
         problems = [each.problem for each in sides if each.problem]
         passed = any(each.passed for each in sides)
-        chosen_freely = (
-            is_input(value.condition) and not isinstance(value.yes, Either) and not isinstance(value.no, Either)
-        )
-        if problems and (not passed or (self.any_path and chosen_freely)):
+        if problems and (not passed or (self.any_path and is_input(value.condition))):
             certain = len(problems) == len(sides) and all(problem.certain for problem in problems)
             self.problem = self.problem or problems[0]._replace(certain=certain)
         else:

@@ -151,9 +151,9 @@ def update(m: Machine, mapping: Dict, other: Value) -> None:
     m.trail.set(mapping.cell, "entries", mapping.entries._replace(known=mapping.entries.known | known))
 
 
-def forget(m: Machine, value: Value, cause: str, *, sizes: bool = False) -> None:
-    """For a container that was handed to code that is not followed. A list of sizes is spared, unless `sizes`."""
-    if isinstance(value, List) and (sizes or not as_shape(value.items)):
+def forget(m: Machine, value: Value, cause: str) -> None:
+    """For a container that may have been changed in any way."""
+    if isinstance(value, List):
         m.trail.set(value.cell, "items", (Many(Unknown(cause)),))
     elif isinstance(value, Dict):
         m.trail.set(value.cell, "entries", Entries({}, Unknown(cause)))

@@ -15,11 +15,13 @@ from shapelsp.infer.outcome import Dependency, Fault, Outcome, Proof
 from shapelsp.infer.values import Function, Instance, Place, Unknown, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import Entry, FunctionNode
+from shapelsp.syntax.source import Located
 
 if TYPE_CHECKING:
     from shapelsp.infer.program import Program
 
-_RANKS = (2, 1, 3, 4)  # tried for a declared run that an operation reaches into
+_RANKS = (2, 1, 3, 4)
+_ADDED_RANKS = (0, 1, 2, 3, 4)
 _MAX_DEFERRED = 2_000
 # The bodies of these are not ordinary Python.
 _FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
@@ -32,15 +34,18 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
     outcome = Outcome(
         m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)), m.consulted
     )
-    if not _faults(m):
-        for name in [run.name for run in m.entered_runs if run.name is not None][:2]:
-            outcome.events += _fault_at_every_rank(program, namespace, entry, name, outcome)
+    names = [run.name for run in m.entered_runs if run.name is not None]
+    open_ranks: list[str | Located] = [*names[:2], *list(m.entered_broadcasts)[: m.annotated]]
+    for subject in open_ranks:
+        if not any(isinstance(event, Fault) for event in outcome.events):
+            outcome.events += _fault_at_every_rank(program, namespace, entry, subject, outcome)
     if m.annotated and isinstance(entry.node, FunctionNode) and not functions.is_abstract(entry.node):
         span = name_span(namespace.source, entry.node)
         cause, place = m.loss or (None, None)
         if (fault := next((e for e in outcome.events if isinstance(e, Fault)), None)) is not None:
             proof = Proof(span, entry.key.partition("#")[0], False, fault.span, "a finding", ())
         else:
+            cause = "an operation fails on some paths" if cause == "a finding" else cause
             lost_at = place.span if place else None
             proof = Proof(span, entry.key.partition("#")[0], cause is None, lost_at, cause, tuple(m.assumptions))
         outcome.proofs.append(proof)
@@ -48,28 +53,28 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
 
 
 def _fault_at_every_rank(
-    program: Program, namespace: Namespace, entry: Entry, name: str, outcome: Outcome
+    program: Program, namespace: Namespace, entry: Entry, subject: str | Located, outcome: Outcome
 ) -> list[Fault]:
+    """For a run that an operation reaches into: a declared one, or what an unknown operand adds to a broadcast."""
     found = []
-    for rank in _RANKS:
+    for rank in _RANKS if isinstance(subject, str) else _ADDED_RANKS:
         m = Machine(program)
-        m.expansion = name, rank
+        m.expansion = subject, rank
         _execute(m, namespace, entry)
         outcome.consulted |= m.consulted
-        if faults := _faults(m):
+        if faults := [event for event in m.events if isinstance(event, Fault)]:
             found.append((faults[0], rank))
         elif m.returned:
             return []
-    if not found or any(isinstance(event, Fault) for event in outcome.events):
+    if not found:
         return []
     fault, rank = max(found, key=lambda each: each[0].span.line)  # the rank that gets furthest is the one meant
-    axes = " ".join(f"{name}{at}" for at in range(rank))
-    message = f"{fault.message} (taking `*{name}` as `{axes}`; the function fails with one to four axes there)"
-    return [replace(fault, certain=False, message=message)]
-
-
-def _faults(m: Machine) -> list[Fault]:
-    return [event for event in m.events if isinstance(event, Fault)]
+    if isinstance(subject, str):
+        axes = " ".join(f"{subject}{at}" for at in range(rank))
+        remark = f"taking `*{subject}` as `{axes}`; the function fails with one to four axes there"
+    else:
+        remark = "the function fails whatever the rank of an operand that has no shape annotation"
+    return [replace(fault, certain=False, message=f"{fault.message} ({remark})")]
 
 
 def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:

@@ -11,7 +11,18 @@ from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.containers import refreshed
-from shapelsp.infer.hints import ANYTHING, NONE_HINT, DictHint, Hint, PlainHint, SequenceHint, has_shape, union
+from shapelsp.infer.hints import (
+    ANYTHING,
+    NONE_HINT,
+    DictHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TupleHint,
+    has_shape,
+    shaped_parts,
+    union,
+)
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.notes import name_span
 from shapelsp.infer.outcome import Dependency
@@ -32,7 +43,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
 )
-from shapelsp.shapes.shape import is_ranked
+from shapelsp.shapes.shape import is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
@@ -154,7 +165,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         receiver = next(iter(frame.variables.values()), None)
         if function.owner and isinstance(receiver, Instance):
             instances.forget_changeable(m, receiver, cause)
-        unknown = operations.unmodelled(m, cause, arguments, node)
+        unknown = operations.unmodelled(m, cause, arguments, node, own=True)
         made = generic.value_of(m, declared.returns, scope.extended(m), generic.Origin(cause, m.place(node)))
         return unknown if isinstance(made, Unknown) or is_none(made) else made
     return result
@@ -196,14 +207,17 @@ def generic_parameters(
         origin = generic.Origin(
             f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner
         )
-        origin.is_input = scope.kind is Kind.DECLARED
+        origin.is_input = scope.kind is not Kind.VARYING
         if name not in values:
             values[name] = generic.value_of(m, hint, scope, origin)
         elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
             generic.value_of(m, hint, scope, origin)
-    if m.expansion and scope.kind is Kind.DECLARED:
-        for run in scope.runs.get(m.expansion[0], ()):
-            m.facts.assume_run(run, run.expanded(m.expansion[1]))  # type: ignore[union-attr, arg-type]
+    if scope.kind is Kind.DECLARED:
+        if m.expansion and isinstance(m.expansion[0], str):
+            for run in runs_of(scope.runs.get(m.expansion[0], ())):
+                m.facts.assume_run(run, run.expanded(m.expansion[1]))
+        promised = scope.extended(m)  # the axes of what is returned are apart too
+        m.facts.shapes.update((promised.shape(m, part), None) for part in shaped_parts(declared.returns))
     return {parameter.arg: values[parameter.arg] for parameter in every}
 
 
@@ -251,9 +265,12 @@ def _default(m: Machine, function: Function, name: str, node: ast.expr) -> Value
 
 
 def _hint_of_default(node: ast.expr | None) -> Hint:
-    """A parameter that defaults to a float or a bool is taken to be one. An int default may stand for a tuple."""
+    """A parameter is taken to be of its default's type, though not to have its value."""
+    if isinstance(node, ast.Tuple) and 1 < len(node.elts) <= 8:
+        members = tuple(map(_hint_of_default, node.elts))
+        return TupleHint(members) if ANYTHING not in members else ANYTHING
     kind = type(node.value).__name__ if isinstance(node, ast.Constant) else ""
-    return PlainHint(kind) if kind in ("float", "bool") else ANYTHING
+    return PlainHint(kind) if kind in ("int", "float", "bool") else ANYTHING
 
 
 def _snapshot(frame: Frame) -> Frame:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shapelsp.infer import budgets, classes, conformance
 from shapelsp.infer.axes import AxisScope, names_in
-from shapelsp.infer.conditions import Condition, Not, Test, all_of, any_of
+from shapelsp.infer.conditions import Absence, Condition, Not, Test, all_of, any_of
 from shapelsp.infer.hints import (
     KEY_HINT,
     NONE_HINT,
@@ -170,7 +170,7 @@ def _plain(hint: PlainHint, origin: Origin) -> Value:
 def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
     members = [member for member in hint.members if not (isinstance(member, PlainHint) and member.kind == "None")]
     if len(members) < len(hint.members):
-        absent = Test(is_input=origin.is_input)
+        absent = Absence(is_input=origin.is_input)
         inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
         value = value_of(m, inner, scope, origin, all_of([present, Not(absent)]))
         if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and type(inner.element) is Hint):

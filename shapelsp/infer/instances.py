@@ -226,9 +226,8 @@ def _generic_field(
     m: Machine, hint: Hint, scope: AxisScope, name: str, place: Place, prefix: str | None = None
 ) -> Value:
     path = (scope.prefix if prefix is None else prefix) + name
-    return generic.value_of(
-        m, hint, scope, generic.Origin(f"the field `{name}` has no shape annotation", place, path, scope.owner)
-    )
+    origin = generic.Origin(f"the field `{name}` has no shape annotation", place, path, scope.owner, is_input=True)
+    return generic.value_of(m, hint, scope, origin)
 
 
 def _loosened(m: Machine, value: Value, kinds: set[str]) -> Value | None:

@@ -35,6 +35,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.shapes.compare import Answer, compare
+from shapelsp.shapes.dtypes import BOOL
 from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked
 from shapelsp.shapes.sizes import Kind, Opaque, Size, Symbol, symbols_of, terms_of
 
@@ -52,7 +53,7 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
     yes, no = _given(yes, condition, True), _given(no, condition, False)
     if alike(m, yes, no):
         return yes
-    if isinstance(yes, Array) and isinstance(no, Array) and yes.library == no.library:
+    if isinstance(yes, Array) and isinstance(no, Array) and yes.library == no.library and not _kinds_differ(yes, no):
         if (shape := _shared_shape(m, condition, yes.shape, no.shape)) is not None:
             return Array(shape, yes.dtype | no.dtype, yes.library, yes.traced and no.traced)
     elif isinstance(yes, Tuple) and isinstance(no, Tuple) and depth < _MAX_NESTING:
@@ -195,6 +196,10 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
         return False
     field = {Number: "kind", External: "name", DTypeValue: "dtype", Truth: "condition"}.get(type(left))
     return field is not None and bool(getattr(left, field) == getattr(right, field))
+
+
+def _kinds_differ(left: Array, right: Array) -> bool:
+    return left.dtype.outside(right.dtype) and (left.dtype.within(BOOL) or right.dtype.within(BOOL))
 
 
 def _bears_shapes(value: Value) -> bool:

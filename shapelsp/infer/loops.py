@@ -77,11 +77,9 @@ def _while(m: Machine, node: ast.While) -> bool:
             return False
         continues = branching.open_exits(m)
         m.frame.loops.append((breaks, continues))
-        m.forks.append((True, not endless))
         try:
             return branching.gather(m, continues, NONE if statements.block(m, node.body) else None) is not None
         finally:
-            m.forks.pop()
             m.frame.loops.pop()
 
     # While the test is decided, as in `while x.ndim < 4`, the loop is followed pass by pass.

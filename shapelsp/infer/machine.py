@@ -100,13 +100,17 @@ class Machine:
         self.nest_started = 0  # the step at which the outermost open call began
         self.loop_started: int | None = None  # the same for loops
         self.unquoting: set[str] = set()  # quoted annotations that are being read
+        self.fault_count = 0  # reported or not
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
         self.entered_runs: dict[Run, None] = {}
         self.entered_functions: set[ast.AST] = set()
-        self.expansion: tuple[str, int] | None = None  # a declared run to be tried as this many axes
+        self.leading_runs: dict[Run, Located] = {}  # made by a broadcast with an operand of unknown shape
+        self.entered_broadcasts: dict[Located, None] = {}
+        # A declared run, or the leading axes of one broadcast, to be tried as this many axes.
+        self.expansion: tuple[str | Located, int] | None = None
         self.root: Place | None = None  # the function that is the entry point
         self.returned = False
         self.loss: tuple[str, Place] | None = None
@@ -195,6 +199,7 @@ class Machine:
     def report(self, fault: Fault, node: Located) -> None:
         """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
         self.lose("a finding", self.place(node))
+        self.fault_count += 1
         if self.isolated or self.silenced:
             return
         if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):

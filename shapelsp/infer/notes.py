@@ -66,7 +66,17 @@ class Recorder:
             if first is not None and len(seen) == 1:
                 found.append(first)
             elif first is not None and len(seen) <= _MAX_ALTERNATIVES:
-                found.append(first._replace(text=" | ".join(seen), dtype=None, library=None, axes=(), dims=None))
+                found.append(
+                    first._replace(
+                        text=" | ".join(dict.fromkeys(" | ".join(seen).split(" | ")))
+                        if not any("(" in text for text in seen)
+                        else " | ".join(seen),
+                        dtype=None,
+                        library=None,
+                        axes=(),
+                        dims=None,
+                    )
+                )
         return sorted(found, key=lambda note: (note.span, note.kind))
 
 

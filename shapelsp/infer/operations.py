@@ -11,7 +11,7 @@ from shapelsp.infer.call import Call, Rejected, Split
 from shapelsp.infer.coercion import Impossible, NotUnderstood, coercion_for, to_value
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import OPERATIONS, PACKAGES, Rule, on_operation, on_result
-from shapelsp.infer.values import Arguments, Array, Either, Item, List, Many, Native, Table, Tuple, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Dict, Either, Item, List, Many, Native, Table, Tuple, Unknown, Value
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.matching import Refused
 from shapelsp.shapes.shape import lost
@@ -87,15 +87,21 @@ def apply(m: Machine, name: str, rule: Rule, arguments: Arguments, node: Located
     return m.unknown("an operand is None", node) if result is None else result
 
 
-def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located) -> Unknown:
-    """The result of a call that is not followed, and which may have changed the containers passed to it."""
+def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, own: bool = False) -> Unknown:
+    """The result of a call that is not followed. If it is the project's `own`, it may change what it is passed."""
     values = arguments.values
     for value in values:
-        containers.forget(m, value, cause)
+        # A library is handed a full container to read it. An empty one is there to be filled.
+        if isinstance(value, List | Dict) and (containers.is_empty(value) or (own and not _holds_sizes(value))):
+            containers.forget(m, value, cause)
     result = m.unknown(cause, node)
     if m.regions:
         result.inputs = tuple(values)
     return result
+
+
+def _holds_sizes(value: List | Dict) -> bool:
+    return isinstance(value, List) and containers.as_shape(value.items) is not None
 
 
 def library_of(name: str, arguments: Arguments) -> str | None:
@@ -119,6 +125,12 @@ def _attempt(
         m.entered_runs.update(dict.fromkeys(call.matcher.entered))
         if not call.matcher.doubts:
             explain.note_assumptions(m, call.matcher)
+            if call.matcher.unchecked:
+                m.lose("a size that is not derived is taken to fit", call.place)
+            if (leading := call.matcher.leading) is not None:
+                m.leading_runs[leading] = node
+                if m.expansion and m.expansion[0] is node:
+                    m.facts.assume_run(leading, leading.expanded(m.expansion[1]))
             return _finish(call, result, arguments)
         fault = explain.conflict_fault(call, call.matcher.doubts[0], mark)
     except Split as split:

@@ -305,7 +305,7 @@ def _delete(m: Machine, node: ast.Delete) -> None:
         if isinstance(target, ast.Name):
             m.trail.set(m.frame.variables, target.id, MISSING)
         elif isinstance(target, ast.Subscript):
-            containers.forget(m, m.narrow(expressions.evaluate(m, target.value)), "an item is deleted", sizes=True)
+            containers.forget(m, m.narrow(expressions.evaluate(m, target.value)), "an item is deleted")
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

@@ -102,7 +102,8 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
         return True
     if isinstance(left, Class | Function) and type(left) is type(right):
         return Test()
-    return Test(("==", frozenset(_key(value) for value in (left, right))))
+    is_option = any(isinstance(each, Unknown) and each.name and each.owner for each in (left, right))
+    return Test(("==", frozenset(_key(value) for value in (left, right))), is_input=bool(is_option))
 
 
 def _equal_items(m: Machine, left: Items, right: Items, depth: int) -> Condition:

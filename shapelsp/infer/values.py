@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 from shapelsp.infer.conditions import Condition, Undecided
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, lost
-from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh
+from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
 from shapelsp.syntax.bindings import Change, changes
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located, Source
@@ -126,7 +126,7 @@ class Array(Value):
     def selected(self) -> Size:
         """How many of its elements are true: one size for every use of this mask."""
         if self._selected is None:
-            self._selected = fresh()
+            self._selected = Selected(minimum=0) if self.shape else fresh()
         return self._selected
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 from enum import Enum
 
 from shapelsp.shapes.bounds import Relaxed, relax, usual_range
@@ -12,13 +12,18 @@ from shapelsp.shapes.sizes import (
     Formula,
     Kind,
     Monomial,
+    Opaque,
+    Selected,
     Size,
     Symbol,
     common_factor,
     divide_exactly,
     from_terms,
+    substitute,
     symbols_of,
 )
+
+_MAX_SWAPPED = 5
 
 
 class Answer(Enum):
@@ -36,9 +41,10 @@ def compare(left: Size, right: Size, facts: Facts) -> Answer:
     if isinstance(gap, int):
         return Answer.NEVER if gap else Answer.EQUAL
     relaxed = relax(gap)
-    if (constant := relaxed.constant) is not None:
-        low, high = relaxed.rounding
-        return Answer.EQUAL if constant + low <= 0 <= constant + high else Answer.NEVER
+    if answer := _by_rounding(relaxed):
+        return answer
+    if is_selection_apart(left, right, facts):
+        return Answer.LUCK
     if any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in gap.symbols):
         return Answer.UNKNOWN
     if any(facts.resolve(ordered) in (gap, -gap) for ordered in facts.ordered):
@@ -50,7 +56,36 @@ def compare(left: Size, right: Size, facts: Facts) -> Answer:
         return Answer.LUCK
     if (a == 1 or b == 1) and not (isinstance(left, int) or isinstance(right, int)):
         return Answer.LUCK  # `n` against `n * m`
-    return Answer.UNKNOWN
+    return Answer.LUCK if _differ_in_one_name(left, right, facts) else Answer.UNKNOWN
+
+
+def _differ_in_one_name(left: Size, right: Size, facts: Facts) -> bool:
+    """Whether one formula is the other with a name swapped for one that was meant to differ: `h*h` and `w*w`."""
+    ours, theirs = symbols_of(left), symbols_of(right)
+    if len(ours | theirs) > _MAX_SWAPPED:
+        return False
+    for a, b in itertools.product(ours - theirs, theirs - ours):
+        if _named_apart(a, b, facts):
+            gap = substitute(left - right, lambda symbol: b if symbol is a else symbol)  # noqa: B023
+            if _by_rounding(relax(gap)) is Answer.EQUAL:
+                return True
+    return False
+
+
+def _by_rounding(relaxed: Relaxed) -> Answer | None:
+    """An answer if only a constant and rounding separate two sizes."""
+    if (constant := relaxed.constant) is None:
+        return None
+    low, high = relaxed.rounding
+    return Answer.EQUAL if constant + low <= 0 <= constant + high else Answer.NEVER
+
+
+def is_selection_apart(left: Size, right: Size, facts: Facts) -> bool:
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Selected) and one.kind is Kind.FREE and (names := symbols_of(other)):
+            if all(name.kind in (Kind.GIVEN, Kind.DECLARED) for name in names):
+                return facts.are_apart(one, other)
+    return False
 
 
 def cancel(left: Size, right: Size) -> tuple[Size, Size]:
@@ -74,9 +109,11 @@ def cancel(left: Size, right: Size) -> tuple[Size, Size]:
 def _by_sign(left: Size, right: Size, gap: Formula, relaxed: Relaxed) -> Answer | None:
     """An answer if one side is never smaller than the other."""
     low, high = _without_common_factor(relaxed).exact_range()
-    # Rounding to a multiple of a symbol can make up for any difference.
-    if (low < 0 or relaxed.rounding[0] == -math.inf) and (high > 0 or relaxed.rounding[1] == math.inf):
+    if low < 0 < high:
         return None
+    divisors = [atom.right for monomial in gap.terms for atom, _ in monomial if isinstance(atom, Opaque)]
+    if all(atom in divisors for monomial in relaxed.exact for atom, _ in monomial):
+        return None  # less than one multiple separates them, as in rounding up to whole batches
     givens = {symbol for symbol in gap.symbols if symbol.kind is Kind.GIVEN}
     against_constant = isinstance(left, int) or isinstance(right, int)
     if low == 0 or high == 0:  # they meet only where every symbol is 1

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapelsp.shapes.bounds import usual_range
-from shapelsp.shapes.compare import Answer, cancel, compare
+from shapelsp.shapes.compare import Answer, cancel, compare, is_selection_apart
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
-from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, symbols_of
+from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh, symbols_of
 
 
 class Conflict(NamedTuple):
@@ -34,6 +34,8 @@ class Matcher:
         self.facts = facts
         self.doubts: list[Conflict] = []
         self.assumed: list[tuple[Size, Size]] = []
+        self.unchecked = False  # a size that is not derived was taken to fit
+        self.leading: Run | None = None  # the axes that an operand of unknown shape may add in front of a broadcast
         self.entered: list[Run] = []  # declared runs whose axes would have had to be known
 
     def equal(self, actual: Size, expected: Size, *, broadcasting: bool = False) -> Size:
@@ -48,7 +50,9 @@ class Matcher:
                 return actual
         answer = compare(actual, expected, facts)
         if answer is Answer.UNKNOWN:
-            if not (_is_loose(facts.settle(actual)) or _is_loose(facts.settle(expected))):
+            if _is_loose(facts.settle(actual)) or _is_loose(facts.settle(expected)):
+                self.unchecked = True
+            else:
                 self.assumed.append((actual, expected))
             facts.assume(actual, expected, guessed=broadcasting)
         elif answer is not Answer.EQUAL:
@@ -94,8 +98,9 @@ class Matcher:
                 if own is not wanted:
                     self._enter(own, wanted)
                     break
-            elif self.facts.resolve(own) != 1 and not _is_loose(own) and not _is_loose(wanted):
-                self.equal(own, wanted, broadcasting=self._may_be_one(own))
+            elif (size := self.facts.resolve(own)) != 1:
+                if not (_is_loose(own) or _is_loose(wanted)) or is_selection_apart(size, wanted, self.facts):
+                    self.equal(own, wanted, broadcasting=self._may_be_one(own))
         return target
 
     def can_hold(self, conflict: Conflict) -> bool:
@@ -108,6 +113,9 @@ class Matcher:
         if isinstance(left, Run) or isinstance(right, Run):
             return f"`{left}` = `{right}`"
         left, right = cancel(self.facts.named(left), self.facts.named(right))
+        for one, other in ((left, right), (right, left)):
+            if isinstance(one, Selected):
+                return f"the mask selects `{other}` elements"
         return f"`{right}` = `{left}`" if isinstance(left, int) else f"`{left}` = `{right}`"
 
     def spell(self, shape: Shape) -> str:
@@ -157,6 +165,9 @@ class Matcher:
             return left
         if a == 1:
             return right
+        if is_selection_apart(a, b, self.facts):
+            return self.equal(left, right, broadcasting=True)
+        self.unchecked |= _is_loose(a) or _is_loose(b)
         if _is_loose(a) and _is_loose(b):  # either may be 1, so neither says what the other is
             causes = [symbol.cause for size in (a, b) for symbol in symbols_of(size) if symbol.cause]
             return left if compare(a, b, self.facts) is Answer.EQUAL else fresh(min(causes, default=None))
@@ -184,7 +195,9 @@ class Matcher:
                 break
             stretches = not isinstance(axis, Run) and (self.facts.resolve(axis) == 1 or _is_loose(axis))
             kept.insert(0, fresh(cause) if stretches else axis)
-        return (Run(cause=cause, origin=run.count.origin), *kept)
+        leading = Run(cause=cause, origin=run.count.origin)
+        self.leading = leading if len(left) == 1 and run.kind is Kind.FREE and is_ranked(right) else None
+        return (leading, *kept)
 
     def _shared_head(self, left: Shape, right: Shape) -> Shape | None:
         """`c ...` against `c ...` keeps `c`. This only shapes the result: nothing is required of the two."""

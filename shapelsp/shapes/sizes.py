@@ -201,6 +201,12 @@ def fresh(cause: str | None = None) -> Symbol:
     return Symbol(cause=cause, minimum=0)
 
 
+class Selected(Symbol):
+    """How many elements of a mask are true. It is free, but apart from the axes that it has stood beside."""
+
+    __slots__ = ()
+
+
 def terms_of(size: Size) -> dict[Monomial, int]:
     return size.terms if isinstance(size, Formula) else {(): size} if size else {}
 

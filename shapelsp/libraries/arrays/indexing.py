@@ -13,7 +13,7 @@ from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range, usual_range
 from shapelsp.shapes.dtypes import BOOL, INEXACT
-from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
+from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of, terms_of
 
 
@@ -218,6 +218,7 @@ def _select(call: Call, shape: Shape, parts: list[_Part]) -> Shape:
         elif isinstance(part.value, Array):
             if part.kind == "mask":
                 call.same_shape(part.value.shape, axes)
+                call.facts.shapes[part.value.selected, element_count(axes)] = None  # a mask is there to leave some out
             if part.kind == "array" and part.value.shape == () and call.library == "torch":
                 skipped += 1
                 continue

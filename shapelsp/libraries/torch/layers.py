@@ -13,7 +13,7 @@ from shapelsp.infer.machine import Machine
 from shapelsp.infer.operations import Layer
 from shapelsp.infer.registry import GENERICS, Rule, expand, op
 from shapelsp.infer.values import NONE, Arguments, Array, Either, List, Many, Tuple, Unknown, Value, exact, is_none
-from shapelsp.libraries.torch.modules import MODULE
+from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, Sizes, fixed_rank, is_ranked, lost
@@ -36,7 +36,9 @@ class Configured(Layer):
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         settings = {key: self.attributes[key] for key in self.keywords if key in self.attributes}
-        return super().call(call, Arguments(arguments.positional, settings | arguments.named, arguments.open_named))
+        return with_hooks(
+            call, self, Arguments(arguments.positional, settings | arguments.named, arguments.open_named), super().call
+        )
 
     def store(self, call: Call, name: str, value: Value) -> None:
         # Loading pretrained weights keeps their shape.
@@ -143,7 +145,12 @@ def per_axis(call: Call, value: Value | None, count: int, name: str, default: Si
             return sizes * (count // len(sizes))
         if not sizes and default:
             return default
-    elif not isinstance(value, Unknown) or is_number(call.machine, value) or (count == 1 and name != "padding"):
+    elif (
+        not isinstance(value, Unknown)
+        or is_number(call.machine, value)
+        or (name != "padding" and (count == 1 or value.name))
+    ):
+        # A given may be a tuple, but one size for all axes is a case that must work too.
         size = size_of(call, value, name)
         if isinstance(size, int) or not any(symbol.cause for symbol in size.symbols):
             return (size,) * count
