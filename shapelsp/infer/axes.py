@@ -86,7 +86,8 @@ class AxisScope:
     def _size(self, name: str, origin: Place | None) -> Size:
         if name not in self.sizes:
             kind = self._kind(name)
-            owner = self.owner if kind is Kind.GIVEN else None
+            # An axis name and an int parameter are often two words for one size.
+            owner = (self.owner, "axes") if kind is Kind.GIVEN else None
             self.sizes[name] = Symbol(self.prefix + name, kind, origin=origin, owner=owner, minimum=0)
         return self.sizes[name]
 
