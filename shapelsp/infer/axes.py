@@ -52,9 +52,9 @@ class AxisScope:
 
     def extended(self, m: Machine) -> AxisScope:
         """For a return or a local, in which a name that no parameter binds on this path takes whatever it meets."""
-        scope = copy.copy(self)
+        scope = AxisScope()
+        scope.frame, scope.stretched = self.frame, self.stretched
         absent = {name for name, present in self.present.items() if m.decisions.decide(present) is not True}
-        scope.kind, scope.prefix, scope.present = Kind.FREE, "", {}
         scope.sizes = {name: size for name, size in self.sizes.items() if name not in absent}
         scope.runs = {name: run for name, run in self.runs.items() if f"*{name}" not in absent}
         return scope

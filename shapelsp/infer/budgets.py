@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import NamedTuple
 
 from shapelsp.syntax.source import Source
 
 ENTRY_STEPS = 400_000
 DEFINITION_STEPS = 6_000  # for a global, an annotation or a generic instance
+RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
 STEPS_PER_LINE = 3  # a low estimate, by which a callee that cannot finish is not started
-_COMPILES = re.compile(r"(?<!\bre\.)\bcompile\b|jit\b|vmap|export\(|eval_shape|grad\((?!\))|scan\(")
-_MAKES_ARRAYS = re.compile(
-    r"\b(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)\("
+_COMPILERS = ("compile", "jit", "vmap", "export(", "eval_shape", "and_grad(", ".grad(", "scan(")
+_MAKERS = tuple(
+    f"{name}("
+    for name in "zeros ones rand randn randint arange tensor array full empty linspace eye normal uniform".split()
 )
 
 
@@ -22,19 +23,20 @@ class Budget(NamedTuple):
     per_call: int  # for one call from the entry point, with all that it calls
     total: int  # for all of the entry point's calls
     unrolling: int  # after which the rest of a loop of known length is taken as one of unknown length
+    looping: int  # for one nest of loops, after which each gets a single pass
     passes: int  # over a loop of unknown length, after the first
 
 
-IN_REGION = Budget(24, 30_000, 90_000, 5_000, 3)
-ANNOTATED = Budget(5, 5_000, 15_000, 5_000, 3)
-DEFINITION = Budget(7, 1_500, 4_000, 1_500, 2)
-COMPILING = Budget(5, 2_000, 6_000, 500, 2)
+IN_REGION = Budget(24, 20_000, 60_000, 3_000, 8_000, 3)
+ANNOTATED = Budget(5, 3_000, 5_000, 2_500, 4_000, 3)
+DEFINITION = Budget(7, 1_500, 4_000, 1_500, 3_000, 2)
+COMPILING = Budget(5, 2_000, 5_000, 500, 3_000, 2)
 # With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
-WITH_ARRAYS = Budget(4, 800, 1_600, 300, 1)
-WITHOUT_ARRAYS = Budget(2, 40, 120, 0, 1)
-SKETCH = Budget(4, 120, 400, 100, 1)  # of a generic instance, for one of those two
+WITH_ARRAYS = Budget(4, 600, 1_000, 200, 400, 1)
+WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
+SKETCH = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)
-DECORATOR = Budget(4, 250, 10**9, 100, 1)  # one that does more than wrap is busy with something other than shapes
+DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
 
 
 def for_unannotated(source: Source, node: ast.stmt | ast.Module) -> Budget:
@@ -44,7 +46,10 @@ def for_unannotated(source: Source, node: ast.stmt | ast.Module) -> Budget:
         text = "\n".join(_text(source, each) for each in own if not isinstance(each, defined))
     else:
         text = _text(source, node)
-    return COMPILING if _COMPILES.search(text) else WITH_ARRAYS if _MAKES_ARRAYS.search(text) else WITHOUT_ARRAYS
+    text = text.replace("re.compile", "")
+    if any(word in text for word in _COMPILERS):
+        return COMPILING
+    return WITH_ARRAYS if any(word in text for word in _MAKERS) else WITHOUT_ARRAYS
 
 
 def _text(source: Source, node: ast.stmt | ast.expr) -> str:

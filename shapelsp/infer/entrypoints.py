@@ -35,7 +35,10 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
         m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)), m.consulted
     )
     names = [run.name for run in m.entered_runs if run.name is not None]
-    open_ranks: list[str | Located] = [*names[:2], *list(m.entered_broadcasts)[: m.annotated]]
+    open_ranks: list[str | Located] = [
+        *names[:2],
+        *list(m.entered_broadcasts)[: m.annotated and m.steps < budgets.RETRY_STEPS],
+    ]
     for subject in open_ranks:
         if not any(isinstance(event, Fault) for event in outcome.events):
             outcome.events += _fault_at_every_rank(program, namespace, entry, subject, outcome)

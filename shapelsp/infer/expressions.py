@@ -9,6 +9,7 @@ from typing import Any
 from shapelsp.infer import (
     attributes,
     branching,
+    budgets,
     calls,
     containers,
     functions,
@@ -225,6 +226,8 @@ def _slice(m: Machine, node: ast.Slice) -> Value:
 
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
+    if m.allowance is budgets.WITHOUT_ARRAYS and not m.frame.namespace.module.uses_jaxtyping and not m.frame.loops:
+        return m.unknown("a string is not a constant", node)
     parts: list[object] = []
     for part in node.values:
         if isinstance(part, ast.FormattedValue):

@@ -46,6 +46,8 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return Array(lost(f"`{cls.name}` is an array class", m.place(node)), dtypes.ANY, library, cls=cls)
     if not classes.has_instances(m, cls) or classes.find_member(m, cls, "__new__") is not None:
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
+    if m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(m, cls):
+        return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
     if not instance.attributes and m.budget not in budgets.SLIGHT:
@@ -108,6 +110,13 @@ def forget_changeable(m: Machine, instance: Instance, cause: str) -> None:
         if (value := instance.attributes.get(name)) is not None:
             loose = _loosened(m, value, kinds)
             m.trail.set(instance.attributes, name, loose or Unknown(cause))
+
+
+def _may_hold_arrays(m: Machine, cls: Class) -> bool:
+    """Whether an instance is worth building where nothing else speaks of arrays."""
+    module = cls.outer.module
+    m.consulted.add(module.dependency)
+    return module.uses_jaxtyping or module.uses_jax
 
 
 def _initialiser(m: Machine, cls: Class, after: Class | None) -> tuple[Class | None, Value | None]:

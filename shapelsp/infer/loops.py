@@ -13,7 +13,6 @@ from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, 
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
-_PATIENCE = 12_000  # steps in one nest of loops, after which each gets one pass
 _MAX_ITEMS = 24  # of a list that is unrolled
 
 
@@ -87,12 +86,12 @@ def _while(m: Machine, node: ast.While) -> bool:
         outcome = m.decisions.decide(expressions.test(m, node.test))
         if outcome is False:
             return branching.gather(m, breaks, NONE if statements.block(m, node.orelse) else None) is not None
-        if outcome is None or breaks.taken or _is_spent(m, _PATIENCE):
+        if outcome is None or breaks.taken or _is_spent(m):
             break
         if not body():
             return branching.gather(m, breaks, None) is not None
     mark = m.trail.mark()
-    if _is_spent(m, _PATIENCE) or len(m.frame.loops) > 3:
+    if _is_spent(m) or len(m.frame.loops) > 3:
         if not body():
             m.trail.rewind(mark)
         _again(m, body, mark, fresh())
@@ -159,8 +158,8 @@ def _produce(
 
 
 def _manageable(m: Machine, items: Items) -> Items:
-    if len(items) > 1 and _is_spent(m, _PATIENCE):
-        return (Many(one_of(m, [iteration.element_of(item) for item in items]), containers.length(m, List(items))),)
+    if len(items) > 1 and _is_spent(m):
+        return (Many(Unknown("the step budget ran out"), containers.length(m, List(items))),)
     if len(items) <= _MAX_ITEMS:
         return items
     rest = List(items[1:])
@@ -170,7 +169,7 @@ def _manageable(m: Machine, items: Items) -> Items:
 def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
     """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
     idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.reached and not m.frame.namespace.module.uses_jax
-    if not idle and not _is_spent(m, _PATIENCE):
+    if not idle and not _is_spent(m):
         _repeat(m, body, previous_pass, count)
         return
     for (at, key), (table, value) in m.trail.changes(previous_pass).items():
@@ -181,9 +180,11 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
 
 
-def _is_spent(m: Machine, allowed: int) -> bool:
+def _is_spent(m: Machine, allowed: int | None = None) -> bool:
     """Counted from the outermost loop, since the work of nested loops multiplies."""
-    return m.loop_started is not None and m.steps - m.loop_started > allowed
+    return m.loop_started is not None and m.steps - m.loop_started > (
+        m.allowance.looping if allowed is None else allowed
+    )
 
 
 def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:

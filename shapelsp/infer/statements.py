@@ -26,7 +26,7 @@ from shapelsp.infer import (
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Condition, Test, any_of
-from shapelsp.infer.hints import ArrayHint, ClassHint, has_shape
+from shapelsp.infer.hints import ANYTHING, ArrayHint, ClassHint, has_shape
 from shapelsp.infer.machine import Exhausted, Machine
 from shapelsp.infer.registry import on_discard, on_store_outer, on_with
 from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
@@ -163,7 +163,7 @@ def _may_exit(node: ast.Expr) -> bool:
 def _return(m: Machine, node: ast.Return) -> bool:
     frame = m.frame
     value = expressions.evaluate(m, node.value) if node.value else NONE
-    if frame.returns is not None and frame.axes is not None:
+    if frame.returns is not None and frame.returns is not ANYTHING and frame.axes is not None:
         value = conformance.check_return(m, value, frame.returns, frame.axes, node)
     if m.recorder:
         m.recorder.note_ties(m, m.source.span(node))
