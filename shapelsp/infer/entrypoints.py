@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import budgets, classes, definitions, functions, statements
+from shapelsp.infer import budgets, classes, definitions, functions, relevance, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.namespaces import Namespace
@@ -119,6 +119,11 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     m.annotated = functions.signature(m, function).has_shapes
     if m.annotated:
         m.budget = budgets.ANNOTATED
+    elif not relevance.can_matter(m, function, node):
+        if m.recorder:  # for its shapes alone, so that asking for them never changes the findings
+            with m.unobserved():
+                functions.run_generic(m, function, AxisScope(Kind.DECLARED), _receiver(m, function, node), local=True)
+        return
     scope = AxisScope(Kind.DECLARED, owner=object())
     m.returned = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True) is not None
     if not m.returned:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -30,6 +29,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
 )
+from shapelsp.shapes.dtypes import JAXTYPING
 from shapelsp.syntax.bindings import changes
 from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
 from shapelsp.syntax.source import Source
@@ -77,12 +77,27 @@ class Namespace:
         return {change.name for change in changes(self.body) if change.kind == "global"}
 
     @cached_property
-    def uses_jax(self) -> bool:
-        return re.search(r"\b(jax|equinox|flax)\b", self.source.text) is not None
+    def imports(self) -> set[str]:
+        """Every part of the dotted names that the body imports, and `jaxtyping` if one is named as its dtypes are."""
+        found: set[str] = set()
+        for bindings in self.bindings.values():
+            for statement, _, _ in bindings:
+                if isinstance(statement, ast.Import | ast.ImportFrom):
+                    for name in [getattr(statement, "module", None) or "", *(alias.name for alias in statement.names)]:
+                        found.update(name.split("."))
+        return found | {"jaxtyping"} if not found.isdisjoint(JAXTYPING) else found
 
     @cached_property
+    def uses_jax(self) -> bool:
+        return not self.imports.isdisjoint(("jax", "equinox", "flax"))
+
+    @property
     def uses_jaxtyping(self) -> bool:
-        return "jaxtyping" in self.source.text
+        return "jaxtyping" in self.imports
+
+    @property
+    def uses_layers(self) -> bool:
+        return "nn" in self.imports
 
     @cached_property
     def mutated(self) -> set[str]:
