@@ -30,6 +30,13 @@ def run():
 CHECKED = "@jaxtyped(typechecker=beartype)\n"
 HELPER = "def helper(a: Matrix): return a + 1"
 META = "class Meta(type(Tensor)):\n{}\nclass Sub(Tensor, metaclass=Meta): tag = 1\nG = torch.ones(3).as_subclass(Sub)"
+CUSTOM = """\
+class Custom(torch.autograd.Function):
+  @staticmethod
+  def forward(ctx, a): return a.clone()
+  @staticmethod
+  def backward(ctx, grad): return {}
+def train(): run().sum().backward()"""
 HASH = "\n  __hash__ = type.__hash__"
 
 # A pattern is the body of the compiled function, or a pair of module-level code and that body.
@@ -55,6 +62,10 @@ PATTERNS = {
         ("torch._dynamo.config.ignore_logging_functions = {logging.Logger.info}", "log.info('a')"),
         ("@torch.compiler.allow_in_graph\ndef helper(a): print(); return a + 1", "y = helper(x)"),
         ("def helper(a): print(); return a + 1\ntorch.compiler.allow_in_graph(helper)", "y = helper(x)"),
+        ("linear.register_forward_hook(lambda *given: print()).remove()", "y = linear(x)"),
+        ("linear.register_forward_hook(lambda *given: print())", "y = linear.forward(x)"),
+        (CUSTOM.format("grad.clamp(-1, 1)"), "y = Custom.apply(linear(x))"),
+        (CUSTOM.format("grad if grad.sum() > 0 else -grad"), "with torch.no_grad(): y = Custom.apply(linear(x))"),
         (HELPER, "y = helper(x)"),
         (f"@jaxtyped(typechecker=None)\n{HELPER}", "y = helper(x)"),
         (f"@jaxtyped(typechecker=typeguard.typechecked)\n{HELPER}", "y = helper(x)"),
@@ -76,6 +87,7 @@ PATTERNS = {
         "assert not (x < 0).any()",
         "assert x.min() > 0, f'bad {x.shape}'",
         "for _ in range(i[0]): y = y + 1",
+        (CUSTOM.format("grad if grad.sum() > 0 else -grad"), "y = Custom.apply(linear(x))"),
     ],
     "data-dependent-branch|host-sync": [
         "total = x.sum().item()\nhalf = total / 2\nif half > 0: y = y + 1",
@@ -122,6 +134,10 @@ PATTERNS = {
         "y = y + nn.Parameter(torch.ones(3))",
         "y = nn.Linear(3, 3)(x)",
         "y = lstm(x)[0]",
+        (
+            "def make(): a = nn.Linear(3, 3); a.register_forward_hook(lambda *given: print()); return a\nA = make()",
+            "y = A(x)",
+        ),
     ],
     "runtime-check-in-compile": [
         (CHECKED + HELPER, "y = helper(x)"),

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import attributes, containers
+import ast
+from collections.abc import Callable
+
+from shapelsp.infer import attributes, containers, instances
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.conditions import Test
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.joins import widen
 from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import Rule, alias, op, prop
+from shapelsp.infer.registry import alias, op, prop
 from shapelsp.infer.values import (
     Arguments,
     Array,
@@ -22,19 +25,21 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Slice,
+    Table,
     Truth,
+    Tuple,
+    Unknown,
     Value,
+    is_none,
 )
+from shapelsp.libraries.tracing.wrappers import Wrapper
 
 MODULE = "torch.nn.Module"
+CHILD_NAME = "the name of a module's member is not known"
+_PRE_HOOKS, _HOOKS = "<forward pre-hooks>", "<forward hooks>"  # attributes of a module
 alias("torch.nn.modules.{module.Module,Module}", MODULE)
 alias("torch.nn.parameter.Parameter", "torch.nn.Parameter")
 alias("{lightning,lightning.pytorch,pytorch_lightning}.LightningModule", MODULE)
-
-
-def layer(call: Call, forward: Rule, **attributes: object) -> Layer:
-    """What the rule of a `torch.nn` class returns."""
-    return Layer(call.name, forward, attributes, MODULE)
 
 
 class Container(Native):
@@ -42,6 +47,7 @@ class Container(Native):
 
     def __init__(self, name: str, held: List | Dict, family: str = MODULE) -> None:
         self.name, self.held, self.family = name, held, family
+        self.attributes: Table[str, Value] = Table()
 
     def contents(self) -> List | Dict:
         return self.held
@@ -58,6 +64,9 @@ class Sequential(Container):
     """Other libraries' sequences of layers are the same but for their family."""
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
+        return with_hooks(call, self, arguments, self._forward)
+
+    def _forward(self, call: Call, arguments: Arguments) -> Value | None:
         if len(arguments.positional) != 1 or not isinstance(self.held, List):
             return None
         m, value = call.machine, element_of(arguments.positional[0])
@@ -114,8 +123,51 @@ def parameter(call: Call, data: Array, requires_grad: object = None, persistent:
 @op(f"{MODULE}.__call__")
 def call_module(call: Call, arguments: Arguments) -> Value:
     self, *rest = arguments.positional
-    forward = call.attribute(element_of(self), "forward")
-    return call.invoke_with(forward, Arguments(tuple(rest), arguments.named, arguments.open_named))
+    module = element_of(self)
+    forward = call.attribute(module, "forward")
+    given = Arguments(tuple(rest), arguments.named, arguments.open_named)
+    if forward is module:  # a layer runs its own hooks
+        return call.invoke_with(forward, given)
+    return with_hooks(call, module, given, lambda call, given: call.invoke_with(forward, given)) or call.unknown()
+
+
+def with_hooks(
+    call: Call, module: Value, arguments: Arguments, forward: Callable[[Call, Arguments], Value | None]
+) -> Value | None:
+    """What a hook returns replaces the input or the output. A direct call of `forward` bypasses them."""
+    if getattr(getattr(call.node, "func", None), "attr", None) == "forward":
+        return forward(call, arguments)
+    for hook in _hooks(call, module, _PRE_HOOKS):
+        if not is_none(call.invoke(element_of(hook), module, Tuple(arguments.positional))):
+            replaced = tuple(call.unknown("a hook replaces the input") for _ in arguments.positional)
+            arguments = Arguments(replaced, arguments.named, arguments.open_named)
+    result = forward(call, arguments)
+    for hook in _hooks(call, module, _HOOKS):
+        output = result or call.unknown()
+        if not is_none(call.invoke(element_of(hook), module, Tuple(arguments.positional), output)):
+            result = call.unknown("a hook replaces the output")
+    return result
+
+
+def _hooks(call: Call, module: Value, kind: str) -> Items:
+    found = module.attributes.get(kind) if isinstance(module, Instance | Layer | Container) else None
+    if found is None and isinstance(module, Instance):
+        found = instances.generic_attribute(call.machine, module, kind)
+    return found.items if isinstance(found, Tuple) else ()
+
+
+@op(f"{MODULE}.register_forward{{,_pre}}_hook")
+def register_hook(call: Call, self: Value, hook: Value, **options: object) -> Value:
+    """Only a hook that is certain to stay is kept: it is added under no open test, and its handle is thrown away."""
+    m, kind = call.machine, _PRE_HOOKS if "pre" in call.short_name else _HOOKS
+    statement = m.frame.statements[-1] if m.frame.statements else None
+    branches = [each for frame in m.frames for each in frame.statements if isinstance(each, ast.If)]
+    guards = sum("__name__" in ast.unparse(each.test) for each in branches)
+    stays = isinstance(statement, ast.Expr) and statement.value is call.node
+    if stays and sum(written for _, written in m.forks) <= guards and "with_kwargs" not in options:
+        if isinstance(self, Instance | Layer | Container):
+            m.trail.set(self.attributes, kind, Tuple((*_hooks(call, self, kind), hook)))
+    return call.unknown("the handle of a hook")
 
 
 @op(f"{MODULE}.{{register_buffer,register_parameter,add_module,register_module}}")
@@ -124,7 +176,11 @@ def register(call: Call, self: Value, name: Value, *values: Item, **options: Ite
     target = attributes.base_layer(call.machine, self) if isinstance(self, Instance) else self
     if not given:
         raise NotUnderstood
-    if isinstance(target, Sequential):
+    if isinstance(target, Container) and isinstance(name, Unknown) and name.cause == CHILD_NAME:
+        # A compiled child has the shapes of the one that it replaces.
+        if not isinstance(given[0], Wrapper) and given[0] not in getattr(target.held, "items", ()):
+            containers.forget(call.machine, target.held, "a member of a container is replaced")
+    elif isinstance(target, Sequential):
         target.store(call, "", element_of(given[0]))
     elif isinstance(name, Const):
         attributes.store(call.machine, self, str(name.value), element_of(given[0]), call.node)

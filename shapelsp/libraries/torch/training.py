@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import re
+
 from shapelsp.infer import classes
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import alias, op
 from shapelsp.infer.values import (
     NONE,
@@ -22,10 +26,13 @@ from shapelsp.infer.values import (
     Tuple,
     Value,
 )
+from shapelsp.libraries.torch.compiler.regions import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
+from shapelsp.libraries.tracing.surroundings import depend_on_bodies
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Run
 
+_NO_GRADIENTS = re.compile(r"no_grad|inference_mode|set_grad_enabled")
 _CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug", "early_stop")
 
 
@@ -131,7 +138,7 @@ def grad(
 
 
 class Context(Native):
-    """The `ctx` of an `autograd.Function`. Only `forward` is run with one, so nothing is read back from it."""
+    """The `ctx` of an `autograd.Function`. Nothing is read back from it."""
 
 
 @op("torch.autograd.Function.apply")
@@ -142,7 +149,24 @@ def apply(call: Call, arguments: Arguments) -> Value:
         raise NotUnderstood
     context = () if classes.find_member(call.machine, cls, "setup_context") else (Context(),)
     forward = call.attribute(cls, "forward")
-    return call.invoke_with(forward, Arguments((*context, *rest), arguments.named, arguments.open_named))
+    result = call.invoke_with(forward, Arguments((*context, *rest), arguments.named, arguments.open_named))
+    if _traces_backward(call.machine):
+        outputs = result.items if isinstance(result, Tuple) else (result,)
+        with call.machine.silence():
+            call.invoke(call.attribute(cls, "backward"), Context(), *outputs)
+    return result
+
+
+def _traces_backward(m: Machine) -> bool:
+    """Dynamo does when gradients are needed, which is taken to be so if the compile site's file computes some."""
+    if (mode := compiling(m)) is None:
+        return False
+    depend_on_bodies(m, m.program.namespace_of(mode.site.source))
+    around = [
+        each for frame in m.frames if frame.function for each in getattr(frame.function.node, "decorator_list", ())
+    ]
+    around += [item for frame in m.frames for each in frame.statements for item in getattr(each, "items", ())]
+    return ".backward(" in mode.site.source.text and not any(_NO_GRADIENTS.search(ast.unparse(each)) for each in around)
 
 
 class CustomOp(Native):

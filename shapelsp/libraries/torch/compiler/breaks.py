@@ -7,11 +7,13 @@ import re
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Machine
 from shapelsp.infer.operations import Layer
 from shapelsp.infer.registry import expand, on_call, on_operation, on_result, op
 from shapelsp.infer.values import Arguments, Array, Dict, External, Instance, List, Native, Place, Tuple, Unknown, Value
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.events import GraphBreak
+from shapelsp.libraries.torch.compiler.operands import is_tensor
 from shapelsp.libraries.torch.compiler.regions import breaks, compiling
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.chain import traced_frames
@@ -49,6 +51,7 @@ _CURES = {
     for name in expand(*patterns)
 }
 _BACKWARD = ("torch.Tensor.backward", "torch.autograd.backward", "torch.autograd.grad")
+_ROUTINE = re.compile(r"training|(?<!time)step|iter|epoch|batch_idx|calls|count")
 _LOGGER_NAME = re.compile(r"_*(\w+_)?log(ger)?", re.IGNORECASE)
 
 
@@ -84,11 +87,19 @@ def _report_operation(call: Call, arguments: Arguments) -> None:
 
 def _report_logging(call: Call, name: str, setting: str) -> None:
     m = call.machine
-    is_in_doubt = m.frame.exits is not None and any(written for _, written in m.forks[m.frame.exits.forks :])
-    # A complaint under a test that cannot be decided is about a case that does not usually arise.
-    if not (is_in_doubt and name in _COMPLAINTS) and not switches.is_listed(m, name):
+    if not _is_about_unusual_case(m, name) and not switches.is_listed(m, name):
         what = f"`{name}`" if setting.startswith("reorderable") else "a logging call, even below the active level,"
         breaks(call, GraphBreak, what, f"{_GUARD}, or add it to `torch._dynamo.config.{setting}`")
+
+
+def _is_about_unusual_case(m: Machine, name: str) -> bool:
+    """A message under a test that cannot be decided is, unless it reports on training or on a tensor's values."""
+    if m.frame.exits is None or not any(written for _, written in m.forks[m.frame.exits.forks :]):
+        return False
+    tests = [each.test for each in m.frame.statements if isinstance(each, ast.If)]
+    return name in _COMPLAINTS or not any(
+        _ROUTINE.search(ast.unparse(test)) or is_tensor(m, m.frame.values.get(test)) for test in tests
+    )
 
 
 def _report_backward(call: Call, name: str) -> None:

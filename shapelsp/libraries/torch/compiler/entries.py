@@ -13,6 +13,7 @@ from shapelsp.infer.values import Arguments, Class, Dict, External, Instance, Na
 from shapelsp.libraries.torch.compiler.events import ControlMisuse
 from shapelsp.libraries.torch.compiler.operands import with_subclass
 from shapelsp.libraries.torch.compiler.regions import Mode, entering, mode_of
+from shapelsp.libraries.torch.members import may_be_filtered_out
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.chain import report
 from shapelsp.libraries.tracing.probing import note_called, probe_later
@@ -86,7 +87,9 @@ class _Compiler(Native):
         if not arguments.positional:
             return None
         target = call.machine.narrow(element_of(arguments.positional[0]))
-        return target if self.mode is None else _wrap(call, self.name, target, self.mode._replace(site=call.place))
+        if self.mode is None or may_be_filtered_out(call.machine, target):
+            return target
+        return _wrap(call, self.name, target, self.mode._replace(site=call.place))
 
 
 def _wrap(call: Call, name: str, target: Value, mode: Mode) -> Value:
@@ -160,6 +163,8 @@ def compile_in_place(call: Call, arguments: Arguments) -> None:
     if not arguments.positional or (mode := _mode(call, arguments)) is None:
         return
     module = call.narrow(element_of(arguments.positional[0]))
+    if may_be_filtered_out(call.machine, module):
+        return
     if isinstance(module, Instance):
         compiled = _CompiledInPlace("Module.compile", call.attribute(module, "forward"), mode)
         call.machine.trail.set(module.attributes, "forward", compiled)

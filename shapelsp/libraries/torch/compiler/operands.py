@@ -11,6 +11,7 @@ from shapelsp.infer.namespaces import target_names
 from shapelsp.infer.registry import OPERATIONS, PROPERTIES, Rule, on_call, on_enter, on_operation, on_result
 from shapelsp.infer.values import Arguments, Array, Class, Function, Unknown, Value, is_none, leaves
 from shapelsp.libraries.torch.compiler.regions import mode_of
+from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.shapes import dtypes
 
 _USUAL_NAMES = frozenset("x logits hidden hidden_states input_ids".split())
@@ -80,12 +81,23 @@ def _take_as_tensors(call: Call, function: Function) -> None:
         return
     variables = m.frame.variables
     unknown = {each.arg for each in functions.parameters(function.node) if isinstance(variables.get(each.arg), Unknown)}
-    for name in _used_as_tensors(function.node, unknown) if unknown else ():
+    # A small helper calls a number `x` too.
+    is_entry = sum(frame.function is not None for frame in traced_frames(m)) <= 1
+    usual = {
+        name
+        for name in unknown & _USUAL_NAMES
+        if is_entry or function.name in ("forward", "__call__") or _is_made_from_tensor(m, variables[name])
+    }
+    for name in _used_as_tensors(function.node, unknown, usual) if unknown else ():
         if isinstance(value := variables[name], Unknown):
             m.trail.set(variables, name, Array(value.shape, dtypes.ANY, "torch", traced=True))
 
 
-def _used_as_tensors(function: ast.AST, names: set[str]) -> list[str]:
+def _is_made_from_tensor(m: Machine, value: Value) -> bool:
+    return isinstance(value, Unknown) and (value.traced or any(is_tensor(m, each) for each in value.inputs))
+
+
+def _used_as_tensors(function: ast.AST, names: set[str], usual: set[str]) -> list[str]:
     rebound: dict[str, int] = {}  # the line on which each first gets another value
     for node in ast.walk(function):
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.For):
@@ -93,7 +105,7 @@ def _used_as_tensors(function: ast.AST, names: set[str]) -> list[str]:
                 for name in target_names(target):
                     last = node.lineno if isinstance(node, ast.For) else node.end_lineno or node.lineno
                     rebound[name] = min(rebound.get(name, last), last)
-    likely, unlikely = names & _USUAL_NAMES, set[str]()
+    likely, unlikely = set(usual), set[str]()
     for node in ast.walk(function):
         for child in ast.iter_child_nodes(node):
             if (

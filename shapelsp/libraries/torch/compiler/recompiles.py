@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from shapelsp.infer import classes, containers, expressions, functions
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.namespaces import target_names
 from shapelsp.infer.registry import on_construct, on_discard, on_store_attribute, on_store_outer
 from shapelsp.infer.values import (
@@ -60,7 +60,52 @@ def _is_counted(m: Machine, target: ast.AST) -> bool:
             pass
         case _:
             return False
-    return not any(isinstance(each, ast.If | ast.While) and text in ast.unparse(each.test) for each in outer)
+    is_bounded = any(isinstance(each, ast.If | ast.While) and text in ast.unparse(each.test) for each in outer)
+    return not is_bounded and not _is_lazy(m)
+
+
+def _is_lazy(m: Machine) -> bool:
+    """Whether the way here depends on state that the code itself changes, as filling a cache does."""
+    frames = [frame for frame in traced_frames(m) if frame.function and frame.statements]
+    state = {name for frame in frames if frame.function for name in _changed_state(m, frame.function)}
+    return any(_words(test) & state for frame in frames for test in _tests_passed(frame))
+
+
+def _changed_state(m: Machine, function: Function) -> Iterator[str]:
+    """The attributes and globals that a function, or a method of its class but the constructor, may change."""
+    bodies: list[ast.AST] = [function.node]
+    for cls in classes.ancestry(m, function.owner).classes if function.owner else ():
+        depend_on_bodies(m, cls.outer.module)
+        bodies += [each for each in cls.node.body if isinstance(each, FunctionNode) and each.name != "__init__"]
+    for node in (node for body in bodies for node in ast.walk(body)):
+        match node:
+            case ast.Global(names) | ast.Nonlocal(names):
+                yield from names
+            case (
+                ast.Attribute(attr=name, ctx=ast.Store())
+                | ast.Subscript(ast.Attribute(attr=name) | ast.Name(name), ctx=ast.Store())
+                | ast.Attribute(ast.Attribute(attr=name) | ast.Name(name), "add" | "append" | "update" | "setdefault")
+                | ast.Call(ast.Attribute(attr="register_buffer"), [ast.Constant(str(name)), *_])
+                | ast.Call(ast.Name("setattr"), [_, ast.Constant(str(name)), _])
+            ):
+                yield name
+
+
+def _tests_passed(frame: Frame) -> Iterator[ast.expr]:
+    """Those around the statement at hand, and those of earlier branches that return."""
+    *outer, statement = frame.statements
+    for node in ast.walk(frame.function.node) if frame.function else ():
+        if isinstance(node, ast.If | ast.While) and node.lineno < statement.lineno:
+            if node in outer or isinstance(node.body[-1], ast.Return):
+                yield node.test
+
+
+def _words(node: ast.AST) -> set[object]:
+    """The names, attributes and constants in an expression."""
+    return {
+        getattr(each, "id", None) or getattr(each, "attr", None) or getattr(each, "value", None)
+        for each in ast.walk(node)
+    }
 
 
 def _assigned(m: Machine, cls: Class, name: str) -> Iterator[tuple[str, ast.expr]]:
@@ -128,7 +173,7 @@ def _report_growing_list(call: Call, value: Value) -> None:
         case ast.Call(ast.Attribute(held, "append")) if (mode := compiling(m)) and _outlives_calls(m, held):
             written = ast.unparse(held)
             is_bounded = any(written in ast.unparse(getattr(each, "test", ast.Pass())) for each in m.frame.statements)
-            if not is_bounded and not _is_reset_here(m, written):
+            if not is_bounded and not _is_lazy(m) and not _is_reset_here(m, written):
                 _report(call, mode, f"the list `{written}` grows", "return the item, and append it in the eager caller")
 
 

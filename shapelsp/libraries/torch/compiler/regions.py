@@ -91,7 +91,11 @@ def loops_of(frame: Frame) -> list[ast.For | ast.While]:
 
 
 def _is_off_the_usual_path(m: Machine, frame: Frame) -> bool:
-    """In an exception handler, on the way to a `raise`, or behind a debugging flag that is not known to be set."""
+    """In an exception handler, on the way to a `raise`, or behind an open test of a debugging flag or a dtype."""
+    for at, statement in enumerate(frame.statements):
+        if isinstance(statement, ast.If) and set(statement.orelse).isdisjoint(frame.statements[at:]):
+            if _needs_one_dtype(m, frame, statement.test):
+                return True
     for outer, inner in pairwise(frame.statements):
         if isinstance(outer, ast.Try) and any(inner in handler.body for handler in outer.handlers):
             return True
@@ -99,6 +103,17 @@ def _is_off_the_usual_path(m: Machine, frame: Frame) -> bool:
             block = outer.body if inner in outer.body else outer.orelse
             if isinstance(block[-1], ast.Raise) or (block is outer.body and _tests_debugging(m, frame, outer.test)):
                 return True
+    return False
+
+
+def _needs_one_dtype(m: Machine, frame: Frame, test: ast.expr) -> bool:
+    """As the guard against overflow does: `x.dtype == torch.float16 and x.isinf().any()`."""
+    for part in test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And) else [test]:
+        match part:
+            case ast.Compare(ast.Attribute(attr="dtype"), [ast.Eq() | ast.Is()], [ast.Attribute(attr=dtype)]):
+                value = frame.values.get(part)
+                if dtype in ("float16", "half") and value and truth.truth(m, value, part) is not True:
+                    return True
     return False
 
 

@@ -1,0 +1,97 @@
+"""What a module holds: its children, descendants and parameters."""
+
+from __future__ import annotations
+
+from shapelsp.infer import attributes, classes, instances
+from shapelsp.infer.call import Call
+from shapelsp.infer.iteration import element_of
+from shapelsp.infer.machine import Machine
+from shapelsp.infer.registry import op
+from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, leaves
+from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import lost
+
+_UNLISTED = "the members of a module are not known"
+_MAX_DESCENDANTS = 64
+_MAX_LISTED = 11  # with the unknown ones between them, as many as a loop is unrolled over
+
+
+@op(f"{MODULE}.{{children,named_children}}")
+def children(call: Call, self: Value) -> Value:
+    if isinstance(self, Container) and isinstance(self.held, List) and len({*self.held.items}) == len(self.held.items):
+        return _listed(call, self.held.items)
+    # No child's position is known, since the module may have been given others by names made at run time.
+    items: list[Item] = [Many(call.unknown(_UNLISTED))]
+    for child in _samples(_children(call.machine, self)) if _is_worth_listing(call.machine) else ():
+        items += [child, Many(call.unknown(_UNLISTED))]
+    return _listed(call, tuple(items))
+
+
+@op(f"{MODULE}.{{modules,named_modules}}")
+def modules(call: Call, self: Value, *others: object, **options: object) -> Value:
+    found = [self] if _is_worth_listing(call.machine) else []
+    for module in found:
+        if len(found) < _MAX_DESCENDANTS:
+            found += [child for child in _children(call.machine, module) if child not in found]
+    return _listed(call, (Many(call.unknown(_UNLISTED)), *_samples(found), Many(call.unknown(_UNLISTED))))
+
+
+@op(f"{MODULE}.{{parameters,named_parameters,buffers,named_buffers}}")
+def tensors(call: Call, self: Value, *others: object, **options: object) -> Value:
+    return _listed(call, (Many(call.array(lost(_UNLISTED, call.place), dtypes.ANY)),))
+
+
+def may_be_filtered_out(m: Machine, member: Value) -> bool:
+    """Whether a listed member came here past a test that is not decided, such as one of its name."""
+    if (forks := m.remembered.get(("listed", member))) is None or not m.frame.loops:
+        return False
+    return any(written for _, written in m.forks[forks:]) or any(skips.taken for _, skips in m.frame.loops)
+
+
+def _listed(call: Call, items: Items) -> List:
+    m = call.machine
+    m.remembered.update({("listed", leaf): len(m.forks) for item in items for leaf in leaves(element_of(item))})
+
+    def named(item: Item) -> Item:
+        pair = Tuple((call.unknown(CHILD_NAME), element_of(item)))
+        return Many(pair, item.count) if isinstance(item, Many) else pair
+
+    return List(map(named, items) if call.short_name.startswith("named_") else items)
+
+
+def _samples(members: list[Value]) -> list[Value]:
+    """One of each class. The project's own come first, since only they have code to check."""
+    own = {each.cls: each for each in members if isinstance(each, Instance)}
+    return [*own.values(), *(each for each in members if not isinstance(each, Instance))][:_MAX_LISTED]
+
+
+def _is_worth_listing(m: Machine) -> bool:
+    """Elsewhere such a loop mostly initialises weights, and would use up the budget of a constructor."""
+    statement = m.frame.statements[-1] if m.frame.statements else None
+    return bool(m.regions) or (statement is not None and "compile" in m.source.segment(m.source.span(statement)))
+
+
+def _children(m: Machine, module: Value) -> list[Value]:
+    held: list[Value | None] = []
+    if isinstance(module, Container):
+        contents = module.held
+        if isinstance(contents, Dict):
+            held += [*contents.entries.known.values(), contents.entries.rest]
+        else:
+            held += map(element_of, contents.items)
+    elif isinstance(module, Instance):
+        written = [change.attribute for cls in classes.ancestry(m, module.cls).classes for _, change in cls.changes]
+        for name in dict.fromkeys([*module.attributes, *written]):
+            if name != instances.BASE:
+                held.append(module.attributes.get(name) or instances.generic_attribute(m, module, name))
+        if (base := attributes.base_layer(m, module)) is not None:
+            held += _children(m, base)
+    options = (leaf for value in held if value is not None for leaf in leaves(m.narrow(value)))
+    return list(dict.fromkeys(each for each in options if _is_module(m, each)))
+
+
+def _is_module(m: Machine, value: Value) -> bool:
+    if isinstance(value, Instance):
+        return any(base.startswith("torch.nn.") for base in classes.ancestry(m, value.cls).external)
+    return isinstance(value, Native) and value.family == MODULE
