@@ -32,7 +32,7 @@ ANNOTATED = Budget(5, 3_000, 5_000, 2_500, 4_000, 3)
 DEFINITION = Budget(7, 1_500, 4_000, 1_500, 3_000, 2)
 COMPILING = Budget(5, 2_000, 5_000, 500, 3_000, 2)
 # With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
-WITH_ARRAYS = Budget(4, 600, 1_000, 200, 400, 1)
+WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SKETCH = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)

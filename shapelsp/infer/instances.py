@@ -50,7 +50,7 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
-    if not instance.attributes and m.budget not in budgets.SLIGHT:
+    if not instance.attributes and m.budget not in budgets.SLIGHT and classes.find_member(m, cls, "__init__"):
         instance.label = f"{cls.name}[]"  # the constructor was not followed, but the class still says what it holds
     on_construct.fire(Call(m, node), instance)
     return instance

@@ -144,17 +144,8 @@ class Machine:
             value = value.yes if outcome else value.no
         return value
 
-    @contextmanager
-    def running(self, frame: Frame) -> Iterator[Frame]:
-        previous, forks = self.frame, len(self.forks)
-        self.frames.append(frame)
-        self.frame = frame
-        try:
-            yield frame
-        finally:
-            self.frames.pop()
-            del self.forks[forks:]
-            self.frame = previous
+    def running(self, frame: Frame) -> _Running:
+        return _Running(self, frame)
 
     @contextmanager
     def within(self, region: Region | None) -> Iterator[None]:
@@ -253,6 +244,25 @@ class Machine:
             each for frame in callees for pair in frame.loops for each in pair
         ]
         return any(written for _, written in self.forks[opened:]) or any(each and each.taken for each in exits)
+
+
+class _Running:
+    """Makes a frame the current one. It is entered too often to be a generator."""
+
+    __slots__ = ("forks", "frame", "machine", "previous")
+
+    def __init__(self, machine: Machine, frame: Frame) -> None:
+        self.machine, self.frame, self.previous, self.forks = machine, frame, machine.frame, len(machine.forks)
+
+    def __enter__(self) -> Frame:
+        self.machine.frames.append(self.frame)
+        self.machine.frame = self.frame
+        return self.frame
+
+    def __exit__(self, *_: object) -> None:
+        self.machine.frames.pop()
+        del self.machine.forks[self.forks :]
+        self.machine.frame = self.previous
 
 
 def _qualified(function: Function) -> str:

@@ -5,14 +5,29 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer import budgets, classes, namespaces
-from shapelsp.infer.hints import Hint
+from shapelsp.infer import budgets, classes, functions, namespaces
+from shapelsp.infer.hints import Hint, has_shape
 from shapelsp.infer.machine import Machine
-from shapelsp.infer.values import Array, Class, Function, Instance, Module, Native, Partial, Value
+from shapelsp.infer.outcome import Dependency
+from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
 from shapelsp.syntax.entries import FunctionNode
 
 # Operations that give a known rank whatever their input, and the switches that the compile rules watch.
-_SIGNS = ("view(", "reshape(", "einsum", "rearrange", "repeat(", "nn.", "F.", "JAXTYPING", "_dynamo", "set_stance")
+_SIGNS = (
+    "view(",
+    "reshape(",
+    "einsum",
+    "rearrange",
+    "repeat(",
+    "nn.",
+    "F.",
+    "JAXTYPING",
+    "jaxtyping",
+    "_dynamo",
+    "set_stance",
+)
+_CHECKERS = ("jaxtyping", "beartype", "typeguard", "torch.compiler", "torch._dynamo")
+_DIM_STRING = re.compile(r"""\b[A-Z]\w*\[[^\]]*["']""")
 _WORD = re.compile(r"(\.?)([^\W\d]\w*)")
 
 
@@ -24,7 +39,7 @@ def can_matter(m: Machine, function: Function, node: FunctionNode) -> bool:
     first = node.body[isinstance(node.body[0], ast.Expr) and len(node.body) > 1]  # after any docstring
     lines = module.source.lines
     body = "\n".join(lines[first.lineno - 1 : node.end_lineno])
-    if any(sign in body for sign in _SIGNS):
+    if any(sign in body for sign in _SIGNS) or (module.uses_jaxtyping and _DIM_STRING.search(body)):
         return True
     words = _WORD.findall("\n".join([*lines[node.lineno - 1 : node.body[0].lineno], body]))
     attributes = {word for dot, word in words if dot}
@@ -35,17 +50,43 @@ def can_matter(m: Machine, function: Function, node: FunctionNode) -> bool:
 
 
 def _is_source(m: Machine, value: Value | None, attributes: set[str]) -> bool:
+    if isinstance(value, External):
+        return value.name.startswith(_CHECKERS)
     if isinstance(value, Function):
-        return value.namespace.uses_jaxtyping or value.namespace.uses_jax
+        return _gives_shapes(m, value)
     if isinstance(value, Class | Instance):
-        return _has_shapes(m, value if isinstance(value, Class) else value.cls, attributes)
-    return isinstance(value, Array | Module | Native | Partial | Hint)
+        return _has_shapes(m, value if isinstance(value, Class) else value.cls, {*attributes, "forward", "__call__"})
+    return isinstance(value, Array | Module | Native | Partial) or (isinstance(value, Hint) and has_shape(value))
+
+
+def _gives_shapes(m: Machine, function: Function) -> bool:
+    module, node = function.namespace, function.node
+    if module.uses_jax or isinstance(node, ast.Lambda):
+        return True
+    if not module.uses_jaxtyping:
+        return False
+    if entry := module.entries.get(node):
+        m.consulted.add(Dependency("body", module.source.path, entry.key))
+    makes_arrays = budgets.for_unannotated(module.source, node) is not budgets.WITHOUT_ARRAYS
+    return makes_arrays or functions.signature(m, function).has_shapes
 
 
 def _has_shapes(m: Machine, cls: Class, attributes: set[str]) -> bool:
+    """Whether one of these attributes may be an array, a layer or a method with shapes."""
     for each in classes.ancestry(m, cls).classes:
         module = each.outer.module
         m.consulted.add(module.dependency)
-        if module.uses_jaxtyping or module.uses_jax or (module.uses_layers and attributes):
+        if module.uses_jax:
             return True
+        if module.uses_layers and any(change.attribute in attributes for _, change in each.changes):
+            return True
+        for name in sorted(attributes & each.namespace.bindings.keys()) if module.uses_jaxtyping else ():
+            member = classes.own_member(m, each, name)
+            function = member.function if isinstance(member, Descriptor) else member
+            if not isinstance(function, Function) or _gives_shapes(m, function):
+                return True
+        if module.uses_jaxtyping:
+            fields = classes.fields(m, each)
+            if any(has_shape(fields[name].hint) for name in attributes & fields.keys()):
+                return True
     return False

@@ -66,7 +66,7 @@ def test_every_name_is_reached_by_a_probe(monkeypatch):
 
 def test_the_list_in_the_docs_is_current():
     """`UPDATE_DOCS=1 pytest tests/operations/test_registry.py` rewrites it."""
-    text = "# Supported operations\n\nGenerated from the registry. What is not listed gives an unknown result, never a finding.\n"
+    text = "# Supported operations\n\nGenerated from the registry. What is not listed gives an unknown result.\n"
     split = sorted(name.rpartition(".")[::2] for name in NAMES)
     for owner, members in groupby(split, key=lambda pair: pair[0]):
         text += f"\n## {owner}\n\n{', '.join(f'`{member}`' for _, member in members)}\n"

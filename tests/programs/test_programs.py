@@ -11,8 +11,6 @@ KNOWN_MISSES = [
     "jax_eqx_video_gru:47",
     "jax_linen_perceiver:55",
     "jax_linen_perceiver:57",
-    "jax_nbody_vmap:39",
-    "torch_gqa_rope_cache:29",
 ]
 
 

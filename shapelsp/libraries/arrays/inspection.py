@@ -22,7 +22,7 @@ from shapelsp.infer.values import (
 from shapelsp.libraries.arrays.promotion import promote
 from shapelsp.libraries.arrays.results import check_axis, stored
 from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
-from shapelsp.libraries.python.builtins import is_instance
+from shapelsp.libraries.python.types import is_instance
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import ANY, BOOL, COMPLEX, FLOAT, INEXACT, INT, INTEGER, NUM, UINT, DType
 from shapelsp.shapes.shape import Run, fixed_rank

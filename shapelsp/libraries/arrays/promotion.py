@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.values import Array
@@ -129,9 +129,11 @@ def _pair(library: str | None, a: str, b: str) -> frozenset[str]:
     return frozenset({f"float{max(needed, 16)}" if needed > _bits(b) else b})
 
 
+@cache
 def _kind(name: str) -> int:
     return next((rank for rank, kind in enumerate(_KINDS) if name in kind.names), -1)
 
 
+@cache
 def _bits(name: str) -> int:
     return int("".join(filter(str.isdigit, name.partition("_")[0])) or 1)

@@ -7,9 +7,9 @@ from functools import reduce
 from shapelsp.infer import attributes, classes, containers, operators
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import NotUnderstood, number_kind
-from shapelsp.infer.conditions import Condition, Test, any_of
+from shapelsp.infer.conditions import Test
 from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import ARRAY_CLASSES, op
+from shapelsp.infer.registry import op
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -18,7 +18,6 @@ from shapelsp.infer.values import (
     Descriptor,
     Dict,
     Either,
-    External,
     Function,
     Instance,
     Int,
@@ -41,24 +40,6 @@ from shapelsp.infer.values import (
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.sizes import Size, Symbol
-
-_KINDS: dict[str, tuple[str, ...]] = {
-    "int": ("int", "bool"),
-    "float": ("float",),
-    "complex": ("complex",),
-    "bool": ("bool",),
-    "str": ("str",),
-    "tuple": ("tuple",),
-    "list": ("list",),
-    "dict": ("dict",),
-    "set": (),
-    "slice": ("slice",),
-    "NoneType": ("None",),
-    "Sequence": ("tuple", "list", "str"),
-    "Mapping": ("dict",),
-    "Number": ("int", "bool", "float", "complex"),
-    "Integral": ("int", "bool"),
-}
 
 
 @op("builtins.len")
@@ -175,68 +156,6 @@ def make_slice(call: Call, *bounds: Value) -> Value:
     return Slice(start, stop, step)
 
 
-@op("builtins.isinstance")
-def is_instance(call: Call, obj: Value, classinfo: Value) -> Value:
-    options = exact(classinfo.items) if isinstance(classinfo, Tuple) else getattr(classinfo, "members", (classinfo,))
-    return boolean(Test() if options is None else any_of(_is_one(call, obj, option) for option in options))
-
-
-def _is_one(call: Call, obj: Value, cls: Value) -> Condition:
-    name = _class_name(cls)
-    if isinstance(obj, Unknown):
-        return Test(("isinstance", obj, name or cls))
-    if isinstance(cls := getattr(cls, "cls", None) or cls, Class):
-        own = obj.cls if isinstance(obj, Instance | Array) else None
-        if own is not None and cls in classes.ancestry(call.machine, own).classes:
-            return True
-        surely_not = (isinstance(obj, Instance) and obj.label is None) or (own is None and not isinstance(obj, Array))
-        return False if surely_not and not cls.is_protocol and not _is_abstract_base(call, cls) else Test((obj, cls))
-    if name is None:
-        return Test()
-    kind, short = _kind(obj), name.rpartition(".")[2]
-    if isinstance(obj, Array):
-        if name in ARRAY_CLASSES.values() and obj.library != "other":
-            return name == ARRAY_CLASSES[obj.library]
-        return False if short in _KINDS and obj.shape != () else Test((obj, name))
-    if isinstance(obj, Instance):
-        bases = classes.ancestry(call.machine, obj.cls).external
-        if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):
-            return True
-        plain = name.startswith("builtins.") or name in ARRAY_CLASSES.values()
-        return False if plain and classes.UNKNOWN_BASE not in bases else Test((obj, name))
-    if isinstance(obj, Native):
-        return True if name in (obj.family, getattr(obj, "name", "")) else Test((obj, name))
-    if kind == "real" or (kind in ("tuple", "list") and exact(obj.items) is None and short in ("tuple", "list")):  # type: ignore[attr-defined]
-        # An annotation such as `Sequence[int]` or `int | float` does not say which.
-        return (
-            Test((obj, name))
-            if short in (("tuple", "list") if kind != "real" else _KINDS["Number"])
-            else short == "Number"
-        )
-    if kind is not None and (short in _KINDS or name in ARRAY_CLASSES.values()):
-        return kind in _KINDS.get(short, ())
-    return False if kind == "None" else Test((obj, name))
-
-
-def _class_name(cls: Value) -> str | None:
-    if isinstance(cls, External):
-        return cls.name
-    if (kind := getattr(cls, "kind", None)) in _KINDS:  # a member of `int | float`
-        return f"builtins.{kind}"
-    bare = getattr(cls, "tokens", ()) is None and len(getattr(cls, "libraries", ())) == 1
-    return ARRAY_CLASSES.get(cls.libraries[0]) if bare else None  # type: ignore[attr-defined]
-
-
-def _kind(value: Value) -> str | None:
-    if isinstance(value, Const) and not number_kind(value):
-        return "None" if value.value is None else type(value.value).__name__
-    return number_kind(value) or {Tuple: "tuple", List: "list", Dict: "dict", Slice: "slice"}.get(type(value))
-
-
-def _is_abstract_base(call: Call, cls: Class) -> bool:
-    return any(keyword.arg == "metaclass" for keyword in cls.node.keywords)
-
-
 @op("builtins.getattr")
 def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> Value:
     found = call.attribute(obj, name)
@@ -261,14 +180,6 @@ def is_callable(call: Call, obj: Value) -> Value:
     if isinstance(obj, Function | Partial | Class):
         return boolean(True)
     return boolean(False if isinstance(obj, Array | Const | Int | Tuple | List) else Test(("callable", obj)))
-
-
-@op("builtins.type")
-def type_of(call: Call, obj: Value) -> Value:
-    if isinstance(obj, Instance):
-        return obj.cls
-    kind = _kind(obj)
-    return External(f"builtins.{kind}") if kind in ("int", "float", "tuple", "list", "dict") else call.unknown()
 
 
 @op("builtins.object.__new__")

@@ -3,8 +3,22 @@ from support.oracle import probes
 ALL = "torch jax numpy"
 
 PROBES = [
-    *probes("x {+|-|*|/|//|%|**|==|!=|<|<=|>|>=} y", "x * 2", "0.5 - x", "{-|+}x", "abs(x)", lib=ALL, x="a 1 c", y="b c"),
-    *probes("i {&|^|<<|>>|/|+} j", "i | j", "~i", "i * 0.5", "i + 1", "~x", "x & x", lib=ALL, i="int32: a b", j="uint8: b", x="a"),
+    *probes(
+        "x {+|-|*|/|//|%|**|==|!=|<|<=|>|>=} y", "x * 2", "0.5 - x", "{-|+}x", "abs(x)", lib=ALL, x="a 1 c", y="b c"
+    ),
+    *probes(
+        "i {&|^|<<|>>|/|+} j",
+        "i | j",
+        "~i",
+        "i * 0.5",
+        "i + 1",
+        "~x",
+        "x & x",
+        lib=ALL,
+        i="int32: a b",
+        j="uint8: b",
+        x="a",
+    ),
     *probes("m - m", "-m", "1 - m", "m + m", "m * 2.0", "m + x", lib=ALL, m="bool: a", x="float16: a"),
     *probes("x {+|-|*|/|//|%|**}= y; x", "y += x; y", "i += y; i", lib=ALL, x="a b", y="b", i="int32: b"),
     *probes("i {&|^|<<|>>}= i; i", "i |= i; i", lib=ALL, i="int32: a"),
@@ -22,6 +36,7 @@ PROBES = [
         i="int32: n m",
         f="n",
     ),
+    *probes("x if 0.5 in x else -x", "import operator; x[: operator.index(len(x) - 1)]", lib="torch numpy", x="a b"),
     *probes("x[::-1]", lib="numpy jax", x="a b"),
     *probes("x[m]", "x[m[:, 0]]", "x[:, m[0]]", lib=ALL, data=True, x="a b c", m="bool: a b"),
     *probes("x[0] = v; x", "x[:, 0] = v; x", "x[i] = v[None]; x", lib="torch numpy", x="a b", v="b", i="int32: n"),

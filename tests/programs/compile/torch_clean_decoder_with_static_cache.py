@@ -1,6 +1,5 @@
 """A decoder with a static cache and a mixture of experts."""
 
-import math
 from dataclasses import dataclass
 from typing import Optional
 import torch

@@ -1,11 +1,11 @@
 """A U-Net with a noise schedule."""
 
-import logging, math, warnings
+import logging
+import math
 from typing import Optional, Union
 import numpy as np
 import torch
 import torch.nn.functional as F
-from einops import rearrange, repeat
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 

@@ -1,6 +1,7 @@
 """A language model with its training script."""
 
-import inspect, math, os, time
+import math
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 import torch

@@ -1,6 +1,8 @@
 """A training module around an encoder in the style of model libraries."""
 
-import logging, math, warnings
+import logging
+import math
+import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Optional

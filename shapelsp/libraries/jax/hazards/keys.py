@@ -84,6 +84,8 @@ def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
         first = use
     if first is None or not _stays_between(frame, name, first.node, use.node):
         return False
+    if first.function == use.function == "permutation":
+        return False  # one key for several arrays shuffles them alike, which is the point
     source, text = frame.namespace.source, ast.unparse(use.node)
     if first.node is use.node:
         message = _EVERY_PASS.format(text)

@@ -1,0 +1,127 @@
+"""`isinstance` and `type`."""
+
+from __future__ import annotations
+
+from shapelsp.infer import classes
+from shapelsp.infer.call import Call
+from shapelsp.infer.coercion import number_kind
+from shapelsp.infer.conditions import Condition, Test, any_of
+from shapelsp.infer.hints import ArrayHint, ClassHint, PlainHint, UnionHint
+from shapelsp.infer.registry import ARRAY_CLASSES, op
+from shapelsp.infer.values import (
+    Array,
+    Class,
+    Const,
+    Dict,
+    External,
+    Instance,
+    List,
+    Native,
+    Slice,
+    Tuple,
+    Unknown,
+    Value,
+    boolean,
+    exact,
+)
+
+# The kinds of value that each built-in or abstract class admits.
+_KINDS: dict[str, tuple[str, ...]] = {
+    "int": ("int", "bool"),
+    "float": ("float",),
+    "complex": ("complex",),
+    "bool": ("bool",),
+    "str": ("str",),
+    "tuple": ("tuple",),
+    "list": ("list",),
+    "dict": ("dict",),
+    "set": (),
+    "slice": ("slice",),
+    "None": ("None",),
+    "NoneType": ("None",),
+    "Sequence": ("tuple", "list", "str"),
+    "Mapping": ("dict",),
+    "Number": ("int", "bool", "float", "complex"),
+    "Integral": ("int", "bool"),
+}
+
+
+@op("builtins.isinstance")
+def is_instance(call: Call, obj: Value, classinfo: Value) -> Value:
+    options: tuple[Value, ...] | None = (classinfo,)
+    if isinstance(classinfo, Tuple | UnionHint):
+        options = exact(classinfo.items) if isinstance(classinfo, Tuple) else classinfo.members
+    return boolean(Test() if options is None else any_of(_is_one(call, obj, _named(option)) for option in options))
+
+
+@op("builtins.type")
+def type_of(call: Call, obj: Value) -> Value:
+    if isinstance(obj, Instance):
+        return obj.cls
+    kind = _kind(obj)
+    return External(f"builtins.{kind}") if kind in ("int", "float", "tuple", "list", "dict") else call.unknown()
+
+
+def _named(cls: Value) -> Class | str | None:
+    """A project's class, or the name of any other. The members of `int | Tensor` arrive as hints."""
+    if isinstance(cls, Class | ClassHint):
+        return cls if isinstance(cls, Class) else cls.cls
+    if isinstance(cls, ArrayHint) and cls.tokens is None and len(cls.libraries) == 1:
+        return cls.cls or ARRAY_CLASSES.get(cls.libraries[0])
+    return cls.name if isinstance(cls, External) else f"builtins.{cls.kind}" if isinstance(cls, PlainHint) else None
+
+
+def _is_one(call: Call, obj: Value, cls: Class | str | None) -> Condition:
+    if cls is None:
+        return Test()
+    known = (
+        None
+        if isinstance(obj, Unknown)
+        else _is_own(call, obj, cls)
+        if isinstance(cls, Class)
+        else _is_foreign(call, obj, cls)
+    )
+    return Test(("isinstance", obj, cls)) if known is None else known
+
+
+def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
+    own = obj.cls if isinstance(obj, Instance | Array) else None
+    if own is not None and cls in classes.ancestry(call.machine, own).classes:
+        return True
+    if cls.is_protocol or any(keyword.arg == "metaclass" for keyword in cls.node.keywords):
+        return None  # it may admit what does not inherit from it
+    if isinstance(obj, Instance):  # one that comes from an annotation may be of any subclass
+        is_exact = obj.label is None and classes.UNKNOWN_BASE not in classes.ancestry(call.machine, obj.cls).external
+        return False if is_exact else None
+    if isinstance(obj, Array):
+        return None if obj.library == "other" or classes.array_library(call.machine, cls) else False
+    return False if isinstance(obj, Const) and obj.value is None else None
+
+
+def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
+    kind, short, is_array_class = _kind(obj), name.rpartition(".")[2], name in ARRAY_CLASSES.values()
+    if isinstance(obj, Array):
+        if is_array_class and obj.library != "other":
+            return name == ARRAY_CLASSES[obj.library]
+        return False if short in _KINDS and obj.shape != () else None
+    if isinstance(obj, Instance):
+        bases = classes.ancestry(call.machine, obj.cls).external
+        if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):
+            return True
+        return False if (name.startswith("builtins.") or is_array_class) and classes.UNKNOWN_BASE not in bases else None
+    if isinstance(obj, Native):
+        return True if name in (obj.family, getattr(obj, "name", "")) else None
+    # An annotation such as `int | float` or `Sequence[int]` does not say which.
+    if kind == "real":
+        return None if short in (*_KINDS["Number"], "Integral") else short == "Number"
+    if isinstance(obj, Tuple | List) and exact(obj.items) is None and short in ("tuple", "list"):
+        return None
+    if kind is not None and (short in _KINDS or is_array_class):
+        return kind in _KINDS.get(short, ())
+    return False if kind == "None" else None
+
+
+def _kind(value: Value) -> str | None:
+    if isinstance(value, Const) and not number_kind(value):
+        return "None" if value.value is None else type(value.value).__name__
+    return number_kind(value) or {Tuple: "tuple", List: "list", Dict: "dict", Slice: "slice"}.get(type(value))
