@@ -247,7 +247,7 @@ def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
         return None
     if not classes.has_instances(m, cls) and not isinstance(member, Function | Descriptor):
         key = (cls, name, "enum member")
-        known: Value = m.remembered.setdefault(key, Unknown("an enum member", name=f"{cls.name}.{name}"))
+        known: Value = m.remembered.setdefault(key, Unknown("an enum member", name=f"{cls.name}.{name}", owner=cls))
         return known
     return bind(m, member, None, cls, node)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from shapelsp.infer.conditions import Condition, Lessons, Test, all_of, is_absence, is_input, negate
+from shapelsp.infer.conditions import Condition, Lessons, Test, all_of, is_input, negate
 from shapelsp.infer.joins import join, join_slot, widen
 from shapelsp.infer.machine import Exit, Exits, Machine
 from shapelsp.infer.outcome import Fault
@@ -43,7 +43,7 @@ def fork(m: Machine, condition: Condition, yes: Path, no: Path, *, written: bool
 def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
     """Tries one operation on both sides of a test.
 
-    A fault stands if every side that comes back has one, or if it is on a side that a caller can choose.
+    A fault stands if every side that comes back has one, or if no sizes can mend it on a side that a caller can choose.
     """
     faults: list[list[Fault]] = []
     failed: list[Value] = []
@@ -73,8 +73,7 @@ def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
         certain = all(found[0].certain for found in faults)
         m.events += [replace(fault, certain=fault.certain and certain) for fault in faults[0]]
     elif is_input(condition) and not any(written for _, written in m.forks):
-        # Where an optional array is left out, its axis names are often meant to be another's.
-        chosen = [fault for found in faults for fault in found if fault.certain or not is_absence(condition)]
+        chosen = [fault for found in faults for fault in found if not fault.by_luck]
         m.events += [replace(fault, certain=False) for fault in chosen]
     return result
 

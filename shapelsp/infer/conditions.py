@@ -131,8 +131,11 @@ def choose(condition: Condition, yes: Condition, no: Condition) -> Condition:
     return any_of([all_of([condition, yes]), all_of([negate(condition), no])])
 
 
-def is_absence(condition: Condition) -> bool:
-    return is_absence(condition.inner) if isinstance(condition, Not) else isinstance(condition, Absence)
+def is_mode(condition: Condition) -> bool:
+    """Whether it tests a flag or an option, as opposed to sizes or the presence of a value."""
+    if isinstance(condition, Not | All):
+        return any(map(is_mode, condition.parts if isinstance(condition, All) else [condition.inner]))
+    return isinstance(condition, Test) and not isinstance(condition, Absence)
 
 
 def is_input(condition: Condition) -> bool:

@@ -9,7 +9,7 @@ from shapelsp.infer import branching, explain, generic
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.conditions import is_input
+from shapelsp.infer.conditions import is_input, is_mode
 from shapelsp.infer.hints import (
     ArrayHint,
     ClassHint,
@@ -43,6 +43,7 @@ from shapelsp.infer.values import (
     exact,
     is_none,
 )
+from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.grammar import Token
 from shapelsp.shapes.matching import Matcher, Refused
 from shapelsp.shapes.shape import Axis, Run, Shape
@@ -71,6 +72,7 @@ class Check:
         self.m, self.scope, self.node = m, scope, node
         self.any_path = any_path  # a problem on one alternative of the value counts, where nothing speaks for another
         self.problem: Problem | None = None
+        self.on_one_side = False  # the value is one of several that a flag chooses between
         self.passed = False  # something was compared and agreed
 
     def conform(self, value: Value, hint: Hint, depth: int = 0) -> Value:
@@ -107,6 +109,7 @@ class Check:
 
         def side() -> Value:
             sides.append(Check(self.m, self.scope, self.node, any_path=self.any_path))
+            sides[-1].on_one_side = self.on_one_side or is_mode(value.condition)
             chosen = value.yes if len(sides) == 1 else value.no
             result = sides[-1].conform(chosen, hint, depth)
             sides[-1].passed |= not self.any_path and not is_none(chosen) and sides[-1].problem is None
@@ -204,6 +207,8 @@ class Check:
         mark, matcher, given = m.trail.mark(), Matcher(m.facts), shape
         try:
             shape = self._shape(matcher, shape, hint)
+            if matcher.doubts and (m.in_mode or (self.on_one_side and _needs_a_one(matcher))):
+                matcher.concede()
             conflict = next(iter(matcher.doubts), None)
         except Refused as refusal:
             conflict = refusal.conflict
@@ -344,6 +349,11 @@ def _rewrite(m: Machine, problem: Problem, scope: AxisScope) -> Label | None:
         return None
     dims = dim_string(m, problem.actual.shape, scope)
     return None if dims is None else Label(hint.place.span, f"{text[0]}{dims}{text[0]}")
+
+
+def _needs_a_one(matcher: Matcher) -> bool:
+    (left,), (right,) = matcher.doubts[0].left, matcher.doubts[0].right
+    return not isinstance(left, Run) and not isinstance(right, Run) and 1 in cancel(left, right)
 
 
 def _could_be(value: Value, member: Hint) -> bool:

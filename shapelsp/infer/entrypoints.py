@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import budgets, classes, definitions, functions, relevance, statements
@@ -12,7 +13,7 @@ from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.namespaces import Namespace
 from shapelsp.infer.notes import Recorder, name_span
 from shapelsp.infer.outcome import Dependency, Fault, Outcome, Proof
-from shapelsp.infer.values import Function, Instance, Place, Unknown, Value
+from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import Entry, FunctionNode
 from shapelsp.syntax.source import Located
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _RANKS = (2, 1, 3, 4)
 _ADDED_RANKS = (0, 1, 2, 3, 4)
+_MAX_CALLERS = 2
 _MAX_DEFERRED = 2_000
 # The bodies of these are not ordinary Python.
 _FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
@@ -119,6 +121,8 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     m.annotated = functions.signature(m, function).has_shapes
     if m.annotated:
         m.budget = budgets.ANNOTATED
+    elif callers := _inherited_callers(m, function, node):
+        m.deferred += [partial(_run_inherited, m, function, caller) for caller in callers]
     elif not relevance.can_matter(m, function, node):
         if m.recorder:  # for its shapes alone, so that asking for them never changes the findings
             with m.unobserved():
@@ -130,6 +134,36 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
         m.loss = m.loss or ("no path through it returns", m.root)
     if m.entered_runs:
         m.loss = m.loss or ("an operation reaches inside `*name` or `...`", m.root)
+
+
+def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> list[Function]:
+    """Annotated methods of the bases that call this override, and so say what it is given and must return."""
+    cls = function.owner
+    if cls is None or node.name.startswith("__") or classes.find_member(m, cls, node.name, after=cls) is None:
+        return []
+    callers = []
+    for base in classes.ancestry(m, cls).classes[1:]:
+        for name in base.namespace.bindings if base.outer.module.uses_jaxtyping else ():
+            caller = classes.find_member(m, cls, name)
+            if isinstance(caller, Function) and caller.owner is base and functions.signature(m, caller).has_shapes:
+                source = caller.namespace.source
+                if entry := caller.namespace.entries.get(caller.node):
+                    m.consulted.add(Dependency("body", source.path, entry.key))
+                if f"self.{node.name}(" in source.segment(source.span(caller.node)):
+                    callers.append(caller)
+    return callers[:_MAX_CALLERS]
+
+
+def _run_inherited(m: Machine, override: Function, caller: Function) -> None:
+    assert override.owner is not None
+    m.budget, m.names_axes, start = budgets.ANNOTATED, True, len(m.events)
+    scope = AxisScope(Kind.DECLARED, owner=object())
+    given = functions.generic_parameters(m, caller, scope, Instance(override.owner, label="self"))
+    declared = caller.node.args
+    if declared.vararg is None and declared.kwarg is None and not declared.posonlyargs and override.node.args.args:
+        functions.call(m, caller, Arguments((), given), override.node.args.args[0])
+    # The subclass may never have that method called on it.
+    m.events[start:] = [replace(event, certain=False) for event in m.events[start:] if isinstance(event, Fault)]
 
 
 def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | None:

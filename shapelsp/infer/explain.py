@@ -51,12 +51,14 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
     subject = call.subject or _subject(call)
     message = conflict_message(call.matcher, conflict, subject)
     related = origins(m, conflict)
+    by_luck = not conflict.ranks and call.matcher.can_hold(conflict)
     m.trail.rewind(mark)
     return Fault(
         span=call.place.span,
         rule="shape-mismatch",
         certain=conflict.certain,
         message=message,
+        by_luck=by_luck,
         labels=operand_labels(m, call.node),
         related=related,
         help=call.help,
@@ -112,8 +114,8 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
         for alias in dict.fromkeys([symbol, *([] if isinstance(resolved, int) else m.facts.aliases(resolved))]):
             if isinstance(alias.origin, Place) and alias.kind in (Kind.DECLARED, Kind.GIVEN):
                 text = f"`{alias}` is {'declared' if alias.kind is Kind.DECLARED else 'given'} here"
-                if alias in m.facts.ties:
-                    text += f", and an earlier step needs it to equal `{m.facts.resolve(alias)}`"
+                if (tied := str(m.facts.resolve(alias))) != alias.name:
+                    text += f", and an earlier step needs it to equal `{tied}`"
                 labels[Label(alias.origin.span, text)] = None
     return tuple(labels)
 

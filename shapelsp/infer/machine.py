@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapelsp.infer import budgets
-from shapelsp.infer.conditions import Condition, Decisions
+from shapelsp.infer.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.outcome import Dependency, Event, Fault
 from shapelsp.infer.regions import Region
 from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from shapelsp.infer.namespaces import Namespace
     from shapelsp.infer.notes import Recorder
     from shapelsp.infer.program import Program
+
+
+UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
 
 
 class Exhausted(Exception):
@@ -129,6 +132,11 @@ class Machine:
     def allowance(self) -> budgets.Budget:
         return budgets.IN_REGION if self.regions else self.budget
 
+    @property
+    def in_mode(self) -> bool:
+        """Whether a flag or an option selects this branch. Such a branch is often only for sizes that are equal."""
+        return any(written and is_mode(condition) for condition, written in self.forks)
+
     def place(self, node: Located) -> Place:
         return Place(self.frame.namespace.source, node)
 
@@ -195,6 +203,8 @@ class Machine:
             return
         if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
+        if fault.certain and UNSURE in self.marks:
+            fault = replace(fault, certain=False)
         callees = self._callees()
         if not callees:
             self.events.append(fault)
@@ -211,6 +221,7 @@ class Machine:
                 rule=rule,
                 certain=fault.certain,
                 message=message,
+                by_luck=fault.by_luck,
                 related=(inner, *fault.related),
                 callees=tuple(frame.function for frame in callees if frame.function),
             )

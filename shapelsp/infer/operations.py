@@ -123,6 +123,8 @@ def _attempt(
         if not call.has_matched:
             return _finish(call, result, arguments)
         m.entered_runs.update(dict.fromkeys(call.matcher.entered))
+        if call.matcher.doubts and m.in_mode:
+            call.matcher.concede()
         if not call.matcher.doubts:
             explain.note_assumptions(m, call.matcher)
             if call.matcher.unchecked:

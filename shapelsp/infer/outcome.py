@@ -20,6 +20,7 @@ class Fault(Event):
     rule: str
     certain: bool
     message: str
+    by_luck: bool = False  # it does work for some sizes
     labels: tuple[Label, ...] = ()  # shown under the operands
     related: tuple[Label, ...] = ()
     help: str | None = None

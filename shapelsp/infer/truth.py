@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer import classes, containers
-from shapelsp.infer.conditions import Condition, Test, all_of, choose, is_zero, negate
+from shapelsp.infer.conditions import Absence, Condition, Test, all_of, choose, is_zero, negate
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.values import (
     Array,
@@ -61,7 +61,7 @@ def is_none(m: Machine, value: Value) -> Condition:
     if isinstance(value, Either):
         return choose(value.condition, is_none(m, value.yes), is_none(m, value.no))
     if isinstance(value, Unknown | External):
-        return Test(("is None", value.name if isinstance(value, External) else value))
+        return Absence(("is None", value.name if isinstance(value, External) else value))
     return isinstance(value, Const) and value.value is None
 
 
@@ -88,7 +88,8 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
             return one.condition if other.value else negate(one.condition)
         if isinstance(one, Const) and isinstance(one.value, str) and isinstance(other, Int | Tuple | List | Array):
             return False
-    if isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown):
+    is_enum = any(isinstance(each, Unknown) and isinstance(each.owner, Class) for each in (left, right))
+    if isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown) and not is_enum:
         return is_zero(left.size - right.size)
     if (isinstance(left, Const | Int) and isinstance(right, Const | Int)) and None not in map(_plain, (left, right)):
         return bool(_plain(left) == _plain(right))

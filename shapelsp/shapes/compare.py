@@ -80,6 +80,20 @@ def _by_rounding(relaxed: Relaxed) -> Answer | None:
     return Answer.EQUAL if constant + low <= 0 <= constant + high else Answer.NEVER
 
 
+def are_kindred(left: Size, right: Size, facts: Facts) -> bool:
+    """Whether two sizes are equal in a common special case: one is 1, both are settings, or they play one part."""
+    a, b = cancel(facts.resolve(left), facts.resolve(right))
+    if 1 in (a, b):
+        return True
+    if any(x.kind is Kind.GIVEN and _same_sort(x, y) for x in facts.aliases(a) for y in facts.aliases(b)):
+        return True
+    shapes = {facts.resolve_shape(shape) for shape in facts.shapes}  # `b tq d` and `b tk d`
+    return any(
+        a in shape and b not in shape and tuple(b if axis == a else axis for axis in shape) in shapes
+        for shape in shapes
+    )
+
+
 def is_selection_apart(left: Size, right: Size, facts: Facts) -> bool:
     for one, other in ((left, right), (right, left)):
         if isinstance(one, Selected) and one.kind is Kind.FREE and (names := symbols_of(other)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapelsp.shapes.bounds import usual_range
-from shapelsp.shapes.compare import Answer, cancel, compare, is_selection_apart
+from shapelsp.shapes.compare import Answer, are_kindred, cancel, compare, is_selection_apart
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh, symbols_of
@@ -102,6 +102,16 @@ class Matcher:
                 if not (_is_loose(own) or _is_loose(wanted)) or is_selection_apart(size, wanted, self.facts):
                     self.equal(own, wanted, broadcasting=self._may_be_one(own))
         return target
+
+    def concede(self) -> None:
+        """Assumes what works only by luck, if that is a single equality between kindred sizes."""
+        pairs = {frozenset(conflict.left + conflict.right) for conflict in self.doubts}
+        if len(pairs) == 1:
+            (left,), (right,) = self.doubts[0].left, self.doubts[0].right
+            if not isinstance(left, Run) and not isinstance(right, Run) and are_kindred(left, right, self.facts):
+                self.assumed.append((left, right))
+                self.facts.assume(left, right, guessed=True)
+                self.doubts.clear()
 
     def can_hold(self, conflict: Conflict) -> bool:
         (left,), (right,) = conflict.left, conflict.right

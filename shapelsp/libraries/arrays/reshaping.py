@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import Ints, NotUnderstood, is_number, shape_from, to_array, to_dtype, to_values
+from shapelsp.infer.machine import UNSURE
 from shapelsp.infer.registry import op
 from shapelsp.infer.values import Array, Const, DTypeValue, External, Item, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.positions import (
@@ -29,6 +30,7 @@ from shapelsp.shapes.sizes import (
     Kind,
     Opaque,
     Size,
+    Symbol,
     common_factor,
     divide_exactly,
     floordiv,
@@ -243,6 +245,12 @@ def squeeze(call: Call, x: Array, dim: Ints | None = None, *more: int) -> Array:
         return shaped(call, x)
     shape, found = locate_all(call, x.shape, axes)
     if call.library == "torch":
+        for size in (call.resolve(call.size(shape, axis)) for axis in axes):
+            if isinstance(size, Symbol) and size.kind is Kind.DECLARED:
+                if call.machine.in_mode:  # the branch is for when it is 1
+                    call.facts.assume(size, 1)
+                else:
+                    call.machine.trail.set(call.machine.marks, UNSURE, True)
         return x.like(_squeezed(call, shape, found))
     for axis in axes:
         size = call.size(shape, axis)
