@@ -20,6 +20,8 @@ class Change(NamedTuple):
 def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
     for node in flattened(body):
         match node:
+            case ast.Assign([ast.Attribute() as target], value) if _is_update(value, target):
+                yield from _of_target(target, "augment")
             case ast.Assign(targets=targets) | ast.Delete(targets=targets):
                 for target in targets:
                     yield from _of_target(target, "assign")
@@ -39,6 +41,17 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
                 yield from _of_container(container)
             case _ if nested and isinstance(node, FunctionNode | ast.ClassDef):
                 yield from changes(node.body)
+
+
+def _is_update(value: ast.expr, target: ast.Attribute) -> bool:
+    """Whether the value is elementwise arithmetic on the target's old one, as in `self.w = self.w - step`."""
+    pending = [value] if isinstance(value, ast.BinOp) else []
+    for node in pending:
+        if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.MatMult):
+            pending += node.left, node.right
+        elif isinstance(node, ast.Attribute) and node.attr == target.attr and isinstance(node.value, ast.Name):
+            return isinstance(target.value, ast.Name) and node.value.id == target.value.id
+    return False
 
 
 def _of_target(target: ast.expr, kind: Literal["assign", "augment"]) -> Iterator[Change]:
