@@ -107,6 +107,8 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
             many = run_items(Run(origin=origin.place, cause=None if origin.name else origin.cause))
         else:
             element = value_of(m, hint.element, scope, origin.part("[]"), present)
+            if isinstance(element, Number) and not origin.name:  # `-> list[float]` is often written for arrays
+                element = origin.unknown()
             many = Many(element, Symbol(f"len({origin.name or '_'})", minimum=0))
         return Tuple((many,)) if hint.is_tuple else List((many,))
     if isinstance(hint, DictHint) and (

@@ -244,9 +244,10 @@ def _loosened(m: Machine, value: Value, kinds: set[str]) -> Value | None:
         return None
     if isinstance(value, Int):
         return Int(Symbol(kind=Kind.FREE, cause="an attribute is a counter"))
-    if isinstance(value, Array):  # one with room to broadcast may grow with its first update
-        return value if "augment" not in kinds or (value.shape and 1 not in value.shape) else None
-    return value if isinstance(value, Instance) and "augment" not in kinds else None
+    if isinstance(value, Array):  # one with room to broadcast may grow, unless it is changed in place
+        replaced = "update" in kinds or ("augment" in kinds and value.library == "jax")
+        return None if replaced and (not value.shape or 1 in value.shape) else value
+    return value if isinstance(value, Instance) and kinds == {"mutate"} else None
 
 
 def _changes(m: Machine, cls: Class, excepted: set[str]) -> dict[str, set[str]]:

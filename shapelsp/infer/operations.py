@@ -11,7 +11,22 @@ from shapelsp.infer.call import Call, Rejected, Split
 from shapelsp.infer.coercion import Impossible, NotUnderstood, coercion_for, to_value
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import OPERATIONS, PACKAGES, Rule, on_operation, on_result
-from shapelsp.infer.values import Arguments, Array, Dict, Either, Item, List, Many, Native, Table, Tuple, Unknown, Value
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Dict,
+    Either,
+    Instance,
+    Item,
+    List,
+    Many,
+    Native,
+    Table,
+    Tuple,
+    Unknown,
+    Value,
+    key_of,
+)
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.matching import Refused
 from shapelsp.shapes.shape import lost
@@ -94,10 +109,18 @@ def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, o
         # A library is handed a full container to read it. An empty one is there to be filled.
         if isinstance(value, List | Dict) and (containers.is_empty(value) or (own and not _holds_sizes(value))):
             containers.forget(m, value, cause)
+        elif isinstance(value, Instance):
+            for name in [name for name, held in value.attributes.items() if _is_placeholder(held)]:
+                m.trail.set(value.attributes, name, Unknown(cause))
     result = m.unknown(cause, node)
     if m.regions:
         result.inputs = tuple(values)
     return result
+
+
+def _is_placeholder(value: Value) -> bool:
+    """None or -1, as a config has for what is filled in later."""
+    return key_of(value) in (None, -1)
 
 
 def _holds_sizes(value: List | Dict) -> bool:

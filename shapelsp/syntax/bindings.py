@@ -11,8 +11,9 @@ _SETTERS = frozenset(("register_buffer", "register_parameter", "add_module"))
 
 
 class Change(NamedTuple):
-    # "assign" and "augment" are to `name.attribute`; "mutate" changes the container there, or at a bare `name`.
-    kind: Literal["assign", "augment", "mutate", "global"]
+    # "assign", "augment" and "update" (see `_is_update`) are to `name.attribute`;
+    # "mutate" changes the container there, or at a bare `name`.
+    kind: Literal["assign", "augment", "update", "mutate", "global"]
     name: str
     attribute: str = ""
 
@@ -20,8 +21,8 @@ class Change(NamedTuple):
 def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
     for node in flattened(body):
         match node:
-            case ast.Assign([ast.Attribute() as target], value) if _is_update(value, target):
-                yield from _of_target(target, "augment")
+            case ast.Assign([ast.Attribute(ast.Name(name), attribute) as updated], value) if _is_update(value, updated):
+                yield Change("update", name, attribute)
             case ast.Assign(targets=targets) | ast.Delete(targets=targets):
                 for target in targets:
                     yield from _of_target(target, "assign")
@@ -45,7 +46,7 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
 
 def _is_update(value: ast.expr, target: ast.Attribute) -> bool:
     """Whether the value is elementwise arithmetic on the target's old one, as in `self.w = self.w - step`."""
-    pending = [value] if isinstance(value, ast.BinOp) else []
+    pending: list[ast.expr] = [value] if isinstance(value, ast.BinOp) else []
     for node in pending:
         if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.MatMult):
             pending += node.left, node.right
