@@ -33,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _PIPE_CLOSED
         complain(f"error: {error}")
         return _BAD_USAGE
+    if argv is None:
+        gc.freeze()  # the process is about to end, and a last collection would only walk all that it has built
     return code
 
 

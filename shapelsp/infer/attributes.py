@@ -232,10 +232,22 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
         if found is not None:
             return found
     # A class-level None is a placeholder for what a subclass or a method will put there.
-    if member is not None and not (instance.label and (is_none(member) or isinstance(member, FieldSpec))):
+    is_placeholder = instance.label and member is not None and (is_none(member) or isinstance(member, FieldSpec))
+    if member is not None and not is_placeholder and not _is_default(m, instance, name, member):
         return bind(m, member, instance, instance.cls, node)
     found = method(m, instance, name, node) if member is None else None
     return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def _is_default(m: Machine, instance: Instance, name: str, member: Value) -> bool:
+    """Whether the constructor overrides this member, so that reaching it shows that not all of that was followed."""
+    if not isinstance(member, Int | Const | Tuple):
+        return False
+    field = classes.fields(m, instance.cls).get(name)
+    if field is not None and field.spec.init and classes.is_record(m, field.owner):
+        return True
+    order = classes.ancestry(m, instance.cls).classes
+    return any(method == "__init__" and change.attribute == name for each in order for method, change in each.changes)
 
 
 def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:

@@ -38,6 +38,7 @@ class Resolver:
         self._unsaved = unsaved  # files that exist even if the disk lacks them
         self._text = text
         self._listings: dict[str, frozenset[str]] = {}
+        self._above: dict[str, tuple[list[str], int, int]] = {}
         self._places: dict[str, _Place] = {}
         self._resolved: dict[tuple[str, tuple[str, ...], tuple[str, ...]], str | None] = {}
 
@@ -155,9 +156,7 @@ class Resolver:
         stem = path if is_folder else stem
         folder = os.path.dirname(path)
         level = 0 if is_folder else self._relative_level(path)
-        above = list(ancestors(folder))
-        regular = next((count for count, step in enumerate(above) if not self._is_package(step)), len(above) - 1)
-        known = next((count for count, step in enumerate(above) if step in self._known_roots), 0)
+        above, regular, known = self._surroundings(folder)
         height = min(max(regular, known, level), len(above) - 1)
         # A folder with a dot in its name can be no part of a dotted name.
         height = next((count for count in range(height) if "." in os.path.basename(above[count])), height)
@@ -175,17 +174,29 @@ class Resolver:
         # It may be run as a script, but inside a package a `jax.py` beside it does not hide the real JAX.
         return _Place(name, (package_root, root), (folder,))
 
+    def _surroundings(self, folder: str) -> tuple[list[str], int, int]:
+        """The folders above, and how far up the first that is no package and the first known root are."""
+        if folder not in self._above:
+            above = list(ancestors(folder))
+            regular = next((count for count, step in enumerate(above) if not self._is_package(step)), len(above) - 1)
+            known = next((count for count, step in enumerate(above) if step in self._known_roots), 0)
+            self._above[folder] = above, regular, known
+        return self._above[folder]
+
     def _editable_name(self, stem: str) -> str | None:
         """For a package that is installed under another name than its folder's."""
         for name, target in self._environment.editable_modules.items():
-            if is_within(stem, target) and name != os.path.basename(target):
+            if stem.startswith(target) and is_within(stem, target) and name != os.path.basename(target):
                 return name + stem[len(target) :].replace(os.sep, ".").removesuffix(".__init__")
         return None
 
     def _relative_level(self, path: str) -> int:
         """How many packages the file's relative imports need around it."""
         text = self._text(path) or ""
-        return max(map(len, _RELATIVE_IMPORT.findall("\n" + text)), default=0) if "from ." in text else 0
+        if "from ." not in text:
+            return 0
+        end = text.find("\n", text.rfind("from ."))
+        return max(map(len, _RELATIVE_IMPORT.findall("\n" + text[: end if end > 0 else None])), default=0)
 
     def _folders_below_root(self, path: str) -> Iterator[str]:
         for folder in ancestors(path if self._listing(path) else os.path.dirname(path)):

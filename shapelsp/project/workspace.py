@@ -16,8 +16,6 @@ from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.fingerprints import digest
 from shapelsp.syntax.limits import MAX_NOTEBOOK_BYTES, MAX_SOURCE_BYTES
 from shapelsp.syntax.notebooks import Notebook, is_notebook
-from shapelsp.syntax.parse import parse
-from shapelsp.syntax.recovery import recover
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Label
 
@@ -44,6 +42,9 @@ class _File:
 
     @cached_property
     def parsed(self) -> tuple[Source | None, list[Label]]:
+        from shapelsp.syntax.parse import parse  # a run with nothing changed parses nothing
+        from shapelsp.syntax.recovery import recover
+
         content = self.content
         if isinstance(content, SourceError):
             return None, [content.label(self.path)]
