@@ -98,7 +98,8 @@ def sources_of(folder: Path, part: str = "") -> Iterator[Path]:
 
 
 def on_programs(checker: Checker) -> None:
-    for kind, score in (("shapes", programs.score_shapes()), ("compile", programs.score_compile())):
+    for kind in ("shapes", "varied", "awkward", "compile"):
+        score = programs.score_compile() if kind == "compile" else programs.score_shapes(kind)
         noisy = share(len({alarm.partition(":")[0] for alarm in score.false_alarms}), len(programs.load(kind)))
         caught = share(score.bugs - len(score.missed), score.bugs)
         print(f"tests/programs/{kind}: bugs caught {caught}; programs with a false alarm {noisy}")

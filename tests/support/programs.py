@@ -68,9 +68,9 @@ class Score(NamedTuple):
     false_alarms: list[str]  # `program:line rule`
 
 
-def score_shapes():
+def score_shapes(kind="shapes"):
     """A mutant is caught if it has a finding that the correct program lacks."""
-    programs = load("shapes")
+    programs = load(kind)
     mutants = {(program.name, line): text for program in programs for line, text in program.mutants.items()}
     found = findings({program.name: program.text for program in programs} | mutants)
     missed = [f"{name}:{line}" for name, line in mutants if found[name, line] <= found[name]]
