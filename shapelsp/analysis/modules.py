@@ -1,5 +1,6 @@
 """The result of one module, for the least work: from memory, from the cache, or by rerunning the stale entries."""
 
+import gc
 import os
 from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -142,6 +143,7 @@ class Modules:
         """The module's entries, current or else left out by `only`, and whether any of them had to run."""
         if self._stamps.parsed_size() > _PARSED_LIMIT:
             self._drop_trees(os.path.splitdrive(path)[0] + os.sep)
+            gc.collect()  # the trees lie in cycles, which the slow pace of collection would leave for minutes
         old = self._memos.get(path) or self._stored_memo(path)
         changed = self._stamps.changed_files(old.files) if old else {path}
         problems, keys = (old.problems, list(old.entries)) if old and path not in changed else self._outline(path)
