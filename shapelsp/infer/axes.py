@@ -7,14 +7,17 @@ import copy
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import takewhile
 
 from shapelsp.infer.conditions import Condition
 from shapelsp.infer.hints import ArrayHint, Hint, shaped_parts
+from shapelsp.infer.joins import shared_shape
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.values import Int, Place, Unknown
 from shapelsp.shapes import sizes
 from shapelsp.shapes.grammar import Token
-from shapelsp.shapes.shape import Axis, Run, Shape
+from shapelsp.shapes.matching import Matcher
+from shapelsp.shapes.shape import Axis, Run, Shape, lost
 from shapelsp.shapes.sizes import Kind, Size, Symbol
 from shapelsp.syntax.parse import parse_expression
 
@@ -28,6 +31,7 @@ _BINARY: dict[type[ast.operator], Callable[[Size, Size], Size]] = {
     ast.Pow: sizes.power,
 }
 _UNREAD = "a formula in an annotation is not understood"
+_UNSEEN = "what `*#name` stretches to is not known"
 
 
 class AxisScope:
@@ -53,11 +57,25 @@ class AxisScope:
     def extended(self, m: Machine) -> AxisScope:
         """For a return or a local, in which a name that no parameter binds on this path takes whatever it meets."""
         scope = AxisScope()
-        scope.frame, scope.stretched = self.frame, self.stretched
+        scope.frame, scope.stretched = self.frame, dict(self.stretched)
         absent = {name for name, present in self.present.items() if m.decisions.decide(present) is not True}
         scope.sizes = {name: size for name, size in self.sizes.items() if name not in absent}
         scope.runs = {name: run for name, run in self.runs.items() if f"*{name}" not in absent}
         return scope
+
+    def leave_open(self, m: Machine, name: str) -> None:
+        """Lets `*#name` stretch further, against an array that was not seen."""
+        self.stretched[name] = Matcher(m.facts).broadcast(self.stretched.get(name, ()), lost(_UNSEEN))
+
+    def join_stretched(self, m: Machine, condition: Condition, sides: list[dict[str, Shape]]) -> None:
+        """Takes over what the alternatives of one value stretched each run to."""
+        joined: dict[str, Shape] = {}
+        for side in sides:
+            for name, shape in side.items():
+                other = joined.setdefault(name, shape)
+                shared = shared_shape(m, condition, other, shape)
+                joined[name] = (Run(cause=_UNSEEN), *_common_end(other, shape)) if shared is None else shared
+        self.stretched = joined
 
     def shape(self, m: Machine, hint: ArrayHint) -> Shape:
         return tuple(axis for token in hint.tokens or () for axis in self.axes(m, token, hint))
@@ -129,6 +147,16 @@ def axis_key(token: Token) -> str:
 
 def names_in(hint: Hint) -> set[str]:
     return {axis_key(token) for part in shaped_parts(hint) for token in part.tokens or () if token.kind == "name"}
+
+
+def stretching_names(hint: Hint) -> set[str]:
+    tokens = (token for part in shaped_parts(hint) for token in part.tokens or ())
+    return {token.text for token in tokens if token.kind == "name" and token.variadic and token.broadcasts}
+
+
+def _common_end(left: Shape, right: Shape) -> Shape:
+    same = list(takewhile(lambda pair: pair[0] == pair[1], zip(reversed(left), reversed(right))))
+    return left[len(left) - len(same) :]
 
 
 @lru_cache(maxsize=1024)

@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from shapelsp.infer import branching, explain, generic
-from shapelsp.infer.axes import AxisScope
+from shapelsp.infer.axes import AxisScope, stretching_names
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.conditions import is_input, is_mode
@@ -106,16 +106,20 @@ class Check:
         if not has_shape(hint):
             return value
         sides: list[Check] = []
+        before, stretched = self.scope.stretched, []
 
         def side() -> Value:
+            self.scope.stretched = dict(before)
             sides.append(Check(self.m, self.scope, self.node, any_path=self.any_path))
             sides[-1].on_one_side = self.on_one_side or is_mode(value.condition)
             chosen = value.yes if len(sides) == 1 else value.no
             result = sides[-1].conform(chosen, hint, depth)
             sides[-1].passed |= not self.any_path and not is_none(chosen) and sides[-1].problem is None
+            stretched.append(self.scope.stretched)
             return result
 
         result = branching.fork(self.m, value.condition, side, side, written=False)
+        self.scope.join_stretched(self.m, value.condition, stretched)
         problems = [each.problem for each in sides if each.problem]
         passed = any(each.passed for each in sides)
         if problems and (not passed or (self.any_path and is_input(value.condition))):
@@ -142,6 +146,8 @@ class Check:
             trial = Check(self.m, self.scope, self.node)
             result = trial.conform(array, hint)
             return value if trial.problem else result
+        for name in stretching_names(hint) - self.scope.runs.keys():
+            self.scope.leave_open(self.m, name)
         if value.traced and not isinstance(hint, ClassHint):
             return value
         made = generic.value_of(
@@ -253,7 +259,8 @@ class Check:
             if not token.variadic:
                 self._stretch(matcher, found, scope.axes(self.m, token, hint))
             elif not token.broadcasts:
-                scope.runs[token.text] = matcher.broadcast_to(scope.stretched[token.text], found)
+                matcher.broadcast_to(scope.stretched[token.text], found)
+                scope.runs[token.text] = (axis,)  # tied on this path only
             elif token.text in scope.runs:
                 target = scope.runs[token.text]
                 if not any(isinstance(each, Run) and each.broadcasts for each in target):

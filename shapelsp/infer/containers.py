@@ -159,35 +159,9 @@ def forget(m: Machine, value: Value, cause: str) -> None:
         m.trail.set(value.cell, "entries", Entries({}, Unknown(cause)))
 
 
-def refreshed(m: Machine, value: Value, depth: int = 0) -> Value:
+def refreshed(m: Machine, value: Value) -> Value:
     """One of the many values that a stand-in stands for: what is learnt about it says nothing about the others."""
-    if isinstance(value, Unknown):
-        return Unknown(value.cause, value.place, traced=value.traced)
-    if isinstance(value, Array):
-        made: dict[Symbol, Size] = {}
-
-        def renewed(symbol: Symbol) -> Size:
-            return (
-                made.setdefault(symbol, Symbol(symbol.name, cause=symbol.cause)) if symbol.kind is Kind.FREE else symbol
-            )
-
-        shape = tuple(
-            substitute(axis, renewed)
-            if not isinstance(axis, Run)
-            else Run(axis.name, cause=axis.count.cause, origin=axis.count.origin)
-            if axis.kind in (Kind.FREE, Kind.VARYING)
-            else axis
-            for axis in m.facts.settle_shape(value.shape)
-        )
-        return Array(shape, value.dtype, value.library, value.traced, value.cls)
-    if isinstance(value, Tuple) and depth < 3:
-        items = (_refreshed_item(m, item, depth + 1) for item in value.items)
-        return Tuple(tuple(items), value.fields)
-    if isinstance(value, List) and exact(value.items) is None and depth < 3:
-        return List(_refreshed_item(m, item, depth + 1) for item in value.items)
-    if isinstance(value, Either) and depth < 3:
-        return one_of(m, [refreshed(m, value.yes, depth + 1), refreshed(m, value.no, depth + 1)])
-    return value
+    return _renewed(m, value, {}, 0)
 
 
 def traced(value: Value, depth: int = 0) -> Value:
@@ -211,10 +185,42 @@ def traced(value: Value, depth: int = 0) -> Value:
     return value
 
 
-def _refreshed_item(m: Machine, item: Item, depth: int) -> Item:
-    if not isinstance(item, Many):
-        return refreshed(m, item, depth)
-    return item if item.run and item.run.kind is Kind.DECLARED else Many(item.element)
+def _renewed(m: Machine, value: Value, made: dict[Symbol, Symbol], depth: int) -> Value:
+    """`made` is shared by the parts of one value, so that sizes which agree within it still do."""
+
+    def renew(symbol: Symbol) -> Symbol:
+        if symbol.kind not in (Kind.FREE, Kind.VARYING):
+            return symbol
+        if symbol not in made:
+            made[symbol] = Symbol(symbol.name, symbol.kind, cause=symbol.cause)
+        return made[symbol]
+
+    def renew_item(item: Item) -> Item:
+        if not isinstance(item, Many):
+            return _renewed(m, item, made, depth + 1)
+        return item if item.run and item.run.kind is Kind.DECLARED else Many(item.element)
+
+    if isinstance(value, Unknown):
+        return Unknown(value.cause, value.place, traced=value.traced)
+    if isinstance(value, Int):
+        return Int(substitute(m.facts.settle(value.size), renew))
+    if isinstance(value, Array):
+        shape = tuple(
+            substitute(axis, renew)
+            if not isinstance(axis, Run)
+            else Run(axis.name, cause=axis.count.cause, origin=axis.count.origin)
+            if axis.kind in (Kind.FREE, Kind.VARYING)
+            else axis
+            for axis in m.facts.settle_shape(value.shape)
+        )
+        return Array(shape, value.dtype, value.library, value.traced, value.cls)
+    if isinstance(value, Tuple) and depth < 3:
+        return Tuple(tuple(map(renew_item, value.items)), value.fields)
+    if isinstance(value, List) and exact(value.items) is None and depth < 3:
+        return List(map(renew_item, value.items))
+    if isinstance(value, Either) and depth < 3:
+        return one_of(m, [_renewed(m, side, made, depth + 1) for side in (value.yes, value.no)])
+    return value
 
 
 def _element(m: Machine, item: Item) -> Value:

@@ -6,8 +6,18 @@ import ast
 from typing import NamedTuple
 
 from shapelsp.infer import annotations as reader
-from shapelsp.infer import branching, budgets, conformance, expressions, generic, instances, operations, statements
-from shapelsp.infer.axes import AxisScope
+from shapelsp.infer import (
+    branching,
+    budgets,
+    classes,
+    conformance,
+    expressions,
+    generic,
+    instances,
+    operations,
+    statements,
+)
+from shapelsp.infer.axes import AxisScope, names_in
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.containers import refreshed
@@ -151,6 +161,9 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         if checked is None:
             return m.unknown("a finding", node)
         frame.variables[name] = checked
+    for name in list(scope.stretched):
+        if _stretches_further(m, name, declared, frame):
+            scope.leave_open(m, name)
     frame.returns = declared.returns
     promises = has_shape(declared.returns)
     if promises and not local:
@@ -254,6 +267,16 @@ def bind(m: Machine, function: Function, arguments: Arguments, node: Located) ->
         else:
             values[parameter.arg] = m.unknown("an argument is not known", node)
     return {parameter.arg: values[parameter.arg] for parameter in parameters(function.node)}
+
+
+def _stretches_further(m: Machine, name: str, declared: Signature, frame: Frame) -> bool:
+    """Whether `*#name` may meet an array that the signature does not show: a field, or an unannotated argument."""
+    key, values = f"*{name}", frame.variables.values()
+    held = (classes.fields(m, value.cls).values() for value in values if isinstance(value, Instance))
+    if any(key in names_in(field.hint) for fields in held for field in fields):
+        return True
+    alone = sum(key in names_in(hint) for hint in declared.hints.values()) == 1
+    return alone and any(isinstance(frame.variables[each], Unknown) for each in frame.variables.keys() - declared.hints)
 
 
 def _default(m: Machine, function: Function, name: str, node: ast.expr) -> Value:

@@ -217,7 +217,7 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
         value = value and m.narrow(value)
         if value is not None and name in changed:
             value = _loosened(m, value, changed[name])
-        placeholder = value is None or is_none(value) or (isinstance(value, List | Dict) and containers.is_empty(value))
+        placeholder = value is None or _is_placeholder(value)
         if name in hints and (placeholder or (isinstance(value, Unknown) and not value.name)):
             if name in instance.attributes or name in changed or classes.find_member(m, cls, name) is None:
                 # An attribute that is reassigned may have other sizes each time.
@@ -229,6 +229,12 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
             found[name] = Unknown(f"the attribute `{name}` is set outside the constructor", name=scope.prefix + name)
     instance.attributes.update(found)  # closures made by the constructor still refer to this instance
     return found
+
+
+def _is_placeholder(value: Value) -> bool:
+    if isinstance(value, Array):
+        return 0 in value.shape
+    return is_none(value) or (isinstance(value, List | Dict) and containers.is_empty(value))
 
 
 def _generic_field(

@@ -54,14 +54,14 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
     if alike(m, yes, no):
         return yes
     if isinstance(yes, Array) and isinstance(no, Array) and yes.library == no.library and not _kinds_differ(yes, no):
-        if (shape := _shared_shape(m, condition, yes.shape, no.shape)) is not None:
+        if (shape := shared_shape(m, condition, yes.shape, no.shape)) is not None:
             return Array(shape, yes.dtype | no.dtype, yes.library, yes.traced and no.traced)
     elif isinstance(yes, Tuple) and isinstance(no, Tuple) and depth < _MAX_NESTING:
         ours, theirs = exact(yes.items), exact(no.items)
         if ours is not None and theirs is not None and len(ours) == len(theirs) and not _is_shape(ours + theirs):
             return Tuple(tuple(join(m, condition, a, b, depth + 1) for a, b in zip(ours, theirs)), yes.fields)
     elif isinstance(yes, Int) and isinstance(no, Int):
-        if (shape := _shared_shape(m, condition, (yes.size,), (no.size,))) is not None:
+        if (shape := shared_shape(m, condition, (yes.size,), (no.size,))) is not None:
             return yes if shape[0] is yes.size else no
     elif (a := _as_condition(yes)) is not None and (b := _as_condition(no)) is not None:
         return boolean(choose(condition, a, b))
@@ -232,7 +232,7 @@ def _rounds(*sizes: Size) -> bool:
     return any(isinstance(atom, Opaque) for size in sizes for monomial in terms_of(size) for atom, _ in monomial)
 
 
-def _shared_shape(m: Machine, condition: Condition, yes: Shape, no: Shape) -> Shape | None:
+def shared_shape(m: Machine, condition: Condition, yes: Shape, no: Shape) -> Shape | None:
     """One of the shapes, if what was learnt in the other's branch makes them the same there."""
     if _same_shape(m, yes, no):
         return yes

@@ -12,7 +12,7 @@ from shapelsp.infer.conditions import Condition, Undecided
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, lost
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
-from shapelsp.syntax.bindings import Change, changes
+from shapelsp.syntax.bindings import Change, instance_changes
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located, Source
 from shapelsp.syntax.spans import Span
@@ -284,15 +284,9 @@ class Class(Value):
 
     @cached_property
     def changes(self) -> list[tuple[str, Change]]:
-        """What each method does to the attributes of its receiver."""
-        return [
-            (node.name, change)
-            for node in flattened(self.node.body)
-            if isinstance(node, FunctionNode)
-            for receiver in (node.args.posonlyargs + node.args.args)[:1]
-            for change in changes(node.body)
-            if change.name == receiver.arg and change.attribute
-        ]
+        """What each method does to the attributes of instances."""
+        methods = (node for node in flattened(self.node.body) if isinstance(node, FunctionNode))
+        return [(node.name, change) for node in methods for change in instance_changes(node)]
 
 
 @dataclass(eq=False, slots=True)

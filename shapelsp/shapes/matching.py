@@ -115,7 +115,11 @@ class Matcher:
 
     def can_hold(self, conflict: Conflict) -> bool:
         (left,), (right,) = conflict.left, conflict.right
-        return isinstance(left, Run) or isinstance(right, Run) or compare(left, right, self.facts) is not Answer.NEVER
+        if isinstance(left, Run) or isinstance(right, Run):
+            return True
+        if any(a == 0 and isinstance(self.facts.resolve(b), Symbol) for a, b in ((left, right), (right, left))):
+            return True  # an author who writes an axis of 0 allows for empty arrays
+        return compare(left, right, self.facts) is not Answer.NEVER
 
     def condition(self, conflict: Conflict) -> str:
         """What would have to hold, in the author's names."""

@@ -44,6 +44,14 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
                 yield from changes(node.body)
 
 
+def instance_changes(method: FunctionNode) -> Iterator[Change]:
+    """To the receiver's attributes, and assignments through a local name, which may hold a new instance or a copy."""
+    names = [each.arg for each in method.args.posonlyargs + method.args.args + method.args.kwonlyargs]
+    for change in changes(method.body):
+        if change.attribute and (change.name in names[:1] or (change.kind == "assign" and change.name not in names)):
+            yield change
+
+
 def _is_update(value: ast.expr, target: ast.Attribute) -> bool:
     """Whether the value is elementwise arithmetic on the target's old one, as in `self.w = self.w - step`."""
     pending: list[ast.expr] = [value] if isinstance(value, ast.BinOp) else []
