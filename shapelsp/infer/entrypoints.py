@@ -62,18 +62,25 @@ def _fault_at_every_rank(
 ) -> list[Fault]:
     """For a run that an operation reaches into: a declared one, or what an unknown operand adds to a broadcast."""
     found = []
-    for rank in _RANKS if isinstance(subject, str) else _ADDED_RANKS:
+    ranks = list(_RANKS if isinstance(subject, str) else _ADDED_RANKS)
+    decorators = " ".join(map(ast.unparse, getattr(entry.node, "decorator_list", ())))
+    is_mapped = "vectorize" in decorators or "vmap" in decorators
+    for rank in ranks:
         m = Machine(program)
         m.expansion = subject, rank
         _execute(m, namespace, entry)
         outcome.consulted |= m.consulted
         if faults := [event for event in m.events if isinstance(event, Fault)]:
             found.append((faults[0], rank))
+            if 0 not in ranks and (is_mapped or m.faulted_in_branch):
+                ranks.append(0)  # the decorator may strip the run, or the branch be for when it is empty
         elif m.returned:
             return []
     if not found:
         return []
-    fault, rank = max(found, key=lambda each: each[0].span.line)  # the rank that gets furthest is the one meant
+    fault, rank = max(
+        found, key=lambda each: (each[1] > 0, each[0].span.line)
+    )  # the rank that gets furthest is the one meant
     if isinstance(subject, str):
         axes = " ".join(f"{subject}{at}" for at in range(rank))
         remark = f"taking `*{subject}` as `{axes}`; the function fails with one to four axes there"

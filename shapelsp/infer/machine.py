@@ -104,6 +104,7 @@ class Machine:
         self.loop_started: int | None = None  # the same for loops
         self.unquoting: set[str] = set()  # quoted annotations that are being read
         self.fault_count = 0  # reported or not
+        self.faulted_in_branch = False
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
         self.annotated = False  # the entry point has a shape in its signature
@@ -205,6 +206,7 @@ class Machine:
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         if fault.certain and UNSURE in self.marks:
             fault = replace(fault, certain=False)
+        self.faulted_in_branch |= any(written for _, written in self.forks)
         callees = self._callees()
         if not callees:
             self.events.append(fault)

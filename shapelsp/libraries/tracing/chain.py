@@ -5,6 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.call import Call
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.libraries.tracing.events import Hazard
+from shapelsp.libraries.tracing.wrappers import forwarded_to
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
 
@@ -24,8 +25,21 @@ def chain(m: Machine) -> tuple[Label, ...]:
 
 
 def report(
-    call: Call, kind: type[Hazard], message: str, help: str | None, *, fails: bool = True, at: Located | None = None
+    call: Call,
+    kind: type[Hazard],
+    message: str,
+    help: str | None,
+    *,
+    fails: bool = True,
+    at: Located | None = None,
+    of_arguments: bool = False,
 ) -> None:
     """Emits a hazard at the call's node, or at another in the same file."""
     m = call.machine
-    m.emit(kind(span=m.source.span(at or call.node), message=message, fails=fails, help=help, related=chain(m)))
+    span = m.source.span(at or call.node)
+    if of_arguments:  # a decorator's wrapper only passes on what its caller gave
+        for frame in reversed(m.frames):
+            if frame.function is None or frame.site is None or forwarded_to(frame.function) is None:
+                break
+            span = frame.site.span
+    m.emit(kind(span=span, message=message, fails=fails, help=help, related=chain(m)))

@@ -46,7 +46,7 @@ def target_of(m: Machine, callee: Value) -> Target | None:
     for _ in range(_MAX_WRAPPERS):
         value = value and m.narrow(value)
         if isinstance(value, Function):
-            if (inner := _forwarded_to(value)) is None:
+            if (inner := forwarded_to(value)) is None:
                 return Target(value, bound, names, tuple(wrappers))
             wrappers.append(value)
             value = inner
@@ -67,7 +67,7 @@ def target_of(m: Machine, callee: Value) -> Target | None:
     return None
 
 
-def _forwarded_to(function: Function) -> Value | None:
+def forwarded_to(function: Function) -> Value | None:
     """What the inner function of a decorator calls with its `*args`."""
     declared = function.node.args
     if function.closure is None or declared.vararg is None or functions.parameters(function.node)[0] != declared.vararg:

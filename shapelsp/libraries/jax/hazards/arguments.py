@@ -67,10 +67,12 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments) -> None:
                 f"{name} is static, but {kind} cannot be hashed, so this raises `ValueError`",
                 cure,
                 at=node,
+                of_arguments=True,
             )
         elif key not in static and (kind := _not_traceable(m, value)):
             message = f"`{jitted.opening.name}` cannot trace {kind}, so passing one as {name} raises `TypeError`"
-            report(call, BadStatic, message, "list it in `static_argnames`, or use `eqx.filter_jit`", at=node)
+            cure = "list it in `static_argnames`, or use `eqx.filter_jit`"
+            report(call, BadStatic, message, cure, at=node, of_arguments=True)
 
 
 def _unhashable(m: Machine, value: Value, node: ast.expr | None) -> str | None:

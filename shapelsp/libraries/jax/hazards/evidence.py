@@ -10,9 +10,10 @@ from typing import Any
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
 from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.values import External, List, Table, Tuple, Unknown, Value, is_none, leaves
+from shapelsp.infer.values import External, List, Table, Truth, Tuple, Unknown, Value, is_none, leaves
 from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import traced_frames
+from shapelsp.syntax.bindings import changes
 
 _TRACER_TEST = re.compile(r"Tracer\b|\bis_(concrete|tracer|traced)\b")
 _TRANSFORM = re.compile(r"jit|[vp]map|grad|checkpoint|remat|scan")
@@ -65,12 +66,29 @@ def is_handled(call: Call) -> bool:
 
 def may_be_eager_only(call: Call) -> bool:
     """Whether the way here leads through a test of something that was lost, which may rule out tracing."""
-    return is_handled(call) or any(
+    frames = traced_frames(call.machine)
+    if is_handled(call) or any(map(_fills_cache, frames)):
+        return True
+    return any(
         _is_lost(frame, statement.test)
-        for frame in traced_frames(call.machine)
+        for frame in frames
         for statement in frame.statements[:-1]
         if isinstance(statement, ast.If)
     )
+
+
+def _fills_cache(frame: Frame) -> bool:
+    """Whether the function found an attribute to be None, as it need not be, and goes on to assign it."""
+    function = frame.function
+    if function is None or isinstance(function.node, ast.Lambda) or not frame.statements:
+        return False
+    assigned = {(change.name, change.attribute) for change in changes(function.node.body) if change.kind == "assign"}
+    for node, value in frame.values.items():
+        match node:
+            case ast.Compare(ast.Attribute(ast.Name(name), attribute), [ast.Is() | ast.IsNot()]):
+                if (name, attribute) in assigned and isinstance(value, Truth):
+                    return True
+    return False
 
 
 def _is_lost(frame: Frame, test: ast.expr) -> bool:

@@ -42,6 +42,8 @@ _WATCHED = (
 )
 _COMPARING = ("builtins.max", "builtins.min", "builtins.sorted", "builtins.any", "builtins.all")
 _CHOOSE = "choose with `jnp.where` or `lax.cond`, or make the argument that it comes from static"
+_HOST_TYPES = re.compile(r"\b(int|float|bool|ndarray|Number)\b")
+_PLAIN_TYPES = re.compile(r"\b(int|float|bool|ndarray|Number|slice|str|tuple|list|dict)\b")
 _KEEP = "keep it an array, and convert it after the traced function has returned"
 _DEBUG_PRINT = "print it with `jax.debug.print`"
 
@@ -221,13 +223,13 @@ def _sync(call: Call, subject: str, error: str, cure: str) -> None:
 
 
 def _is_type_tested(call: Call) -> bool:
-    """Whether the function has asked if an operand is a Python number or a NumPy array."""
+    """Whether the function has asked if an operand is a number or a NumPy array, or this statement what it is."""
+    first_line = min((each.lineno for each in call.machine.frame.statements[-1:]), default=call.node.lineno)
     names = {node.id for node in ast.walk(call.node) if isinstance(node, ast.Name)}
     for node in scope_nodes(call.machine.frame):
         match node:
             case ast.Call(ast.Name("isinstance"), [ast.Name(name), kind]) if name in names:
-                if node.lineno <= call.node.lineno and re.search(
-                    r"\b(int|float|bool|ndarray|Number)\b", ast.unparse(kind)
-                ):
+                kinds = _HOST_TYPES if node.lineno < first_line else _PLAIN_TYPES
+                if node.lineno <= call.node.lineno and kinds.search(ast.unparse(kind)):
                     return True
     return False
