@@ -78,9 +78,8 @@ def _fault_at_every_rank(
             return []
     if not found:
         return []
-    fault, rank = max(
-        found, key=lambda each: (each[1] > 0, each[0].span.line)
-    )  # the rank that gets furthest is the one meant
+    # The rank that gets furthest is the one meant.
+    fault, rank = max(found, key=lambda each: (each[1] > 0, each[0].span.line))
     if isinstance(subject, str):
         axes = " ".join(f"{subject}{at}" for at in range(rank))
         remark = f"taking `*{subject}` as `{axes}`; the function fails with one to four axes there"

@@ -34,7 +34,7 @@ def report(
     at: Located | None = None,
     of_arguments: bool = False,
 ) -> None:
-    """Emits a hazard at the call's node, or at another in the same file."""
+    """Emits a hazard at the call's node, or at another in the same file. `of_arguments`: the fault is in those."""
     m = call.machine
     span = m.source.span(at or call.node)
     if of_arguments:  # a decorator's wrapper only passes on what its caller gave
