@@ -3,7 +3,6 @@
 Meanwhile a second process fills shapelsp's cache. If it fails, that costs only time.
 """
 
-import gc
 import json
 import os
 import sys
@@ -11,6 +10,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 
 from shapelsp.analysis.api import available_cores
+from shapelsp.project import garbage
 
 from .projects import Projects, Target
 
@@ -51,7 +51,7 @@ class HeadStart:
 
 
 def _fill_cache() -> None:
-    gc.set_threshold(100_000, 10, 10)  # as the command line does
+    garbage.own_process()
     parent, target, paths = json.load(sys.stdin)
 
     def is_orphaned() -> bool:

@@ -1,6 +1,5 @@
 """The result of one module, for the least work: from memory, from the cache, or by rerunning the stale entries."""
 
-import gc
 import os
 from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +9,7 @@ from shapelsp.analysis.relevance import can_hold_arrays
 from shapelsp.analysis.results import Memo, ModuleResult, memo_from_data, memo_to_data, result_from_data, summarise
 from shapelsp.analysis.stamps import Stamps
 from shapelsp.infer.outcome import ShapeNote
+from shapelsp.project import garbage
 from shapelsp.project.cache import Cache, encode
 from shapelsp.project.paths import list_folder
 from shapelsp.project.settings import Settings
@@ -141,9 +141,9 @@ class Modules:
         self, path: str, notes: bool, tick: Callable[[], None], only: Container[str] | None = None
     ) -> tuple[Memo, bool]:
         """The module's entries, current or else left out by `only`, and whether any of them had to run."""
-        if self._stamps.parsed_size() > _PARSED_LIMIT:
+        if self._stamps.parsed_size > _PARSED_LIMIT:
             self._drop_trees(os.path.splitdrive(path)[0] + os.sep)
-            gc.collect()  # the trees lie in cycles, which the slow pace of collection would leave for minutes
+            garbage.reclaim()
         old = self._memos.get(path) or self._stored_memo(path)
         changed = self._stamps.changed_files(old.files) if old else {path}
         problems, keys = (old.problems, list(old.entries)) if old and path not in changed else self._outline(path)

@@ -73,22 +73,22 @@ class Stamps:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._layouts: dict[str, Layout | None] = {}
+        self.parsed_size = 0  # in characters
         self._files: dict[str, str] = {}
         self._needs: dict[tuple[str, str, str], Need] = {}
 
     def forget(self, path: str | None = None) -> None:
         """Give the path if the text of only that file changed."""
         self._layouts = {known: layout for known, layout in self._layouts.items() if path not in (None, known)}
+        self.parsed_size = sum(len(layout.source.text) for layout in self._layouts.values() if layout)
         self._files.clear()
         self._needs.clear()
-
-    def parsed_size(self) -> int:
-        return sum(len(layout.source.text) for layout in self._layouts.values() if layout)
 
     def layout(self, path: str) -> Layout | None:
         if path not in self._layouts:
             source = self._workspace.source(path)
             self._layouts[path] = Layout(source) if source else None
+            self.parsed_size += len(source.text) if source else 0
         return self._layouts[path]
 
     def file(self, path: str) -> str:

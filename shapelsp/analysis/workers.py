@@ -3,7 +3,6 @@
 The standard pools cannot say which item a dead worker held, and either hang or give up on all the others.
 """
 
-import gc
 import multiprocessing
 import signal
 import sys
@@ -13,6 +12,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, TypeVar
+
+from shapelsp.project import garbage
 
 Result = TypeVar("Result")
 
@@ -30,7 +31,7 @@ class _Worker:
         context: Any = multiprocessing.get_context("fork" if forked else "spawn")
         self.connection, theirs = context.Pipe()
         inherited = [*others, self.connection] if forked else []
-        self.process = context.Process(target=_serve, args=(start, theirs, inherited, gc.get_threshold()), daemon=True)
+        self.process = context.Process(target=_serve, args=(start, theirs, inherited), daemon=True)
         try:
             self.process.start()
         finally:
@@ -112,10 +113,9 @@ def _serve(
     start: Callable[[], Callable[[str], object]],
     connection: Connection,
     inherited: list[Connection],
-    gc_pace: tuple[int, int, int],
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(*gc_pace)
+    garbage.own_process()
     for other in inherited:
         other.close()  # or the pipes would outlive a killed parent, and the workers with them
     function = start()

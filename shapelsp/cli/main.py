@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from shapelsp.cli.terminal import complain
+from shapelsp.project import garbage
 from shapelsp.project.settings import SEVERITIES, SettingsError
 
 _BAD_USAGE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -19,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        code = _run(list(sys.argv[1:] if argv is None else argv))
+        code = _run(list(sys.argv[1:] if argv is None else argv), is_whole_process=argv is None)
         sys.stdout.flush()
     except SettingsError as error:
         complain(f"error: {error}")
@@ -47,7 +48,7 @@ def version() -> str:
         return "unknown"
 
 
-def _run(argv: list[str]) -> int:
+def _run(argv: list[str], *, is_whole_process: bool) -> int:
     if argv[:1] == ["mypy"]:  # all that follows is mypy's, `--help` included
         return int(import_module("shapelsp.mypy_plugin.launch").run(argv[1:]))
     parser = _parser()
@@ -65,8 +66,8 @@ def _run(argv: list[str]) -> int:
         return _BAD_USAGE
     if options.command == "server":
         return int(import_module("shapelsp.server.main").serve() or 0)
-    # Syntax trees are millions of objects that all survive, and the usual pace of collection walks them over and over.
-    gc.set_threshold(100_000, 10, 10)
+    if is_whole_process:
+        garbage.own_process()
     return int(import_module(f"shapelsp.cli.{options.command}").run(options))
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 
+from shapelsp.project import garbage
 from shapelsp.project.environment import find_environment
 from shapelsp.project.imports import Resolver
 from shapelsp.project.paths import is_within, list_folder, read_bytes
@@ -50,7 +51,8 @@ class _File:
             return None, [content.label(self.path)]
         try:
             if isinstance(content, str):
-                return Source(self.path, content, parse(content)), []
+                with garbage.lasting():
+                    return Source(self.path, content, parse(content)), []
             source, errors = content.parse(self.path)
             return source, [error.label(self.path) for error in errors]
         except SourceError as error:
