@@ -48,7 +48,10 @@ def scan(
 
     result = call.machine.narrow(traces.run(call, traces.opening(call, Mode.COMPILED), f, given, passed))
     carry, outputs = pair_of(call, result, "the body of `scan` must return a pair of the carry and an output")
-    return Tuple((carried(call, init, carry, given), batch.stack(traces.results(call, outputs, given), FIRST)))
+    last = carried(call, init, carry, given)
+    if known_from_carry := _unknown_parts(carry, last):
+        outputs = pytrees.map_leaves(call.machine, lambda leaf: known_from_carry.get(leaf, leaf), outputs)
+    return Tuple((last, batch.stack(traces.results(call, outputs, given), FIRST)))
 
 
 @op("jax.lax.map")
@@ -107,6 +110,17 @@ def carried(call: Call, before: Value, after: Value, given: Arguments) -> Value:
     """What a loop ends with."""
     first, second = (traces.results(call, each, given) for each in (before, after))
     return agreed(call, first, second, f"the carry of `{call.short_name}`")
+
+
+def _unknown_parts(carry: Value, last: Value) -> dict[Value, Value]:
+    """What each unknown part of a body's new carry must be, since the carry keeps its shape."""
+    if isinstance(carry, Unknown):
+        return {} if isinstance(last, Unknown) else {carry: last}
+    found: dict[Value, Value] = {}
+    if isinstance(carry, Tuple) and isinstance(last, Tuple):
+        for part, final in zip(exact(carry.items) or (), exact(last.items) or ()):
+            found |= _unknown_parts(part, final)
+    return found
 
 
 def _traced(call: Call, function: Value, operands: Items) -> Value:
