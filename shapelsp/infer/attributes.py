@@ -83,6 +83,7 @@ def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> 
 
 def method(m: Machine, instance: Instance, name: str, node: Located, after: Class | None = None) -> Value | None:
     """What the instance's class, or a library class that it extends, has under this name."""
+    instance = _downcast(m, instance)
     if (found := classes.find_member(m, instance.cls, name, after)) is not None:
         return bind(m, found, instance, instance.cls, node)
     for base in classes.ancestry(m, instance.cls).external:
@@ -224,6 +225,7 @@ def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bo
 
 
 def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Value | None:
+    instance = _downcast(m, instance)
     if name == "__class__":
         return instance.cls
     member = classes.find_member(m, instance.cls, name)
@@ -237,6 +239,14 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
         return bind(m, member, instance, instance.cls, node)
     found = method(m, instance, name, node) if member is None else None
     return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def _downcast(m: Machine, instance: Instance) -> Instance:
+    """The instance as one of the most derived class that this path has tested it to be."""
+    if instance not in m.downcasts:
+        return instance
+    held = [each for test, each in m.downcasts[instance].items() if m.decisions.decide(test)]
+    return max(held, key=lambda each: len(classes.ancestry(m, each.cls).classes), default=instance)
 
 
 def _is_default(m: Machine, instance: Instance, name: str, member: Value) -> bool:

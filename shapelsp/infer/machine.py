@@ -12,7 +12,7 @@ from shapelsp.infer import budgets
 from shapelsp.infer.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.outcome import Dependency, Event, Fault
 from shapelsp.infer.regions import Region
-from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
+from shapelsp.infer.values import Either, Function, Instance, Place, Table, Unknown, Value
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.trail import Changes, Trail
@@ -91,6 +91,7 @@ class Machine:
         self.reached: list[tuple[Span, Label]] = []
         self.consulted: set[Dependency] = set()
         self.remembered: dict[Hashable, Any] = {}
+        self.downcasts: dict[Instance, dict[Condition, Instance]] = {}  # what each is if an `isinstance` test holds
         self.globals: dict[tuple[Namespace, str], Value] = {}
         self.tainted = False  # a result depends on where a cycle of definitions was entered
         self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees

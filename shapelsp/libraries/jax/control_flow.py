@@ -50,7 +50,7 @@ def scan(
     carry, outputs = pair_of(call, result, "the body of `scan` must return a pair of the carry and an output")
     last = carried(call, init, carry, given)
     if known_from_carry := _unknown_parts(carry, last):
-        outputs = pytrees.map_leaves(call.machine, lambda leaf: known_from_carry.get(leaf, leaf), outputs)
+        outputs = pytrees.map_leaves(call.machine, lambda leaf: known_from_carry.get(leaf) or leaf, outputs)
     return Tuple((last, batch.stack(traces.results(call, outputs, given), FIRST)))
 
 

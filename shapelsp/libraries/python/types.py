@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from shapelsp.infer import classes
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.conditions import Condition, Test, any_of
 from shapelsp.infer.hints import ArrayHint, ClassHint, PlainHint, UnionHint
+from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import ARRAY_CLASSES, op
 from shapelsp.infer.values import (
     Array,
@@ -81,7 +84,12 @@ def _is_one(call: Call, obj: Value, cls: Class | str | None) -> Condition:
         if isinstance(cls, Class)
         else _is_foreign(call, obj, cls)
     )
-    return Test(("isinstance", obj, cls)) if known is None else known
+    if known is not None:
+        return known
+    m, test = call.machine, Test(("isinstance", obj, cls))
+    if isinstance(obj, Instance) and isinstance(cls, Class) and obj.cls in classes.ancestry(m, cls).classes:
+        m.downcasts.setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
+    return test
 
 
 def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
@@ -91,11 +99,19 @@ def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
     if cls.is_protocol or any(keyword.arg == "metaclass" for keyword in cls.node.keywords):
         return None  # it may admit what does not inherit from it
     if isinstance(obj, Instance):  # one that comes from an annotation may be of any subclass
-        is_exact = obj.label is None and classes.UNKNOWN_BASE not in classes.ancestry(call.machine, obj.cls).external
-        return False if is_exact else None
+        if classes.UNKNOWN_BASE in classes.ancestry(call.machine, obj.cls).external:
+            return None
+        return False if obj.label is None or _exclude_each_other(call.machine, obj.cls, cls) else None
     if isinstance(obj, Array):
         return None if obj.library == "other" or classes.array_library(call.machine, cls) else False
     return False if isinstance(obj, Const) and obj.value is None else None
+
+
+def _exclude_each_other(m: Machine, own: Class, other: Class) -> bool:
+    """Two unrelated classes that each hold state, as a mixin or an interface does not, have no common subclass."""
+    if own.is_protocol or own in classes.ancestry(m, other).classes:
+        return False
+    return all(classes.is_record(m, each) or classes.find_member(m, each, "__init__") for each in (own, other))
 
 
 def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:

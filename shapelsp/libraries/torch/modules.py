@@ -78,6 +78,8 @@ class Sequential(Container):
                 before, value = value, widen(m, value, call.invoke(containers.refreshed(m, item.element), value))
                 if value is before:
                     break
+            if isinstance(value, Unknown):  # the last pass took it for its input, and tied its shape to that
+                value = containers.refreshed(m, value)
         return value
 
     def attribute(self, call: Call, name: str) -> Value | None:
