@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -96,7 +97,10 @@ def join_slot(m: Machine, condition: Condition, yes: Any, no: Any) -> Any:
         return join(m, condition, yes, no)
     if isinstance(yes, Entries):
         return _merge_entries(m, yes, no, lambda a, b: join(m, condition, a, b))
-    return _merge_items(m, yes, no, lambda a, b: join(m, condition, a, b))
+    items = _merge_items(m, yes, no, lambda a, b: join(m, condition, a, b))
+    if not (yes and no) and len(items) == 1 and isinstance(items[0], Many):
+        return (replace(items[0], optional=True),)
+    return items
 
 
 def widen_slot(m: Machine, old: Any, new: Any) -> Any:

@@ -33,7 +33,7 @@ def _nest(m: Machine) -> Iterator[None]:
 
 def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     items = _manageable(m, iteration.items_of(m, expressions.evaluate(m, node.iter), node.iter))
-    if items and isinstance(first := items[0], Many):
+    if items and isinstance(first := items[0], Many) and not first.optional:
         # A loop is taken to run at least once: an accumulator that starts as 0 or None is meant to be replaced.
         items = (containers.refreshed(m, first.element), Many(first.element, first.count - 1), *items[1:])
     breaks = branching.open_exits(m)

@@ -172,6 +172,7 @@ class Many:
     element: Value
     count: Size = field(default_factory=fresh)
     run: Run | None = None  # if the items are the sizes of a run of axes
+    optional: bool = False  # only one side of a branch added them
 
 
 Item: TypeAlias = Value | Many
