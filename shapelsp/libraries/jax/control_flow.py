@@ -33,6 +33,7 @@ from shapelsp.shapes.shape import fixed_rank
 FIRST = Int(0)
 _COUNTER = DType((dtypes.INT32 | dtypes.INT64).names, weak=True)
 _MAX_BRANCHES = 8
+_MAX_CARRY_DEPTH = 3
 
 
 @op("jax.lax.scan")
@@ -112,14 +113,14 @@ def carried(call: Call, before: Value, after: Value, given: Arguments) -> Value:
     return agreed(call, first, second, f"the carry of `{call.short_name}`")
 
 
-def _unknown_parts(carry: Value, last: Value) -> dict[Value, Value]:
+def _unknown_parts(carry: Value, last: Value, depth: int = 0) -> dict[Value, Value]:
     """What each unknown part of a body's new carry must be, since the carry keeps its shape."""
     if isinstance(carry, Unknown):
         return {} if isinstance(last, Unknown) else {carry: last}
     found: dict[Value, Value] = {}
-    if isinstance(carry, Tuple) and isinstance(last, Tuple):
+    if isinstance(carry, Tuple) and isinstance(last, Tuple) and depth < _MAX_CARRY_DEPTH:
         for part, final in zip(exact(carry.items) or (), exact(last.items) or ()):
-            found |= _unknown_parts(part, final)
+            found |= _unknown_parts(part, final, depth + 1)
     return found
 
 
