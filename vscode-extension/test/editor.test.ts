@@ -120,13 +120,14 @@ async function main(): Promise<void> {
       ["2:24", "Real", "from jaxtyping import Real"],
     ] as const) {
       const input = page.locator(".rename-box input");
-      await editor.until(input, async () => {
-        await goTo(place);
-        await page.keyboard.press("F2");
+      await editor.until(editor.line(result), async () => {
+        await editor.until(input, async () => {
+          await goTo(place);
+          await page.keyboard.press("F2");
+        });
+        await input.fill(name);
+        await input.press("Enter");
       });
-      await input.fill(name);
-      await input.press("Enter");
-      await editor.line(result).waitFor();
     }
   });
   await step("a notebook's cell is checked", async () => {
