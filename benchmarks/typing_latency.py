@@ -13,7 +13,6 @@ import argparse
 import ast
 import os
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -24,6 +23,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from corpus import fetch_wheel
+from measuring import find_pyrefly
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support.editor import CAPABILITIES, Editor
@@ -56,9 +56,7 @@ def keystrokes(text: str) -> Iterator[tuple[str, int, int, int, str]]:
 
 
 def pyrefly_seconds(root: Path) -> float:
-    program = shutil.which("pyrefly", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
-    if program is None:
-        raise SystemExit("Pyrefly is not installed: pip install pyrefly")
+    program = find_pyrefly()
     times = []
     for _ in range(6):
         started = time.perf_counter()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from shapelsp.analysis.views import Hint, View
 from shapelsp.infer.outcome import ShapeNote
+from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.import_edits import add_import
 from shapelsp.syntax.source import Source
@@ -83,7 +84,7 @@ def _bindings(source: Source) -> Iterator[tuple[str, str | None]]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{'.' * node.level}{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
-                local = alias.asname or alias.name.partition(".")[0]
+                local = bound_name(alias)
                 target = prefix + (alias.name if alias.asname else local)
                 postponed |= target == "__future__.annotations"
                 if postponed or (node.col_offset == 0 and node.lineno < first_definition):

@@ -135,8 +135,7 @@ class Analysis:
         findings = reported(path, text, own, self.settings, complete=False)
         if self._baseline:
             findings, _ = self._baseline.subtract(path, text, findings)
-        notes = (note for entry in memo.entries.values() if entry for note in entry.relocated(entry.notes or ()))
-        return Draft(findings, [note for note in notes if note.span.path == path], list(result.proofs), lines)
+        return Draft(findings, [note for note in memo.notes() if note.span.path == path], list(result.proofs), lines)
 
     def notes(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[ShapeNote]:
         """What is known of the values in a file, sorted by span."""

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from shapelsp.analysis.dim_strings import DimString, Scope, dim_strings
 from shapelsp.project.workspace import Workspace
 from shapelsp.shapes.grammar import GrammarError, parse_dims
+from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Span
@@ -184,12 +185,12 @@ def _axes_of(workspace: Workspace, source: Source, name: str, seen: set[tuple[st
     for node in flattened(source.tree.body):
         if isinstance(node, ast.Import):
             targets += [
-                alias.name + dot + rest if alias.asname else name for alias in node.names if _binds(alias, first)
+                alias.name + dot + rest if alias.asname else name for alias in node.names if bound_name(alias) == first
             ]
         elif isinstance(node, ast.ImportFrom):
-            module = _absolute(workspace, source, node)
+            module = workspace.absolute_name(source.path, node) or ""
             for alias in node.names:
-                if alias.name == "*" or _binds(alias, first):
+                if alias.name == "*" or bound_name(alias) == first:
                     targets.append(f"{module}.{first if alias.name == '*' else alias.name}{dot}{rest}")
         elif not hasattr(node, "body") and re.match(rf"\s*(type )?{first}\s*[:=\[]", source.lines[node.lineno - 1]):
             text = source.segment(source.span(node))
@@ -199,19 +200,9 @@ def _axes_of(workspace: Workspace, source: Source, name: str, seen: set[tuple[st
     for target in targets:
         module, _, attribute = target.rpartition(".")
         path = workspace.resolve(module, source.path) if module else None
-        if path and (workspace.is_first_party(path) or workspace.package_mentions(path, "jaxtyping")):
+        if path and workspace.is_readable(path):
             if imported := workspace.source(path):
                 yield from _axes_of(workspace, imported, attribute, seen)
-
-
-def _absolute(workspace: Workspace, source: Source, node: ast.ImportFrom) -> str:
-    package = workspace.module_name(source.path).split(".") if node.level else []
-    above = node.level - source.path.endswith(("__init__.py", "__init__.pyi"))
-    return ".".join(filter(None, [*package[: len(package) - above], node.module]))
-
-
-def _binds(alias: ast.alias, name: str) -> bool:
-    return (alias.asname or alias.name.partition(".")[0]) == name
 
 
 def _dotted_names(code: str) -> set[str]:

@@ -119,7 +119,7 @@ class Modules:
     def notes(self, path: str, tick: Callable[[], None]) -> list[ShapeNote]:
         memo, _ = self._refresh(path, True, tick)
         self.accept(path, Analysed(summarise(memo), {}))
-        return [note for entry in memo.entries.values() if entry for note in entry.relocated(entry.notes or ())]
+        return memo.notes()
 
     def draft(self, path: str, lines: range, tick: Callable[[], None]) -> tuple[Memo, range] | None:
         """Reruns only the functions on these lines of an overlay, and says which lines they cover. None if none is."""

@@ -56,6 +56,9 @@ class Memo(NamedTuple):
     problems: tuple[Finding, ...]
     entries: dict[str, EntryResult | None]  # None for one that has yet to run
 
+    def notes(self) -> list[ShapeNote]:
+        return [note for entry in self.entries.values() if entry for note in entry.relocated(entry.notes or ())]
+
 
 class ModuleResult(NamedTuple):
     """Every rule's findings, before any setting or comment applies. Those of regions may lie in other files."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from shapelsp.analysis.results import Anchor, EntryResult, ModuleResult, Need
 from shapelsp.infer.outcome import Dependency
 from shapelsp.project.workspace import Workspace
-from shapelsp.syntax.entries import entries
+from shapelsp.syntax.entries import entries, first_line
 from shapelsp.syntax.fingerprints import entry_digest, module_digest
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Span
@@ -22,7 +22,7 @@ class Layout:
         self.entries = {entry.key: entry for entry in entries(source.tree)}
         self._digests: dict[str, str] = {}
         self._bodies = {
-            key: range(_first_line(entry.node.body[0]), (entry.node.end_lineno or 0) + 1)
+            key: range(first_line(entry.node.body[0]), (entry.node.end_lineno or 0) + 1)
             for key, entry in self.entries.items()
             if not isinstance(entry.node, ast.Module)
         }
@@ -40,7 +40,7 @@ class Layout:
     def functions_on(self, lines: range) -> dict[str, range]:
         """The keys and lines of those that lie on these lines, or end just before them."""
         nodes = ((key, entry.node) for key, entry in self.entries.items() if not isinstance(entry.node, ast.Module))
-        extents = ((key, range(_first_line(node), (node.end_lineno or 0) + 1)) for key, node in nodes)
+        extents = ((key, range(first_line(node), (node.end_lineno or 0) + 1)) for key, node in nodes)
         return {key: extent for key, extent in extents if extent.start < lines.stop and lines.start <= extent.stop}
 
     def anchor(self, line: int) -> tuple[str, int] | None:
@@ -61,10 +61,6 @@ class Layout:
         lines, bodies = self.source.lines, self._bodies.values()
         gaps = map(range, [1, *(body.stop for body in bodies)], [*(body.start for body in bodies), len(lines) + 1])
         return [number for gap in gaps for number in gap if lines[number - 1].lstrip()[:1] not in ("", "#")]
-
-
-def _first_line(statement: ast.stmt) -> int:
-    return min(int(node.lineno) for node in [statement, *getattr(statement, "decorator_list", ())])
 
 
 class Stamps:

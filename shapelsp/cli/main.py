@@ -65,7 +65,7 @@ def _run(argv: list[str], *, is_whole_process: bool) -> int:
         parser.print_help(sys.stderr)
         return _BAD_USAGE
     if options.command == "server":
-        return int(import_module("shapelsp.server.main").serve() or 0)
+        return int(import_module("shapelsp.server.main").serve(version()) or 0)
     if is_whole_process:
         garbage.own_process()
     return int(import_module(f"shapelsp.cli.{options.command}").run(options))

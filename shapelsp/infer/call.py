@@ -10,7 +10,6 @@ from typing import NoReturn
 from shapelsp.infer.coercion import NotUnderstood
 from shapelsp.infer.conditions import Condition
 from shapelsp.infer.machine import Machine
-from shapelsp.infer.outcome import Fault
 from shapelsp.infer.values import Arguments, Array, Either, Item, Items, Place, Unknown, Value
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.bounds import usual_range
@@ -125,10 +124,6 @@ class Call:
         self, message: str, *, rule: str = "shape-mismatch", certain: bool = True, span: Span | None = None
     ) -> NoReturn:
         raise Rejected(message, rule, certain, span)
-
-    def warn(self, message: str, *, rule: str) -> None:
-        """Reports something that the library accepts, and goes on."""
-        self.machine.report(Fault(span=self.place.span, rule=rule, certain=False, message=message), self.node)
 
     # Axes
 

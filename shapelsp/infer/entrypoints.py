@@ -153,8 +153,7 @@ def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> li
             caller = classes.find_member(m, cls, name)
             if isinstance(caller, Function) and caller.owner is base and functions.signature(m, caller).has_shapes:
                 source = caller.namespace.source
-                if entry := caller.namespace.entries.get(caller.node):
-                    m.consulted.add(Dependency("body", source.path, entry.key))
+                functions.depend_on_body(m, caller)
                 if f"self.{node.name}(" in source.segment(source.span(caller.node)):
                     callers.append(caller)
     return callers[:_MAX_CALLERS]

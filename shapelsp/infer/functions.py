@@ -55,7 +55,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.shapes.shape import is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind
-from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.entries import FunctionNode, first_statement
 from shapelsp.syntax.source import Located
 
 _MAX_FRAMES = 60
@@ -134,6 +134,12 @@ def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | 
         return value
     nodes = [node for node in owner.node.body if isinstance(node, FunctionNode) and node.name == name]
     return Function(nodes[-1], owner.outer.module, owner.closure, owner) if nodes else None
+
+
+def depend_on_body(m: Machine, function: Function) -> None:
+    """To call before reading it, so that the cache knows of that."""
+    if entry := function.namespace.entries.get(function.node):
+        m.consulted.add(Dependency("body", function.namespace.source.path, entry.key))
 
 
 def call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
@@ -313,8 +319,8 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
         return f"`{function.name}` is recursive"
-    if function.closure is None and (entry := function.namespace.entries.get(node)):
-        m.consulted.add(Dependency("body", function.namespace.source.path, entry.key))
+    if function.closure is None:
+        depend_on_body(m, function)
     if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
         return f"`{function.name}` is abstract, with no shape in its annotation"
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _lines(node) > 4 and not m.regions:
@@ -352,7 +358,7 @@ def _lines(node: FunctionNode | ast.Lambda) -> int:
     """Of the body, without a docstring."""
     if isinstance(node, ast.Lambda):
         return 1
-    first = node.body[isinstance(node.body[0], ast.Expr) and len(node.body) > 1]
+    first = first_statement(node)
     return (node.end_lineno or first.lineno) - first.lineno
 
 

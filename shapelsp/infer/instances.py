@@ -44,9 +44,8 @@ class Generic(NamedTuple):
 def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Value:
     if library := classes.array_library(m, cls):
         return Array(lost(f"`{cls.name}` is an array class", m.place(node)), dtypes.ANY, library, cls=cls)
-    if not classes.has_instances(m, cls) or classes.find_member(m, cls, "__new__") is not None:
-        return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
-    if m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(m, cls):
+    is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
+    if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(m, cls)):
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)

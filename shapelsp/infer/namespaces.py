@@ -30,7 +30,7 @@ from shapelsp.infer.values import (
     Value,
 )
 from shapelsp.shapes.dtypes import JAXTYPING
-from shapelsp.syntax.bindings import changes
+from shapelsp.syntax.bindings import bound_name, changes
 from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
 from shapelsp.syntax.source import Source
 
@@ -171,7 +171,7 @@ def import_module(m: Machine, name: str) -> Value:
 
 def module_attribute(m: Machine, module: Module, name: str) -> Value:
     program = m.program
-    if not program.is_readable(m, module.path):
+    if not program.workspace.is_readable(module.path):
         return external(f"{module.name}.{name}")
     namespace = program.namespace(m, module.path)
     found = member(m, namespace, name) if namespace and not _imports_itself(m, namespace, name) else None
@@ -191,10 +191,6 @@ def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alia
     return external(f"{module.name}.{alias.name}") if isinstance(module, External) else module
 
 
-def bound_name(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
-
-
 def _external_path(name: str) -> Value:
     value: Value = External("")
     for part in name.split("."):
@@ -203,7 +199,7 @@ def _external_path(name: str) -> Value:
 
 
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
-    name = absolute_name(m, m.frame.namespace.source, statement) if statement.level else statement.module
+    name = m.program.workspace.absolute_name(m.source.path, statement) if statement.level else statement.module
     if name is None:
         return Unknown("a relative import leaves the package")
     if statement.level and name.partition(".")[0] in PACKAGES:
@@ -213,21 +209,11 @@ def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
     return import_module(m, name)
 
 
-def absolute_name(m: Machine, source: Source, statement: ast.ImportFrom) -> str | None:
-    if not statement.level:
-        return statement.module
-    parts = m.program.workspace.module_name(source.path).split(".")
-    drop = statement.level - source.path.endswith(("__init__.py", "__init__.pyi"))
-    if drop > len(parts):
-        return None
-    return ".".join([*parts[: len(parts) - drop], *filter(None, [statement.module])]) or None
-
-
 def _imports_itself(m: Machine, namespace: Namespace, name: str) -> bool:
     """`from . import name` in a package's `__init__.py` names a submodule."""
     return any(
         isinstance(binding.statement, ast.ImportFrom)
-        and absolute_name(m, namespace.source, binding.statement)
+        and m.program.workspace.absolute_name(namespace.source.path, binding.statement)
         == m.program.workspace.module_name(namespace.source.path)
         and any(alias.name == name for alias in binding.statement.names)
         for binding in namespace.bindings.get(name, [])[-1:]
@@ -282,7 +268,7 @@ def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:
             for binding in reversed(namespace.bindings["*"]):
                 assert isinstance(binding.statement, ast.ImportFrom)
                 module = _module_of(inner, binding.statement)
-                if isinstance(module, Module) and inner.program.is_readable(inner, module.path):
+                if isinstance(module, Module) and inner.program.workspace.is_readable(module.path):
                     other = inner.program.namespace(inner, module.path)
                     if other and (found := member(inner, other, name)) is not None:
                         return found

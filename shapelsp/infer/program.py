@@ -90,11 +90,6 @@ class Program:
         m.consulted.add(Dependency("import", importer, module))
         return self.workspace.resolve(module, importer)
 
-    def is_readable(self, m: Machine, path: str) -> bool:
-        """Of installed packages, only those that use jaxtyping are read."""
-        workspace = self.workspace
-        return workspace.is_first_party(path) or workspace.package_mentions(path, "jaxtyping")
-
     def knows(self, name: str) -> bool:
         """Whether a star import from a library binds this dotted name."""
         module, _, last = name.rpartition(".")

@@ -8,9 +8,8 @@ import re
 from shapelsp.infer import budgets, classes, functions, namespaces
 from shapelsp.infer.hints import Hint, has_shape
 from shapelsp.infer.machine import Machine
-from shapelsp.infer.outcome import Dependency
 from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
-from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.entries import FunctionNode, first_statement
 
 # Operations that give a known rank whatever their input, and the switches that the compile rules watch.
 _SIGNS = (
@@ -36,7 +35,7 @@ def can_matter(m: Machine, function: Function, node: FunctionNode) -> bool:
     module = function.namespace
     if m.budget is not budgets.WITHOUT_ARRAYS or module.uses_jax:
         return True
-    first = node.body[isinstance(node.body[0], ast.Expr) and len(node.body) > 1]  # after any docstring
+    first = first_statement(node)
     lines = module.source.lines
     body = "\n".join(lines[first.lineno - 1 : node.end_lineno])
     if any(sign in body for sign in _SIGNS) or (module.uses_jaxtyping and _DIM_STRING.search(body)):
@@ -65,8 +64,7 @@ def _gives_shapes(m: Machine, function: Function) -> bool:
         return True
     if not module.uses_jaxtyping:
         return False
-    if entry := module.entries.get(node):
-        m.consulted.add(Dependency("body", module.source.path, entry.key))
+    functions.depend_on_body(m, function)
     makes_arrays = budgets.for_unannotated(module.source, node) is not budgets.WITHOUT_ARRAYS
     return makes_arrays or functions.signature(m, function).has_shapes
 

@@ -31,6 +31,7 @@ from shapelsp.infer.machine import Exhausted, Machine
 from shapelsp.infer.registry import on_discard, on_store_outer, on_with
 from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
 from shapelsp.shapes.trail import MISSING
+from shapelsp.syntax.bindings import bound_name
 
 # A handler for one of these means that the author expects a shape error there.
 _SHAPE_ERRORS = frozenset("Exception BaseException RuntimeError ValueError TypeError IndexError".split())
@@ -293,7 +294,7 @@ def _matches(m: Machine, subject: Value, pattern: ast.pattern) -> Condition:
 def _import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
     if m.frame.function is not None:  # a module's own are looked up when they are used
         for alias in node.names:
-            bind(m, namespaces.bound_name(alias), namespaces.imported(m, node, alias), node)
+            bind(m, bound_name(alias), namespaces.imported(m, node, alias), node)
 
 
 def _outer(m: Machine, node: ast.Global | ast.Nonlocal) -> None:

@@ -7,11 +7,15 @@ from contextlib import contextmanager
 _owns_process = False
 
 
+def collect_seldom() -> None:
+    gc.set_threshold(100_000, 10, 10)
+
+
 def own_process() -> None:
     """For a process that only checks files. In any other, such as mypy's, the collector is left alone."""
     global _owns_process
     _owns_process = True
-    gc.set_threshold(100_000, 10, 10)
+    collect_seldom()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The files of one project and of its environment, as an analysis sees them."""
 
+import ast
 import os
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -107,12 +108,26 @@ class Workspace:
         """The dotted name against which the file's relative imports resolve; for `__init__.py`, its package's."""
         return self._resolver.module_name(path)
 
+    def absolute_name(self, importer: str, statement: ast.ImportFrom) -> str | None:
+        """Of the module that is imported from; None if a relative import leaves the package."""
+        if not statement.level:
+            return statement.module
+        parts = self.module_name(importer).split(".")
+        drop = statement.level - importer.endswith(("__init__.py", "__init__.pyi"))
+        if drop > len(parts):
+            return None
+        return ".".join([*parts[: len(parts) - drop], *filter(None, [statement.module])]) or None
+
     def submodule(self, package_path: str, name: str) -> str | None:
         return self._resolver.submodule(package_path, name)
 
     def is_first_party(self, path: str) -> bool:
         """False for a file of an installed package, unless it is installed from within this project."""
         return self._resolver.is_first_party(path)
+
+    def is_readable(self, path: str) -> bool:
+        """Of installed packages, only those that use jaxtyping are read."""
+        return self.is_first_party(path) or self.package_mentions(path, "jaxtyping")
 
     def package_mentions(self, path: str, word: str) -> bool:
         """Whether the top-level package that holds this file mentions the word."""

@@ -1,16 +1,15 @@
 """`shapelsp server`."""
 
-import gc
 import logging
 import os
 import signal
 import sys
 import threading
-from importlib.metadata import PackageNotFoundError, version
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from shapelsp.project.garbage import collect_seldom
 from shapelsp.server.requests import register_requests
 from shapelsp.server.session import Session
 
@@ -18,15 +17,15 @@ _ANSWERS = (types.LSPErrorCodes.ContentModified, types.LSPErrorCodes.RequestFail
 _STACK_BYTES = 128 << 20  # the interpreter recurses deeply, and a thread gets half a megabyte on macOS
 
 
-def serve() -> int:
+def serve(version: str) -> int:
     """Speaks over standard input and output. Returns the protocol's exit code."""
     output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a stray print must not break a message
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the thread that reads would keep an interrupted process alive
     threading.stack_size(_STACK_BYTES)
     sys.setswitchinterval(0.001)  # a message passes between threads several times, each time behind the analysis
-    gc.set_threshold(100_000, 10, 10)  # syntax trees are millions of objects that all survive
-    session = Session(_version())
+    collect_seldom()
+    session = Session(version)
     register_requests(session)
     _start_log(session)
     try:
@@ -61,10 +60,3 @@ def _is_fault(record: logging.LogRecord) -> bool:
     """pygls also logs a request that was overtaken, or refused with a reason."""
     error = record.exc_info[1] if record.exc_info else None
     return not (isinstance(error, JsonRpcException) and error.code in _ANSWERS)
-
-
-def _version() -> str:
-    try:
-        return version("shapelsp")
-    except PackageNotFoundError:  # run from a checkout
-        return "unknown"

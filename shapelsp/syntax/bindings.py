@@ -52,6 +52,10 @@ def instance_changes(method: FunctionNode) -> Iterator[Change]:
             yield change
 
 
+def bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
 def _is_update(value: ast.expr, target: ast.Attribute) -> bool:
     """Whether the value is elementwise arithmetic on the target's old one, as in `self.w = self.w - step`."""
     pending: list[ast.expr] = [value] if isinstance(value, ast.BinOp) else []

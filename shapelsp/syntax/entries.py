@@ -50,3 +50,14 @@ def flattened(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             pending += reversed(node.body + handled + node.orelse + node.finalbody)
         elif isinstance(node, ast.Match):
             pending += reversed([statement for case in node.cases for statement in case.body])
+
+
+def first_line(statement: ast.stmt) -> int:
+    """Decorators included."""
+    decorators = getattr(statement, "decorator_list", None)
+    return int(decorators[0].lineno) if decorators else statement.lineno
+
+
+def first_statement(function: FunctionNode) -> ast.stmt:
+    """After any docstring."""
+    return function.body[isinstance(function.body[0], ast.Expr) and len(function.body) > 1]

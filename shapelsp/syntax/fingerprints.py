@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from shapelsp.syntax.bindings import changes
-from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
+from shapelsp.syntax.entries import Entry, FunctionNode, entries, first_line, flattened
 from shapelsp.syntax.source import Source
 
 _QUOTE = re.compile("'{3}|\"{3}")  # a line that starts with `#` may be the end of a string
@@ -27,7 +27,7 @@ def module_digest(source: Source) -> str:
     for entry in entries(source.tree):
         if isinstance(entry.node, FunctionNode):
             body = entry.node.body[0]
-            line = _first_line(body)
+            line = first_line(body)
             pieces += _trimmed(source.lines[done : line - 1])
             if line == body.lineno:  # the signature may end on this line
                 pieces.append(source.lines[line - 1].encode()[: body.col_offset].decode().strip())
@@ -41,12 +41,7 @@ def entry_digest(source: Source, entry: Entry) -> str:
     """Of a function's lines, decorators included, wherever they lie; for the module's body, `module_digest`."""
     if isinstance(entry.node, ast.Module):
         return module_digest(source)
-    return digest("\n".join(source.lines[_first_line(entry.node) - 1 : entry.node.end_lineno]))
-
-
-def _first_line(statement: ast.stmt) -> int:
-    decorators = getattr(statement, "decorator_list", None)
-    return int(decorators[0].lineno) if decorators else statement.lineno
+    return digest("\n".join(source.lines[first_line(entry.node) - 1 : entry.node.end_lineno]))
 
 
 def _trimmed(lines: list[str]) -> list[str]:

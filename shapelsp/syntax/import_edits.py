@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
+from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import flattened
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Span
@@ -42,7 +43,7 @@ def remove_import(source: Source, *names: str) -> list[Edit]:
     edits: list[Edit] = []
     for block in _blocks(source.tree):
         doomed = {
-            node: [alias for alias in node.names if _bound_name(alias) in names]
+            node: [alias for alias in node.names if bound_name(alias) in names]
             for node in block
             if isinstance(node, _Import)
         }
@@ -70,7 +71,7 @@ def _opening_imports(tree: ast.Module) -> list[_Import]:
 def _provides(node: _Import, module: str, name: str | None) -> bool:
     if isinstance(node, ast.Import):
         return name is None and any(alias.name == module and alias.asname is None for alias in node.names)
-    return _origin(node) == module and any(alias.name == name == _bound_name(alias) for alias in node.names)
+    return _origin(node) == module and any(alias.name == name == bound_name(alias) for alias in node.names)
 
 
 def _extend(source: Source, node: ast.ImportFrom, name: str) -> Edit:
@@ -134,10 +135,6 @@ def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             for owner in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
                 yield from (getattr(owner, field, []) for field in ("body", "orelse", "finalbody"))
-
-
-def _bound_name(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def _origin(node: ast.ImportFrom) -> str:

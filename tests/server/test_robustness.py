@@ -27,7 +27,7 @@ def faulty(self, paths, **options):
     return check(self, paths, **options)
 
 Analysis.check = faulty
-sys.exit(serve())
+sys.exit(serve("0"))
 """
 
 

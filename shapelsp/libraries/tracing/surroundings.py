@@ -56,7 +56,7 @@ def imported_names(m: Machine, namespace: Namespace, statement: ast.Import | ast
     """The absolute names of the modules that an import may load."""
     if isinstance(statement, ast.Import):
         return [alias.name for alias in statement.names]
-    base = namespaces.absolute_name(m, namespace.source, statement)
+    base = m.program.workspace.absolute_name(namespace.source.path, statement)
     return [base, *(f"{base}.{alias.name}" for alias in statement.names)] if base else []
 
 
