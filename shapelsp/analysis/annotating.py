@@ -7,7 +7,7 @@ from shapelsp.analysis.views import Hint, View
 from shapelsp.infer.outcome import ShapeNote
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode, flattened
-from shapelsp.syntax.import_edits import add_import
+from shapelsp.syntax.import_edits import add_import, import_origin
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit
 
@@ -82,7 +82,7 @@ def _bindings(source: Source) -> Iterator[tuple[str, str | None]]:
     postponed = False
     for node in flattened(source.tree.body):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{'.' * node.level}{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
+            prefix = f"{import_origin(node)}." if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 local = bound_name(alias)
                 target = prefix + (alias.name if alias.asname else local)

@@ -199,7 +199,7 @@ def _external_path(name: str) -> Value:
 
 
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
-    name = m.program.workspace.absolute_name(m.source.path, statement) if statement.level else statement.module
+    name = m.program.workspace.absolute_name(m.source.path, statement)
     if name is None:
         return Unknown("a relative import leaves the package")
     if statement.level and name.partition(".")[0] in PACKAGES:

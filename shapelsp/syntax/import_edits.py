@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from shapelsp.syntax.bindings import bound_name
-from shapelsp.syntax.entries import flattened
+from shapelsp.syntax.entries import first_line, flattened
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Span
 
@@ -20,7 +20,7 @@ def add_import(source: Source, module: str, name: str | None = None) -> list[Edi
     if any(_provides(node, module, name) for node in imports):
         return []
     for node in imports:
-        if name and isinstance(node, ast.ImportFrom) and _origin(node) == module and node.names[0].name != "*":
+        if name and isinstance(node, ast.ImportFrom) and import_origin(node) == module and node.names[0].name != "*":
             return [_extend(source, node, name)]
     statement = f"from {module} import {name}" if name else f"import {module}"
     body = source.tree.body
@@ -31,7 +31,7 @@ def add_import(source: Source, module: str, name: str | None = None) -> list[Edi
         return [_insert(source, line, len(source.lines[line - 1]) + 1, f"\n{gap}{_indent(source, last)}{statement}")]
     if not body:
         return [_insert(source, len(source.lines), 1, statement + "\n")]
-    line = min(node.lineno for node in (body[0], *getattr(body[0], "decorator_list", ())))
+    line = first_line(body[0])
     comments = len(list(takewhile(lambda text: text.startswith("#"), reversed(source.lines[: line - 1]))))
     if comments < line - 1:  # they describe the statement; those on top may be a shebang or a coding line
         line -= comments
@@ -71,7 +71,7 @@ def _opening_imports(tree: ast.Module) -> list[_Import]:
 def _provides(node: _Import, module: str, name: str | None) -> bool:
     if isinstance(node, ast.Import):
         return name is None and any(alias.name == module and alias.asname is None for alias in node.names)
-    return _origin(node) == module and any(alias.name == name == bound_name(alias) for alias in node.names)
+    return import_origin(node) == module and any(alias.name == name == bound_name(alias) for alias in node.names)
 
 
 def _extend(source: Source, node: ast.ImportFrom, name: str) -> Edit:
@@ -137,7 +137,7 @@ def _blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
                 yield from (getattr(owner, field, []) for field in ("body", "orelse", "finalbody"))
 
 
-def _origin(node: ast.ImportFrom) -> str:
+def import_origin(node: ast.ImportFrom) -> str:
     return "." * node.level + (node.module or "")
 
 
