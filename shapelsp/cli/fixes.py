@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from shapelsp.analysis.fixing import FixedFile
 from shapelsp.cli.places import shown_path
 from shapelsp.cli.terminal import complain, displayed, palette
-from shapelsp.project.files import write_atomically
+from shapelsp.project.writing import write_atomically
 
 
 def write_fixed(path: str, file: FixedFile) -> bool:

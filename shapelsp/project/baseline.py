@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from shapelsp.project.files import write_atomically
 from shapelsp.project.paths import read_bytes
 from shapelsp.project.settings import SettingsError
+from shapelsp.project.writing import write_atomically
 from shapelsp.syntax.decoding import decode_utf8
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.spans import Span

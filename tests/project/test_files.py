@@ -2,9 +2,7 @@ import os
 import random
 import subprocess
 
-import pytest
-
-from shapelsp.project.files import discover, write_atomically
+from shapelsp.project.files import discover
 from shapelsp.project.settings import Settings
 
 
@@ -52,14 +50,3 @@ def test_links_loop_nowhere_and_a_broken_one_is_listed(tree):
     for name, target in links.items():
         (root / name).symlink_to(target)
     assert found(root) == ["o/b.py", "real/a.py", "x.py"]
-
-
-def test_writing_keeps_mode_and_link_and_a_failure_leaves_nothing(tree):
-    root = tree({"a.py": "old"})
-    (root / "a.py").chmod(0o750)
-    (root / "link.py").symlink_to("a.py")
-    write_atomically(str(root / "link.py"), b"new")
-    with pytest.raises(TypeError):
-        write_atomically(str(root / "link.py"), None)
-    assert ((root / "a.py").read_text(), (root / "a.py").stat().st_mode & 0o777) == ("new", 0o750)
-    assert (root / "link.py").is_symlink() and sorted(os.listdir(root)) == ["a.py", "link.py"]
