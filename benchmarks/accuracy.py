@@ -25,23 +25,12 @@ from pathlib import Path
 from typing import Any
 
 from canaries import plant
-from corpus import fetch_wheel
-from measuring import CHECK, SHAPELSP, measure
+from corpus import ANNOTATED, fetch_wheel
+from measuring import CHECK, SHAPELSP, describe, measure
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from support import programs
 
-PACKAGES = {
-    "alphafold3-pytorch": "0.8.3",
-    "cryojax": "0.6.0",
-    "diffrax": "0.7.2",
-    "exponax": "0.2.0",
-    "gpjax": "1.0.0",
-    "maze-dataset": "1.4.2",
-    "nerfstudio": "1.1.5",
-    "sae-bench": "0.6.0",
-    "transformer-lens": "4.3.0",
-}
 INSTALLED = {"torch": "torch/nn", "equinox": "equinox", "flax": "flax", "optax": "optax"}  # the folder to report on
 TRANSFORMERS = "5.27.1"
 OPTIONS = ["--no-cache", "--python", sys.executable]
@@ -66,10 +55,6 @@ class Checker:
     def show(self, lines: list[str]) -> None:
         for line in lines if self.listing else ():
             print(f"    {line}")
-
-
-def describe(row: Row) -> str:
-    return f"{row['path']}:{row['line']}: {row['severity']}[{row['code']}]: {row['message']}"
 
 
 def share(part: int, whole: int) -> str:
@@ -109,7 +94,7 @@ def on_programs(checker: Checker) -> None:
 def on_packages(checker: Checker) -> None:
     print(f"{'':34}{'lines':>11}{'errors':>8}{'warnings':>10}{'proven':>23}{'falsified, reported':>23}")
     total, proven_shares, reported_shares = Counter[str](), [], []
-    for name, version in PACKAGES.items():
+    for name, version in ANNOTATED.items():
         with sources_of(fetch_wheel(name, version)) as root:
             paths = sorted(root.rglob("*.py"))
             rows = checker.check(root, [root])

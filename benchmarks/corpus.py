@@ -7,10 +7,24 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapelsp-dev"
+# Packages that use jaxtyping.
+ANNOTATED = {
+    "alphafold3-pytorch": "0.8.3",
+    "cryojax": "0.6.0",
+    "diffrax": "0.7.2",
+    "exponax": "0.2.0",
+    "gpjax": "1.0.0",
+    "maze-dataset": "1.4.2",
+    "nerfstudio": "1.1.5",
+    "sae-bench": "0.6.0",
+    "transformer-lens": "4.3.0",
+}
+
 
 def fetch_wheel(name: str, version: str) -> Path:
     """The folder that holds the contents of this release's wheel. pip downloads it the first time."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shapelsp-dev" / "corpus"
+    cache = CACHE / "corpus"
     folder = cache / f"{name}-{version}"
     if not folder.is_dir():
         cache.mkdir(parents=True, exist_ok=True)

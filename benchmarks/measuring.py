@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 SHAPELSP = [sys.executable, "-m", "shapelsp"]
 CHECK = [*SHAPELSP, "check", "--format=json"]
@@ -49,6 +49,10 @@ def measure_check(folder: Path, *options: str, **environment: str) -> Run:
         if row["code"] in ("internal-error", "syntax-error"):
             raise SystemExit(f"{row['path']}:{row['line']}: {row['message']}")
     return run
+
+
+def describe(row: dict[str, Any]) -> str:
+    return f"{row['path']}:{row['line']}: {row['severity']}[{row['code']}]: {row['message']}"
 
 
 def median_seconds(runs: Sequence[Run]) -> float:
