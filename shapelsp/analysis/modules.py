@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Container, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapelsp.analysis.failures import Cancelled, describe, internal_error
 from shapelsp.analysis.relevance import can_hold_arrays
@@ -25,6 +26,7 @@ Overlay = str | Sequence[str | None]
 
 # Characters of parsed source, each of which takes some 40 bytes as a tree, beyond which all trees are dropped.
 _PARSED_LIMIT = 5_000_000
+_FILTERS: dict[str, Any] = dict.fromkeys(("select", "ignore", "severities", "exclude", "per_file_ignores", "baseline"))
 
 
 class Options(NamedTuple):
@@ -159,7 +161,9 @@ class Modules:
                 assert layout
                 memo.entries[key] = self.runner().run(layout.source, layout.entries[key], notes)
         finally:
-            consulted = {need.path for entry in memo.entries.values() if entry for need in entry.needs}
+            consulted = {
+                need.path for entry in memo.entries.values() if entry for need in entry.needs if not need.is_question
+            }
             memo.files.update((file, self._stamps.file(file)) for file in sorted({path, *consulted}))
             if not self._uses_overlay(memo.files):
                 self._memos.pop(path, None)
@@ -189,12 +193,10 @@ class Modules:
         if not self.options.cache:
             return None
         # The settings that only filter findings are left out, so that changing them costs nothing.
-        settings, folders = self.options.settings, self.workspace.environment.site_packages
-        project = (settings.root, folders)
+        settings = replace(self.options.settings, python=None, **_FILTERS)
+        folders = self.workspace.environment.site_packages
         installed = [[name for name in list_folder(folder) if name != "__pycache__"] for folder in folders]
-        versions = sorted(settings.versions.items())
-        key = (settings.source_roots, settings.stubs, settings.jaxtyping_disabled, versions, installed)
-        return Cache(repr(project), repr(key))
+        return Cache(repr((settings.root, folders)), repr((settings, installed)))
 
 
 def failed(path: str, message: str) -> Analysed:

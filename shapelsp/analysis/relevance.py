@@ -23,8 +23,11 @@ _IMPORT = re.compile(r"\n[ \t]*(?:from [\w. ]+ import \([^)]*|(?:from|import) (?
 def can_hold_arrays(source: Source, workspace: Workspace) -> bool:
     """False for a module that imports only the standard library. Its functions are still entered from elsewhere."""
 
+    own_package = workspace.module_name(source.path).partition(".")[0]  # it may be named `code` or `test`
+
     def is_standard(module: str) -> bool:
-        return module.partition(".")[0] in sys.stdlib_module_names and not workspace.resolve(module, source.path)
+        top = module.partition(".")[0]
+        return top in sys.stdlib_module_names and top != own_package
 
     pending: list[ast.AST] = [source.tree]
     for node in pending:

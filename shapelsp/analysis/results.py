@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from shapelsp.infer.outcome import Proof, ShapeNote
+from shapelsp.infer.outcome import DependencyKind, Proof, ShapeNote
 from shapelsp.rules.base import Finding, Fix
 from shapelsp.syntax.spans import Edit, Label, Span
 
@@ -13,10 +13,15 @@ Value = TypeVar("Value")
 class Need(NamedTuple):
     """A `Dependency`, or a whole "file", with the stamp that it had."""
 
-    kind: Literal["module", "body", "import", "file"]
+    kind: DependencyKind | Literal["file"]
     path: str
     detail: str
     stamp: str
+
+    @property
+    def is_question(self) -> bool:
+        """Whether its answer can change while the file stays as it is, so that it has to be asked again."""
+        return self.kind not in ("module", "body", "file")
 
 
 class Anchor(NamedTuple):
@@ -64,7 +69,7 @@ class ModuleResult(NamedTuple):
     """Every rule's findings, before any setting or comment applies. Those of regions may lie in other files."""
 
     files: dict[str, str]
-    imports: tuple[Need, ...]
+    questions: tuple[Need, ...]
     findings: tuple[Finding, ...]
     proofs: tuple[Proof, ...] = ()
     reached: tuple[tuple[Span, Label], ...] = ()
@@ -75,7 +80,7 @@ def summarise(memo: Memo) -> ModuleResult:
     entries = [entry for entry in memo.entries.values() if entry]
     return ModuleResult(
         memo.files,
-        tuple(sorted({need for entry in entries for need in entry.needs if need.kind == "import"})),
+        tuple(sorted({need for entry in entries for need in entry.needs if need.is_question})),
         tuple(
             dict.fromkeys([*memo.problems, *(item for e in entries if e.findings for item in e.relocated(e.findings))])
         ),
@@ -126,8 +131,8 @@ def memo_from_data(data: Any) -> Memo:
 
 
 def result_from_data(data: Any) -> ModuleResult:
-    files, imports, findings, proofs, reached, failed = data
-    return ModuleResult(files, tuple(map(Need._make, imports)), *_contents(findings, proofs, reached), failed)
+    files, questions, findings, proofs, reached, failed = data
+    return ModuleResult(files, tuple(map(Need._make, questions)), *_contents(findings, proofs, reached), failed)
 
 
 def _contents(

@@ -43,12 +43,10 @@ class Runner:
 
     def interpret(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
         try:
-            outcome = _run_with_room(self._program, source, entry, notes)
+            return _run_with_room(self._program, source, entry, notes)
         except BaseException:
             self._program = Program(self.workspace)  # what it remembers may be half made
             raise
-        outcome.consulted.add(Dependency("body" if entry.key else "module", source.path, entry.key))
-        return outcome
 
     def _judge(self, event: Event, context: "_Context") -> Iterator[Finding]:
         for rule in self._rules:

@@ -95,7 +95,7 @@ class Stamps:
 
     def is_current(self, result: ModuleResult) -> bool:
         unchanged = all(self.file(path) == stamp for path, stamp in result.files.items())
-        return unchanged and all(map(self._holds, result.imports))
+        return unchanged and all(map(self._holds, result.questions))
 
     def changed_files(self, files: dict[str, str]) -> set[str]:
         return {path for path, stamp in files.items() if self.file(path) != stamp}
@@ -118,7 +118,7 @@ class Stamps:
 
     def renewed(self, entry: EntryResult, changed: set[str]) -> EntryResult | None:
         """The entry with its anchors moved, or None if the changes to these files touch what it needs."""
-        doubtful = (need for need in entry.needs if need.path in changed or need.kind == "import")
+        doubtful = (need for need in entry.needs if need.path in changed or need.is_question)
         if entry.failed or not all(map(self._holds, doubtful)):
             return None
         anchors = []
@@ -144,6 +144,10 @@ class Stamps:
     def _stamp(self, kind: str, path: str, detail: str) -> str:
         if kind == "import":
             return self._workspace.resolve(detail, path) or ""
+        if kind == "readable":
+            return str(self._workspace.is_readable(path))
+        if kind == "first party":
+            return str(self._workspace.is_first_party(path))
         layout = None if kind == "file" else self.layout(path)
         if layout is None:
             return self.file(path)

@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 from typing import NamedTuple
-
-from shapelsp.syntax.source import Source
 
 ENTRY_STEPS = 400_000
 DEFINITION_STEPS = 6_000  # for a global, an annotation or a generic instance
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
-STEPS_PER_LINE = 3  # a low estimate, by which a callee that cannot finish is not started
-_COMPILERS = ("compile", "jit", "vmap", "export(", "eval_shape", "and_grad(", ".grad(", "scan(")
-_MAKERS = tuple(
-    f"{name}("
-    for name in "zeros ones rand randn randint arange tensor array full empty linspace eye normal uniform".split()
-)
+STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
 
 class Budget(NamedTuple):
@@ -37,20 +29,3 @@ WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SKETCH = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
-
-
-def for_unannotated(source: Source, node: ast.stmt | ast.Module) -> Budget:
-    if isinstance(node, ast.Module):
-        defined = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-        own = [each for statement in node.body for each in getattr(statement, "decorator_list", [statement])]
-        text = "\n".join(_text(source, each) for each in own if not isinstance(each, defined))
-    else:
-        text = _text(source, node)
-    text = text.replace("re.compile", "")
-    if any(word in text for word in _COMPILERS):
-        return COMPILING
-    return WITH_ARRAYS if any(word in text for word in _MAKERS) else WITHOUT_ARRAYS
-
-
-def _text(source: Source, node: ast.stmt | ast.expr) -> str:
-    return "\n".join(source.lines[node.lineno - 1 : node.end_lineno])

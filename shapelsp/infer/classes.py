@@ -86,7 +86,6 @@ _PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol
 def own_member(m: Machine, cls: Class, name: str) -> Value | None:
     if cls.members is not None:
         return cls.members.get(name)
-    m.consulted.add(cls.namespace.dependency)
     return namespaces.member(m, cls.namespace, name) if name in cls.namespace.bindings else None
 
 

@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import budgets, classes, definitions, functions, relevance, statements
+from shapelsp.infer import budgets, classes, definitions, effort, functions, statements
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.namespaces import Namespace
 from shapelsp.infer.notes import Recorder, name_span
-from shapelsp.infer.outcome import Dependency, Fault, Outcome, Proof
+from shapelsp.infer.outcome import Fault, Outcome, Proof
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import Entry, FunctionNode
 from shapelsp.syntax.source import Located
+from shapelsp.syntax.uses import uses_of
 
 if TYPE_CHECKING:
     from shapelsp.infer.program import Program
@@ -33,9 +34,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
     m = Machine(program)
     m.recorder = Recorder() if notes else None
     _execute(m, namespace, entry)
-    outcome = Outcome(
-        m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)), m.consulted
-    )
+    outcome = Outcome(m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)))
     names = [run.name for run in m.entered_runs if run.name is not None]
     open_ranks: list[str | Located] = [
         *names[:2],
@@ -43,7 +42,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
     ]
     for subject in open_ranks:
         if not any(isinstance(event, Fault) for event in outcome.events):
-            outcome.events += _fault_at_every_rank(program, namespace, entry, subject, outcome)
+            outcome.events += _fault_at_every_rank(program, namespace, entry, subject)
     if m.annotated and isinstance(entry.node, FunctionNode) and not functions.is_abstract(entry.node):
         span = name_span(namespace.source, entry.node)
         cause, place = m.loss or (None, None)
@@ -57,9 +56,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
     return outcome
 
 
-def _fault_at_every_rank(
-    program: Program, namespace: Namespace, entry: Entry, subject: str | Located, outcome: Outcome
-) -> list[Fault]:
+def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, subject: str | Located) -> list[Fault]:
     """For a run that an operation reaches into: a declared one, or what an unknown operand adds to a broadcast."""
     found = []
     ranks = list(_RANKS if isinstance(subject, str) else _ADDED_RANKS)
@@ -69,7 +66,6 @@ def _fault_at_every_rank(
         m = Machine(program)
         m.expansion = subject, rank
         _execute(m, namespace, entry)
-        outcome.consulted |= m.consulted
         if faults := [event for event in m.events if isinstance(event, Fault)]:
             found.append((faults[0], rank))
             if 0 not in ranks and (is_mapped or m.faulted_in_branch):
@@ -89,13 +85,11 @@ def _fault_at_every_rank(
 
 
 def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
-    m.consulted |= {namespace.dependency, Dependency("body", namespace.source.path, entry.key)}
     outer = namespace
     for node in entry.classes:
         outer = classes.class_for(outer, node).namespace
     root = Frame(outer, local=True)
     m.names_axes = namespace.uses_jaxtyping
-    m.budget = budgets.for_unannotated(namespace.source, entry.node)
     try:
         with m.running(root):
             try:
@@ -113,6 +107,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
 
 
 def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
+    m.budget = effort.budget_for_module(m, frame.namespace)
     for statement in node.body:
         frame.before = statement.lineno
         statements.execute(m, statement)
@@ -125,11 +120,11 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     m.root = Place(function.namespace.source, node)
     definitions.report_annotations(m, node)
     m.annotated = functions.signature(m, function).has_shapes
-    if m.annotated:
-        m.budget = budgets.ANNOTATED
-    elif callers := _inherited_callers(m, function, node):
+    budget = budgets.ANNOTATED if m.annotated else effort.budget_for_function(m, function)
+    m.budget = budget or budgets.WITHOUT_ARRAYS
+    if not m.annotated and (callers := _inherited_callers(m, function, node)):
         m.deferred += [partial(_run_inherited, m, function, caller) for caller in callers]
-    elif not relevance.can_matter(m, function, node):
+    elif budget is None:
         if m.recorder:  # for its shapes alone, so that asking for them never changes the findings
             with m.unobserved():
                 functions.run_generic(m, function, AxisScope(Kind.DECLARED), _receiver(m, function, node), local=True)
@@ -152,9 +147,7 @@ def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> li
         for name in base.namespace.bindings if base.outer.module.uses_jaxtyping else ():
             caller = classes.find_member(m, cls, name)
             if isinstance(caller, Function) and caller.owner is base and functions.signature(m, caller).has_shapes:
-                source = caller.namespace.source
-                functions.depend_on_body(m, caller)
-                if f"self.{node.name}(" in source.segment(source.span(caller.node)):
+                if node.name in uses_of([caller.node], binds=True).methods:
                     callers.append(caller)
     return callers[:_MAX_CALLERS]
 

@@ -35,7 +35,6 @@ from shapelsp.infer.hints import (
 )
 from shapelsp.infer.machine import Exhausted, Frame, Machine
 from shapelsp.infer.notes import name_span
-from shapelsp.infer.outcome import Dependency
 from shapelsp.infer.registry import on_enter, on_return
 from shapelsp.infer.values import (
     NONE,
@@ -55,7 +54,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.shapes.shape import is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind
-from shapelsp.syntax.entries import FunctionNode, first_statement
+from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
 
 _MAX_FRAMES = 60
@@ -134,12 +133,6 @@ def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | 
         return value
     nodes = [node for node in owner.node.body if isinstance(node, FunctionNode) and node.name == name]
     return Function(nodes[-1], owner.outer.module, owner.closure, owner) if nodes else None
-
-
-def depend_on_body(m: Machine, function: Function) -> None:
-    """To call before reading it, so that the cache knows of that."""
-    if entry := function.namespace.entries.get(function.node):
-        m.consulted.add(Dependency("body", function.namespace.source.path, entry.key))
 
 
 def call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
@@ -319,16 +312,14 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
         return f"`{function.name}` is recursive"
-    if function.closure is None:
-        depend_on_body(m, function)
     if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
         return f"`{function.name}` is abstract, with no shape in its annotation"
-    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _lines(node) > 4 and not m.regions:
+    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
         return "a string is not a constant"
     mark, limit, started = m.trail.mark(), m.limit, m.steps
     opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
     allowed = min(limit - started, budget.per_call, budget.total - m.callee_steps) if opens else limit - started
-    if not frame.local and _lines(node) * budgets.STEPS_PER_LINE > allowed:
+    if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
         return "the step budget ran out"
     m.limit = started + allowed
     try:
@@ -354,12 +345,11 @@ def _has_shaped_input(frame: Frame) -> bool:
     return any(isinstance(value, Array) and is_ranked(value.shape) for value in frame.variables.values())
 
 
-def _lines(node: FunctionNode | ast.Lambda) -> int:
-    """Of the body, without a docstring."""
+def _length(node: FunctionNode | ast.Lambda) -> int:
+    """In statements, without a docstring."""
     if isinstance(node, ast.Lambda):
         return 1
-    first = first_statement(node)
-    return (node.end_lineno or first.lineno) - first.lineno
+    return sum(not (type(each) is ast.Expr and type(each.value) is ast.Constant) for each in flattened(node.body))
 
 
 def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
@@ -376,7 +366,7 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         if m.recorder and last is not None:
             m.recorder.note_ties(m, m.source.span(node.body[-1]))
         result = branching.gather(m, exits, last)
-        if frame.yielded is not None or m.program.is_generator(function):
+        if frame.yielded is not None or m.source.is_generator(node):
             yielded = List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
             if frame.returns is not None and has_shape(frame.returns):
                 m.lose("what a generator yields is not checked", m.place(node))

@@ -45,7 +45,7 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
     if library := classes.array_library(m, cls):
         return Array(lost(f"`{cls.name}` is an array class", m.place(node)), dtypes.ANY, library, cls=cls)
     is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
-    if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(m, cls)):
+    if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(cls)):
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
@@ -111,10 +111,9 @@ def forget_changeable(m: Machine, instance: Instance, cause: str) -> None:
             m.trail.set(instance.attributes, name, loose or Unknown(cause))
 
 
-def _may_hold_arrays(m: Machine, cls: Class) -> bool:
+def _may_hold_arrays(cls: Class) -> bool:
     """Whether an instance is worth building where nothing else speaks of arrays."""
     module = cls.outer.module
-    m.consulted.add(module.dependency)
     return module.uses_jaxtyping or module.uses_jax
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shapelsp.infer import budgets
 from shapelsp.infer.conditions import Condition, Decisions, is_mode
-from shapelsp.infer.outcome import Dependency, Event, Fault
+from shapelsp.infer.outcome import Event, Fault
 from shapelsp.infer.regions import Region
 from shapelsp.infer.values import Either, Function, Instance, Place, Table, Unknown, Value
 from shapelsp.shapes.facts import Facts
@@ -89,11 +89,11 @@ class Machine:
         self.regions: list[Region] = []
         self.events: list[Event] = []
         self.reached: list[tuple[Span, Label]] = []
-        self.consulted: set[Dependency] = set()
         self.remembered: dict[Hashable, Any] = {}
         self.downcasts: dict[Instance, dict[Condition, Instance]] = {}  # what each is if an `isinstance` test holds
         self.globals: dict[tuple[Namespace, str], Value] = {}
         self.tainted = False  # a result depends on where a cycle of definitions was entered
+        self.height = 0  # the longest chain of definitions that it has needed
         self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees
         self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
         self.steps = 0

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from shapelsp.infer.outcome import Dependency
+from shapelsp.infer import reading
 from shapelsp.infer.registry import ALIASES, CONSTANTS, PACKAGES
 from shapelsp.infer.values import (
     Array,
@@ -56,7 +56,6 @@ class Namespace:
         self.parent = parent
         self.cls: Class | None = None
         self.classes: dict[ast.ClassDef, Class] = {}
-        self.dependency = Dependency("module", source.path)
 
     @property
     def module(self) -> Namespace:
@@ -72,9 +71,8 @@ class Namespace:
     @cached_property
     def rebound(self) -> set[str]:
         """Names that a function declares `global`."""
-        if self.parent is not None or "global " not in self.source.text:
-            return set()
-        return {change.name for change in changes(self.body) if change.kind == "global"}
+        with reading.recording():  # a module's stamp covers what its functions change outside themselves
+            return set() if self.parent else self.source.globals_rebound
 
     @cached_property
     def imports(self) -> set[str]:
@@ -107,6 +105,13 @@ class Namespace:
     def entries(self) -> dict[ast.AST, Entry]:
         return {entry.node: entry for entry in entries(self.source.tree)}
 
+    def is_library_name(self, name: str) -> bool:
+        """Whether it is imported straight from a known library, so that looking it up reads no other file."""
+        return any(
+            isinstance(statement, ast.Import | ast.ImportFrom) and _is_of_library(statement, statement.names[0])
+            for statement, _, _ in self.bindings.get(name, ())
+        )
+
 
 def lookup(m: Machine, namespace: Namespace, name: str, before: int | None = None) -> Value | None:
     """A name as code in that namespace sees it; with `before`, as a statement on that line of its body does."""
@@ -128,7 +133,6 @@ def _lookup(m: Machine, namespace: Namespace, name: str, before: int | None) -> 
 
 
 def member(m: Machine, namespace: Namespace, name: str, before: int | None = None) -> Value | None:
-    m.consulted.add(namespace.dependency)
     bindings = namespace.bindings.get(name)
     if bindings and before is not None:
         bindings = [binding for binding in bindings if (binding.statement.end_lineno or 0) < before]
@@ -163,7 +167,7 @@ def import_module(m: Machine, name: str) -> Value:
     if root in PACKAGES or root == "shapelsp":
         return _external_path(name)
     importer = m.frame.namespace.source.path
-    path = m.program.resolve(m, name, importer)
+    path = m.program.resolve(name, importer)
     if path is None or root in sys.builtin_module_names:
         return _external_path(name)
     return Module(name, path)
@@ -171,14 +175,18 @@ def import_module(m: Machine, name: str) -> Value:
 
 def module_attribute(m: Machine, module: Module, name: str) -> Value:
     program = m.program
-    if not program.workspace.is_readable(module.path):
+    if not program.is_readable(module.path):
         return external(f"{module.name}.{name}")
-    namespace = program.namespace(m, module.path)
+    namespace = program.namespace(module.path)
     found = member(m, namespace, name) if namespace and not _imports_itself(m, namespace, name) else None
     if found is not None:
         return found
-    path = program.resolve(m, f"{module.name}.{name}", m.frame.namespace.source.path)
+    path = program.resolve(f"{module.name}.{name}", m.frame.namespace.source.path)
     return Module(f"{module.name}.{name}", path) if path else Unknown(f"`{module.name}.{name}` was not found")
+
+
+def attribute(m: Machine, module: Module | External, name: str) -> Value:
+    return module_attribute(m, module, name) if isinstance(module, Module) else external(f"{module.name}.{name}")
 
 
 def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> Value:
@@ -186,9 +194,7 @@ def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alia
     if isinstance(statement, ast.Import):
         return import_module(m, alias.name if alias.asname else alias.name.partition(".")[0])
     module = _module_of(m, statement)
-    if isinstance(module, Module):
-        return module_attribute(m, module, alias.name)
-    return external(f"{module.name}.{alias.name}") if isinstance(module, External) else module
+    return attribute(m, module, alias.name) if isinstance(module, Module | External) else module
 
 
 def _external_path(name: str) -> Value:
@@ -199,12 +205,12 @@ def _external_path(name: str) -> Value:
 
 
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
-    name = m.program.workspace.absolute_name(m.source.path, statement)
+    name = m.program.absolute_name(m.source.path, statement)
     if name is None:
         return Unknown("a relative import leaves the package")
     if statement.level and name.partition(".")[0] in PACKAGES:
         # The library's own source is being checked, and its private modules are not described anywhere else.
-        path = m.program.resolve(m, name, m.frame.namespace.source.path)
+        path = m.program.resolve(name, m.frame.namespace.source.path)
         return Module(name, path) if path else Unknown(f"`{name}` was not found")
     return import_module(m, name)
 
@@ -213,8 +219,8 @@ def _imports_itself(m: Machine, namespace: Namespace, name: str) -> bool:
     """`from . import name` in a package's `__init__.py` names a submodule."""
     return any(
         isinstance(binding.statement, ast.ImportFrom)
-        and m.program.workspace.absolute_name(namespace.source.path, binding.statement)
-        == m.program.workspace.module_name(namespace.source.path)
+        and m.program.absolute_name(namespace.source.path, binding.statement)
+        == m.program.module_name(namespace.source.path)
         and any(alias.name == name for alias in binding.statement.names)
         for binding in namespace.bindings.get(name, [])[-1:]
     )
@@ -229,8 +235,7 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
 
     if isinstance(statement, ast.Import | ast.ImportFrom):
         alias = [each for each in statement.names if bound_name(each) == name][-1]
-        root = (alias.name if isinstance(statement, ast.Import) else statement.module or "").partition(".")[0]
-        if root in PACKAGES and not getattr(statement, "level", 0):  # no file is consulted
+        if _is_of_library(statement, alias):  # no file is consulted
             return imported(m, statement, alias)
 
     def compute(inner: Machine) -> Value:
@@ -252,6 +257,11 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 
 
+def _is_of_library(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
+    root = (alias.name if isinstance(statement, ast.Import) else statement.module or "").partition(".")[0]
+    return root in PACKAGES and not getattr(statement, "level", 0)
+
+
 def _overloads(m: Machine, namespace: Namespace, name: str, bindings: list[Binding]) -> Value:
     from shapelsp.infer.overloads import Overloads
 
@@ -268,8 +278,8 @@ def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:
             for binding in reversed(namespace.bindings["*"]):
                 assert isinstance(binding.statement, ast.ImportFrom)
                 module = _module_of(inner, binding.statement)
-                if isinstance(module, Module) and inner.program.workspace.is_readable(module.path):
-                    other = inner.program.namespace(inner, module.path)
+                if isinstance(module, Module) and inner.program.is_readable(module.path):
+                    other = inner.program.namespace(module.path)
                     if other and (found := member(inner, other, name)) is not None:
                         return found
                 elif isinstance(module, External) and inner.program.knows(f"{module.name}.{name}"):

@@ -63,14 +63,18 @@ class Proof(NamedTuple):
     assumptions: tuple[str, ...]
 
 
+DependencyKind = Literal["module", "body", "import", "readable", "first party"]
+
+
 class Dependency(NamedTuple):
     """Something that a result was computed from.
 
     "module": the file `name` without its function bodies. "body": the body of the function in that file whose
     `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
+    "readable" and "first party": what the workspace says of the file `name`.
     """
 
-    kind: Literal["module", "body", "import"]
+    kind: DependencyKind
     name: str
     detail: str = ""
 

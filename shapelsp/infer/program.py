@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from shapelsp.infer import entrypoints
+from shapelsp.infer import entrypoints, reading
 from shapelsp.infer.machine import CalleeFault, Exhausted, Machine
 from shapelsp.infer.namespaces import Namespace
 from shapelsp.infer.outcome import Dependency, Event, Fault, Outcome
@@ -29,27 +29,34 @@ _MAX_NESTING = 100  # of definitions that wait on one another
 class _Memo(NamedTuple):
     value: Any
     consulted: set[Dependency]
+    height: int = 0  # how many definitions waited on one another at most, to work it out
 
 
 class Program:
-    """A result depends only on the sources that it lists as consulted, never on what was run before it."""
+    """The interpreter's one way to the workspace, so that a result lists all that it depends on.
+
+    Settings and library versions are left off that list, since a program lasts no longer than they do.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+        self._workspace = workspace
         self._namespaces: dict[str, Namespace] = {}
         self._memos: dict[Hashable, _Memo] = {}
         self._passing: dict[Hashable, _Memo] = {}  # those that met a cycle, kept for one entry point
-        self._waiting: dict[Hashable, Machine] = {}
+        self._waiting: set[Hashable] = set()
+        self.settings, self.version = workspace.settings, workspace.version
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
 
     def run(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
-        outcome = self._run(source, entry, notes)
-        outcome.events = _distinct([event for event in outcome.events if self._stands(event, outcome)])
+        with reading.recording() as consulted:
+            outcome = self._run(source, entry, notes)
+            outcome.events = _distinct([event for event in outcome.events if self._stands(event)])
+        outcome.consulted = consulted
         return outcome
 
     def forget(self, path: str) -> None:
         """After a file was changed, created or deleted."""
-        if self._namespaces.pop(path, None) is None or self.workspace.text(path) is None:
+        if self._namespaces.pop(path, None) is None or self._workspace.text(path) is None:
             self._memos.clear()  # any import may resolve differently now
             return
         stale = Dependency("module", path)
@@ -61,34 +68,53 @@ class Program:
             known: T = m.remembered[key]
             return known
         memo = self._memos.get(key)
-        if memo is None:
-            if key in self._waiting or len(self._waiting) > _MAX_NESTING:
+        if memo is None or len(self._waiting) + memo.height > _MAX_NESTING:
+            if key in self._waiting or len(self._waiting) >= _MAX_NESTING:
                 m.tainted = True
                 return circular
             memo = self._passing.get(key) or self._compute(key, home, compute, circular)
             m.tainted |= key in self._passing
-        m.consulted |= memo.consulted
+        reading.note_all(memo.consulted)
+        m.height = max(m.height, memo.height)
         value: T = m.remembered.setdefault(key, memo.value)
         return value
 
-    def namespace(self, m: Machine, path: str) -> Namespace | None:
+    def namespace(self, path: str) -> Namespace | None:
         if not path.endswith((".py", ".pyi")):
             return None  # a namespace package
-        m.consulted.add(Dependency("module", path))
-        source = self.workspace.source(path)
+        reading.note(Dependency("module", path))
+        source = self._workspace.source(path)
         return None if source is None else self.namespace_of(source)
 
     def namespace_of(self, source: Source) -> Namespace:
+        reading.note(Dependency("module", source.path))
         namespace = self._namespaces.get(source.path)
         if namespace is None or namespace.source is not source:
             if namespace is not None:
                 self.forget(source.path)
             namespace = self._namespaces[source.path] = Namespace(source, source.tree.body)
+            reading.watch_bodies(source.path, namespace.entries.values())
         return namespace
 
-    def resolve(self, m: Machine, module: str, importer: str) -> str | None:
-        m.consulted.add(Dependency("import", importer, module))
-        return self.workspace.resolve(module, importer)
+    def resolve(self, module: str, importer: str) -> str | None:
+        reading.note(Dependency("import", importer, module))
+        return self._workspace.resolve(module, importer)
+
+    def is_readable(self, path: str) -> bool:
+        reading.note(Dependency("readable", path))
+        return self._workspace.is_readable(path)
+
+    def is_first_party(self, path: str) -> bool:
+        reading.note(Dependency("first party", path))
+        return self._workspace.is_first_party(path)
+
+    def module_name(self, path: str) -> str:
+        reading.note(Dependency("module", path))
+        return self._workspace.module_name(path)
+
+    def absolute_name(self, importer: str, statement: ast.ImportFrom) -> str | None:
+        reading.note(Dependency("module", importer))
+        return self._workspace.absolute_name(importer, statement)
 
     def knows(self, name: str) -> bool:
         """Whether a star import from a library binds this dotted name."""
@@ -102,47 +128,45 @@ class Program:
             or (module == "typing" and last in typing.__all__)
         )
 
-    def is_generator(self, function: Function) -> bool:
-        node, lines = function.node, function.namespace.source.lines
-        return any("yield" in line for line in lines[node.lineno - 1 : node.end_lineno]) and _yields(node)
-
     def _compute(self, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> _Memo:
         outer_maker = Table.current_maker
         inner = Machine(self, isolated=True)
-        inner.consulted.add(home.dependency)
-        self._waiting[key] = inner
+        self._waiting.add(key)
         Table.current_maker = maker = object()
         try:
-            with loop_pass(varying=False):
+            with reading.recording() as consulted, loop_pass(varying=False):
+                reading.note(Dependency("module", home.source.path))
                 value = compute(inner)
         except Exhausted:
             value = circular
         finally:
             Table.current_maker = outer_maker
-            del self._waiting[key]
+            self._waiting.remove(key)
             inner.trail.rewind_tables(lambda table: isinstance(table, Table) and table.maker is not maker)
-        memo = (self._passing if inner.tainted else self._memos)[key] = _Memo(value, inner.consulted)
+        memo = (self._passing if inner.tainted else self._memos)[key] = _Memo(value, consulted, inner.height + 1)
         return memo
 
     def _run(self, source: Source, entry: Entry, notes: bool) -> Outcome:
+        reading.note(Dependency("body", source.path, entry.key))
         try:
             return entrypoints.run(self, self.namespace_of(source), entry, notes)
         finally:
             self._passing.clear()
 
-    def _stands(self, event: Event, outcome: Outcome) -> bool:
-        return not isinstance(event, CalleeFault) or not any(self._is_faulty(each, outcome) for each in event.callees)
+    def _stands(self, event: Event) -> bool:
+        return not isinstance(event, CalleeFault) or not any(map(self._is_faulty, event.callees))
 
-    def _is_faulty(self, function: Function, outcome: Outcome) -> bool:
+    def _is_faulty(self, function: Function) -> bool:
         namespace = function.namespace
         lines = {node: range(node.lineno, node.end_lineno + 1) for node in namespace.entries if hasattr(node, "lineno")}  # type: ignore[attr-defined]
         node = next((node for node, span in lines.items() if function.node.lineno in span), None)
         if node is None:
             return False
         if (memo := self._memos.get((node, "faulty"))) is None:
-            own = self._run(namespace.source, namespace.entries[node], False)
-            memo = self._memos[node, "faulty"] = _Memo(any(isinstance(e, Fault) for e in own.events), own.consulted)
-        outcome.consulted |= memo.consulted
+            with reading.recording() as consulted:
+                own = self._run(namespace.source, namespace.entries[node], False)
+            memo = self._memos[node, "faulty"] = _Memo(any(isinstance(e, Fault) for e in own.events), consulted)
+        reading.note_all(memo.consulted)
         return bool(memo.value)
 
 
@@ -155,11 +179,3 @@ def _distinct(events: list[Event]) -> list[Event]:
         else:
             faults.setdefault((event.span, event.rule) if isinstance(event, Fault) else id(event), event)
     return list(faults.values())
-
-
-def _yields(function: ast.AST) -> bool:
-    return any(
-        isinstance(child, ast.Yield | ast.YieldFrom)
-        or (not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) and _yields(child))
-        for child in ast.iter_child_nodes(function)
-    )

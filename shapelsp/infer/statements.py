@@ -28,6 +28,7 @@ from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Condition, Test, any_of
 from shapelsp.infer.hints import ANYTHING, ArrayHint, ClassHint, has_shape
 from shapelsp.infer.machine import Exhausted, Machine
+from shapelsp.infer.reading import FUNCTION_TYPES
 from shapelsp.infer.registry import on_discard, on_store_outer, on_with
 from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
 from shapelsp.shapes.trail import MISSING
@@ -322,7 +323,7 @@ _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
     ast.Delete: _delete,
     ast.ClassDef: lambda m, node: definitions.define_class(m, node),
     **dict.fromkeys((ast.For, ast.AsyncFor, ast.While), lambda m, node: loops.run(m, node)),
-    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), lambda m, node: definitions.define_function(m, node)),
+    **dict.fromkeys(FUNCTION_TYPES, lambda m, node: definitions.define_function(m, node)),
     **dict.fromkeys((ast.Break, ast.Continue), _jump),
     **dict.fromkeys((ast.With, ast.AsyncWith), _with),
     **dict.fromkeys((ast.Try, ast.TryStar), _try),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
+from shapelsp.infer import reading
 from shapelsp.infer.conditions import Condition, Undecided
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, lost
@@ -287,7 +288,8 @@ class Class(Value):
     def changes(self) -> list[tuple[str, Change]]:
         """What each method does to the attributes of instances."""
         methods = (node for node in flattened(self.node.body) if isinstance(node, FunctionNode))
-        return [(node.name, change) for node in methods for change in instance_changes(node)]
+        with reading.recording():  # a module's stamp covers what its functions change outside themselves
+            return [(node.name, change) for node in methods for change in instance_changes(node)]
 
 
 @dataclass(eq=False, slots=True)

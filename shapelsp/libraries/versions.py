@@ -22,4 +22,4 @@ class Since(Enum):
 
     def holds(self, m: Machine) -> bool:
         library, first, _ = self.value
-        return (m.program.workspace.version(library) or _NEWEST_MEASURED[library]) >= tuple(first)
+        return (m.program.version(library) or _NEWEST_MEASURED[library]) >= tuple(first)

@@ -56,8 +56,3 @@ def first_line(statement: ast.stmt) -> int:
     """Decorators included."""
     decorators = getattr(statement, "decorator_list", None)
     return int(decorators[0].lineno) if decorators else statement.lineno
-
-
-def first_statement(function: FunctionNode) -> ast.stmt:
-    """After any docstring."""
-    return function.body[isinstance(function.body[0], ast.Expr) and len(function.body) > 1]

@@ -30,7 +30,7 @@ def module_digest(source: Source) -> str:
             line = first_line(body)
             pieces += _trimmed(source.lines[done : line - 1])
             if line == body.lineno:  # the signature may end on this line
-                pieces.append(source.lines[line - 1].encode()[: body.col_offset].decode().strip())
+                pieces.append(source.lines[line - 1].encode()[: body.col_offset].decode().rstrip())
             pieces.append("\0" + _outer_changes(entry.node, module_names))
             done = entry.node.end_lineno or line
     pieces += _trimmed(source.lines[done:])

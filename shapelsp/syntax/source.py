@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
+from shapelsp.syntax.bindings import changes
 from shapelsp.syntax.spans import Span
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
@@ -18,6 +19,16 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")  # `splitlines` would also split at form feeds
+
+    @cached_property
+    def globals_rebound(self) -> set[str]:
+        """The names that a function declares `global`."""
+        found = changes(self.tree.body) if "global" in self.text else ()
+        return {change.name for change in found if change.kind == "global"}
+
+    def is_generator(self, function: ast.stmt) -> bool:
+        lines = self.lines[function.lineno - 1 : function.end_lineno]
+        return any("yield" in line for line in lines) and _yields(function)
 
     def span(self, node: Located) -> Span:
         end_line = node.end_lineno or node.lineno
@@ -35,3 +46,11 @@ class Source:
     def _column(self, line: int, byte_offset: int) -> int:
         text = self.lines[line - 1] if line <= len(self.lines) else ""
         return 1 + (byte_offset if text.isascii() else len(text.encode()[:byte_offset].decode(errors="ignore")))
+
+
+def _yields(function: ast.AST) -> bool:
+    return any(
+        isinstance(child, ast.Yield | ast.YieldFrom)
+        or (not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) and _yields(child))
+        for child in ast.iter_child_nodes(function)
+    )

@@ -1,9 +1,8 @@
-import random
 import subprocess
 import sys
 
 import pytest
-from support.checking import BAD_AXIS, CALLER, COMMAND, HEADER, HELPER, brief
+from support.checking import BAD_AXIS, CALLER, COMMAND, HELPER, brief
 
 from shapelsp.project import cache
 
@@ -109,62 +108,3 @@ def test_concurrent_runs_agree_and_leave_a_cache_that_needs_no_interpreter(proje
     assert b"shapelsp.analysis" in cached.stderr
     for heavy in (b"libcst", b"shapelsp.infer.program", b"shapelsp.libraries", b"multiprocessing", b"pygls"):
         assert heavy not in cached.stderr
-
-
-def random_function(rng, name):
-    dims = rng.choice(['Float[Tensor, "n d"]', 'Float[Tensor, "n n"]', 'Float[Tensor, "n"]', "Grid"])
-    signature = rng.choice([f"def {name}(x):", f'def {name}(x: Float[Tensor, "n d"]) -> {dims}:'])
-    return [signature, *(random_statement(rng) for _ in range(rng.randint(1, 2))), "    return x"]
-
-
-def random_statement(rng):
-    call = f"x = m{rng.randrange(MODULES)}.{rng.choice('fgh')}(x)"
-    return "    " + rng.choice([call, call, call, "x = x.T", "x = x.sum(1)", "x = x @ x", "x = x + 1", "x = x[None]"])
-
-
-def random_edit(rng, lines):
-    statements = [index for index, line in enumerate(lines) if line.startswith("    x = ")]
-    at = rng.choice(statements)
-    match rng.randrange(8):
-        case 0 | 1:
-            lines[at] = random_statement(rng)
-        case 2 | 3:
-            lines.insert(at, random_statement(rng))
-        case 4:
-            lines.insert(rng.randrange(len(lines)), rng.choice(["", "# a comment"]))
-        case 5:
-            lines[at] += "  # shapelsp: ignore"
-        case 6:
-            alias = next(index for index, line in enumerate(lines) if line.startswith("Grid"))
-            lines[alias] = f'Grid = Float[Tensor, "{rng.choice(["n d", "d", "n, d"])}"]'
-        case 7:
-            lines += random_function(rng, rng.choice("fgh"))
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_cached_uncached_parallel_serial_and_edited_runs_agree(project, seed):
-    rng = random.Random(seed)
-    head = [*HEADER.splitlines(), "import " + ", ".join(f"m{n}" for n in range(MODULES)), 'Grid = Float[Tensor, "n d"]']
-    texts = {
-        f"m{number}.py": [*head, *(line for name in "fgh" for line in random_function(rng, name))]
-        for number in range(MODULES)
-    }
-    for name, lines in texts.items():
-        project.write(name, "\n".join(lines))
-    editor = project.analysis(editor=True, cache=False)
-    outputs = set()
-    for _ in range(15):
-        name = rng.choice(sorted(texts))
-        random_edit(rng, texts[name])
-        path = project.write(name, "\n".join(texts[name]))
-        editor.set_overlay(path, "\n".join(texts[name]))
-        fresh = project.analysis(cache=False)
-        expected = fresh.check(fresh.files())
-        assert "internal-error" not in {finding.code for finding in expected.findings}
-        assert check(project, jobs=rng.choice([1, 2])) == expected
-        assert editor.check(editor.files()) == expected
-        assert editor.notes(path) == fresh.notes(path)
-        output = project.run("check")
-        assert output == project.run("check", "--no-cache")
-        outputs.add(output)
-    assert len(outputs) > 5

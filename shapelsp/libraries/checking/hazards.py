@@ -19,7 +19,7 @@ from shapelsp.libraries.torch.compiler.entries import Compiled
 from shapelsp.libraries.torch.compiler.regions import Mode, Wording, break_wording, breaks, emit, mode_of
 from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.libraries.tracing.events import Hazard
-from shapelsp.libraries.tracing.surroundings import depend_on_bodies
+from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 from shapelsp.libraries.versions import Since
 from shapelsp.syntax.spans import Span
@@ -202,9 +202,14 @@ def _report_context(call: Call, manager: Value) -> None:
     """Only the first use of `jaxtyped` in a process breaks, since it then imports what it needs."""
     m = call.machine
     if isinstance(manager, Decorator) and manager.name == "jaxtyped" and tracing_bytecode(m):
-        depend_on_bodies(m, m.frame.namespace.module)
-        if not re.search(r"@(\w+\.)?jaxtyped|typechecker\s*=", m.source.text):
+        uses = statements_mentioning(m, [m.frame.namespace.module], "jaxtyped", "typechecker")
+        if not any(_may_decorate(each) for each in uses):
             breaks(call, CheckInRegion, '`with jaxtyped("context")`', "check in the eager caller")
+
+
+def _may_decorate(use: ast.AST) -> bool:
+    is_context = isinstance(use, ast.Call) and bool(use.args) and isinstance(use.args[0], ast.Constant)
+    return not is_context and not isinstance(use, ast.Import | ast.ImportFrom)
 
 
 @on_enter

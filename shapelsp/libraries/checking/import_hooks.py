@@ -42,7 +42,7 @@ def _install(call: Call, checker: str, backend: str | None, names: Value | None)
     packages = tuple(each.value for each in given if isinstance(each, Const) and isinstance(each.value, str))
     earlier = [each for each in surroundings.imports(module) if m.frame.function or each.lineno < call.node.lineno]
     loaded = {name for statement in earlier for name in surroundings.imported_names(m, module, statement)}
-    loaded.add(m.program.workspace.module_name(module.source.path))
+    loaded.add(m.program.module_name(module.source.path))
     hook = ImportHook(checker, backend, None if names is None else packages, frozenset(loaded), call.place)
     if not _is_under_flag(call):
         surroundings.declare(m, hook)
@@ -79,7 +79,7 @@ def beartype_hook(call: Call, *names: Value, **options: Value) -> Value:
 @op("beartype.claw.beartype_this_package")
 def beartype_own_package(call: Call, **options: object) -> Value:
     path = call.machine.source.path
-    module = call.machine.program.workspace.module_name(path)
+    module = call.machine.program.module_name(path)
     return _install(
         call, "beartype", "beartype", Const(module if path.endswith("__init__.py") else module.rpartition(".")[0])
     )
@@ -102,7 +102,7 @@ def _report_hooked_function(call: Call, function: Function) -> None:
     m = call.machine
     if (mode := tracing_bytecode(m)) is None or isinstance(function.node, ast.Lambda):
         return
-    for hook in _hooks_on(m, m.program.workspace.module_name(function.namespace.source.path)):
+    for hook in _hooks_on(m, m.program.module_name(function.namespace.source.path)):
         wording = trouble(m, hook.checker, hook.backend, function, mode)
         cause: ast.stmt = function.node
         local = next((node for node in ast.walk(function.node) if isinstance(node, ast.AnnAssign) and node.value), None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import partial
 
 from shapelsp.infer.call import Call
 from shapelsp.infer.machine import Machine
@@ -21,7 +22,6 @@ _CONFIGS = ("jaxtyping.config", "jaxtyping._config.config")
 _UPDATE = '`jaxtyping.config.update("jaxtyping_disable", True)`'
 _REMOVED = "_check_dataclass_annotations"
 _PRIVATE = re.compile(r"(jaxtyping|beartype|typeguard)(\.\w+)*\._(?!_)\w+(\.\w+)*")
-_BARE_CHECKER = re.compile(r"^[ \t]*@(beartype\.)?beartype\b", re.MULTILINE)
 
 
 class IneffectiveDisable(Hazard):
@@ -34,7 +34,7 @@ class PrivatePatch(Hazard):
 
 def is_disabled(m: Machine) -> bool:
     """Whether `jaxtyped` may be switched off: by the settings, on this path, or in a file nearby."""
-    if m.program.workspace.settings.jaxtyping_disabled or m.marks.get(_SWITCH):
+    if m.program.settings.jaxtyping_disabled or m.marks.get(_SWITCH):
         return True
     return any(_is_disabled_by(m, module) for module in surroundings.nearby(m))
 
@@ -50,7 +50,7 @@ def _is_disabled_by(m: Machine, module: Namespace) -> bool:
                 return True
         elif function is None:
             on_loading = _is_set(value)
-        elif _is_set(value) and not _is_unused_manager(module, function):
+        elif _is_set(value) and not _is_unused_manager(m, module, function):
             return True
     return on_loading
 
@@ -78,9 +78,9 @@ def _function_around(module: Namespace, node: Located) -> FunctionNode | None:
     return next((each for each in functions if each.lineno <= node.lineno <= (each.end_lineno or 0)), None)
 
 
-def _is_unused_manager(module: Namespace, function: FunctionNode) -> bool:
+def _is_unused_manager(m: Machine, module: Namespace, function: FunctionNode) -> bool:
     is_manager = any(ast.unparse(each).endswith("contextmanager") for each in function.decorator_list)
-    return is_manager and module.source.text.count(function.name) == 1
+    return is_manager and not surroundings.statements_mentioning(m, [module], function.name.lower())
 
 
 def _imports_jaxtyping(m: Machine, module: Namespace, before: int | None) -> bool:
@@ -110,10 +110,10 @@ def _variable_is_set(call: Call) -> None:
     value = _setting(m.frame.statements[-1]) if m.frame.statements and m.frame.local and not m.isolated else None
     if not isinstance(value, ast.Constant) or not _is_set(value):
         return
-    surroundings.depend_on_bodies(m, module)
+    reimports = surroundings.statements_mentioning(m, [module], "subprocess", "multiprocessing", "reload")
     if not _imports_jaxtyping(m, module, None if m.frame.function else call.node.lineno):
         _report_bare_checkers(call)
-    elif not re.search(r"subprocess|multiprocessing|reload\(", module.source.text) and not _is_disabled_by(m, module):
+    elif not reimports and not _is_disabled_by(m, module):
         message = "jaxtyping read `JAXTYPING_DISABLE` when it was imported, so setting it now changes nothing"
         _report(call, IneffectiveDisable, message, f"set it before the first import, or use {_UPDATE}", fails=False)
 
@@ -153,10 +153,9 @@ def _handled(trial: ast.Try) -> list[ast.stmt]:
 
 def _report_bare_checkers(call: Call) -> None:
     """In compiled code the checker itself is reported, with this in its help."""
-    module = call.machine.frame.namespace.module
-    surroundings.depend_on_bodies(call.machine, module)
-    text = module.source.text
-    if _BARE_CHECKER.search(text) and not re.search(r"jaxtyped|install_import_hook|\bcompile\b", text):
+    mentioning = partial(surroundings.statements_mentioning, call.machine, [call.machine.frame.namespace.module])
+    is_decorator = any(isinstance(each, ast.expr) for each in mentioning("beartype"))
+    if is_decorator and not mentioning("jaxtyped", "install_import_hook", "compile"):
         message = "this switches off only `jaxtyped`, and the bare `@beartype` in this file goes on checking"
         cure = "decorate with `@jaxtyped(typechecker=beartype)` instead, or run under `python -O`"
         _report(call, IneffectiveDisable, message, cure, fails=False)
@@ -208,7 +207,7 @@ def _report_patch(call: Call, name: str, *, raises: bool = False) -> None:
     if not _PRIVATE.fullmatch(name) or name.startswith(_CONFIGS) or m.isolated:
         return
     library = name.partition(".")[0]
-    if m.program.workspace.module_name(m.source.path).partition(".")[0] == library:
+    if m.program.module_name(m.source.path).partition(".")[0] == library:
         return
     cure = f"to switch checks off for a while, use {_UPDATE}" if library == "jaxtyping" else "use a public option"
     if not (name.endswith(f".{_REMOVED}") and Since.DATACLASS_HOOK_IS_GONE.holds(m)):
@@ -216,7 +215,6 @@ def _report_patch(call: Call, name: str, *, raises: bool = False) -> None:
         return
     gone = f"`{_REMOVED}` is gone since jaxtyping 0.3.0"
     _report(call, PrivatePatch, f"{gone}, so patching it {'raises' if raises else 'changes nothing'}", cure, fails=True)
-    surroundings.depend_on_bodies(m, m.frame.namespace.module)
     for node in _earlier_reads(m.source.tree, call.node.lineno):
         _report(call, PrivatePatch, f"{gone}, so reading it raises", cure, fails=True, at=node)
 

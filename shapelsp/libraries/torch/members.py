@@ -11,6 +11,7 @@ from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Nativ
 from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import lost
+from shapelsp.syntax.uses import words_of
 
 _UNLISTED = "the members of a module are not known"
 _MAX_DESCENDANTS = 64
@@ -68,8 +69,7 @@ def _samples(members: list[Value]) -> list[Value]:
 
 def _is_worth_listing(m: Machine) -> bool:
     """Elsewhere such a loop mostly initialises weights, and would use up the budget of a constructor."""
-    statement = m.frame.statements[-1] if m.frame.statements else None
-    return bool(m.regions) or (statement is not None and "compile" in m.source.segment(m.source.span(statement)))
+    return bool(m.regions) or any("compile" in word for each in m.frame.statements[-1:] for word in words_of(each))
 
 
 def _children(m: Machine, module: Value) -> list[Value]:

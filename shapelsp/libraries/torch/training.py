@@ -28,7 +28,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.torch.compiler.regions import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
-from shapelsp.libraries.tracing.surroundings import depend_on_bodies
+from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Run
 
@@ -161,12 +161,12 @@ def _traces_backward(m: Machine) -> bool:
     """Dynamo does when gradients are needed, which is taken to be so if the compile site's file computes some."""
     if (mode := compiling(m)) is None:
         return False
-    depend_on_bodies(m, m.program.namespace_of(mode.site.source))
+    computes = statements_mentioning(m, [m.program.namespace_of(mode.site.source)], "backward")
     around = [
         each for frame in m.frames if frame.function for each in getattr(frame.function.node, "decorator_list", ())
     ]
     around += [item for frame in m.frames for each in frame.statements for item in getattr(each, "items", ())]
-    return ".backward(" in mode.site.source.text and not any(_NO_GRADIENTS.search(ast.unparse(each)) for each in around)
+    return bool(computes) and not any(_NO_GRADIENTS.search(ast.unparse(each)) for each in around)
 
 
 class CustomOp(Native):

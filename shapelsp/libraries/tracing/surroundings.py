@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from shapelsp.infer import expressions, namespaces
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.namespaces import Namespace
-from shapelsp.infer.outcome import Dependency
 from shapelsp.infer.values import Module, Value
-from shapelsp.syntax.entries import flattened
+from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
+from shapelsp.syntax.uses import words_of
 
 V = TypeVar("V", bound=Value)
 _DECLARED = "what calls have set up for the whole process"
@@ -24,9 +25,9 @@ def involved(m: Machine) -> list[Namespace]:
     found: dict[Namespace | None, None] = {}
     for path in dict.fromkeys(paths):
         if ("packages of", path) not in m.remembered:
-            parts = m.program.workspace.module_name(path).split(".")
-            packages = [m.program.resolve(m, ".".join(parts[:depth]), path) for depth in range(1, len(parts))]
-            m.remembered["packages of", path] = [m.program.namespace(m, each) for each in (*packages, path) if each]
+            parts = m.program.module_name(path).split(".")
+            packages = [m.program.resolve(".".join(parts[:depth]), path) for depth in range(1, len(parts))]
+            m.remembered["packages of", path] = [m.program.namespace(each) for each in (*packages, path) if each]
         found.update(dict.fromkeys(m.remembered["packages of", path]))
     return [namespace for namespace in found if namespace is not None]
 
@@ -56,7 +57,7 @@ def imported_names(m: Machine, namespace: Namespace, statement: ast.Import | ast
     """The absolute names of the modules that an import may load."""
     if isinstance(statement, ast.Import):
         return [alias.name for alias in statement.names]
-    base = m.program.workspace.absolute_name(namespace.source.path, statement)
+    base = m.program.absolute_name(namespace.source.path, statement)
     return [base, *(f"{base}.{alias.name}" for alias in statement.names)] if base else []
 
 
@@ -65,27 +66,29 @@ def loaded(m: Machine, namespace: Namespace, statement: ast.Import | ast.ImportF
     for name in imported_names(m, namespace, statement):
         with m.running(Frame(namespace)):
             module = namespaces.import_module(m, name)
-        if isinstance(module, Module) and m.program.workspace.is_first_party(module.path):
-            yield from filter(None, [m.program.namespace(m, module.path)])
+        if isinstance(module, Module) and m.program.is_first_party(module.path):
+            yield from filter(None, [m.program.namespace(module.path)])
 
 
-def depend_on_bodies(m: Machine, module: Namespace) -> None:
-    """To call before reading functions that the interpreter has not entered, so that the cache knows of it."""
-    m.consulted |= {Dependency("body", module.source.path, entry.key) for entry in module.entries.values() if entry.key}
+def statements_mentioning(m: Machine, modules: Iterable[Namespace], *words: str) -> list[Located]:
+    """Simple statements, tests, `with` items and decorators, in functions too. The words are in lower case."""
+    none: dict[str, list[Located]] = {}
+    indexes = (m.program.remember(m, (each, "words"), each, partial(_index, each), none) for each in modules)
+    return [part for index in indexes for word in words for part in index.get(word, ())]
 
 
-def statements_mentioning(m: Machine, modules: Iterable[Namespace], word: str) -> Iterator[Located]:
-    """Simple statements, `with` items and decorators, in functions too. `word` is in lower case."""
-    for namespace in modules:
-        source = namespace.source
-        depend_on_bodies(m, namespace)
-        if word not in source.text.lower():
-            continue
-        for node in ast.walk(source.tree):
-            parts = [*getattr(node, "decorator_list", ()), *(item.context_expr for item in getattr(node, "items", ()))]
-            for part in [node] if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign) else parts:
-                if word in source.segment(source.span(part)).lower():
-                    yield part
+def _index(module: Namespace, m: Machine) -> dict[str, list[Located]]:
+    index: dict[str, list[Located]] = {}
+    pending = list(flattened(module.body))
+    for node in pending:
+        if isinstance(node, FunctionNode | ast.ClassDef):
+            pending += flattened(node.body)
+        parts = [*getattr(node, "decorator_list", ()), *(item.context_expr for item in getattr(node, "items", ()))]
+        parts += [getattr(node, name) for name in ("test", "iter", "subject") if hasattr(node, name)]
+        for part in parts if hasattr(node, "body") or isinstance(node, ast.Match) else [node]:
+            for word in {each.lower() for each in words_of(part)}:
+                index.setdefault(word, []).append(part)
+    return index
 
 
 def declare(m: Machine, effect: Value) -> None:

@@ -60,9 +60,14 @@ def _printed(call: Call, once: str) -> None:
 
 def _is_seeded_here(call: Call) -> bool:
     """A generator that the traced code seeds gives the same numbers anyway."""
-    function, lines = call.machine.frame.function, call.machine.source.lines
-    above = lines[function.node.lineno : call.node.lineno] if function else []
-    return any(re.search(r"\b(seed|default_rng|RandomState|Random)\(\s*[^\s)]", line) for line in above)
+    function = call.machine.frame.function
+    return any(
+        isinstance(node, ast.Call)
+        and node.lineno <= call.node.lineno
+        and bool(node.args or node.keywords)
+        and ast.unparse(node.func).rpartition(".")[2] in ("seed", "default_rng", "RandomState", "Random")
+        for node in (ast.walk(function.node) if function else ())
+    )
 
 
 @on_store_outer

@@ -58,8 +58,9 @@ def is_handled(call: Call) -> bool:
             if any(each.type is None or _CATCHES.search(ast.unparse(each.type)) for each in handlers):
                 return True
         if frame.function is not None and frame.statements:
-            lines = frame.namespace.source.lines[frame.function.node.lineno : frame.statements[-1].end_lineno]
-            if any(_TRACER_TEST.search(line.partition("#")[0]) for line in lines):
+            names = (each for each in ast.walk(frame.function.node) if isinstance(each, ast.Name | ast.Attribute))
+            earlier = (each for each in names if end(each) <= end(frame.statements[-1]))
+            if any(_TRACER_TEST.search(each.id if isinstance(each, ast.Name) else each.attr) for each in earlier):
                 return True
     return False
 

@@ -119,7 +119,7 @@ def _stored_on_nnx_module(call: Call, module: Instance, name: str, value: Value)
     if open_traces(m) and (tracer := next(filter(is_tracer, arrays), None)):
         event = StaticArray(span=call.place.span, message=_leak(m, name), help=cure, related=chain(m))
         _remember(m, _Store(module.cls, name, tracer, event))
-    elif (m.program.workspace.version("flax") or (0, 12)) >= (0, 12) and not open_traces(m):
+    elif (m.program.version("flax") or (0, 12)) >= (0, 12) and not open_traces(m):
         if (wrapper == "static" or pytrees.children_of(m, value)) and _compared_array(m, value, None) in arrays:
             message = f"nnx refuses an array in the static attribute `{name}`, and raises `ValueError`"
             m.emit(StaticArray(span=call.place.span, message=message, help=cure))

@@ -15,6 +15,7 @@ from shapelsp.libraries.torch.compiler.regions import Mode, breaks, mode_of
 from shapelsp.libraries.tracing.events import Branch, DynamicShape, Hazard, HostSync
 from shapelsp.libraries.versions import Since
 from shapelsp.shapes import dtypes
+from shapelsp.syntax.uses import words_of
 
 _SCALARS, _SHAPES = "capture_scalar_outputs", "capture_dynamic_output_shape_ops"
 _CHOOSE = "compute both sides and choose with `torch.where`, or use `torch.cond`"
@@ -76,7 +77,7 @@ def _comes_from_data(m: Machine, node: ast.AST, switch: str = _SCALARS, hops: in
     """Whether an expression is a captured number, or with `_SHAPES` a tensor whose length was captured."""
     frame = m.frame
     function = frame.function.node if frame.function else None
-    if hops == _MAX_HOPS and function and "_check" in m.source.segment(m.source.span(function)):
+    if hops == _MAX_HOPS and function and any(word.startswith("_check") for word in words_of(function)):
         return False  # `torch._check` may have told the compiler the answer
     value = frame.values.get(node)
     if switch in (m.remembered.get(("captured", node)), m.remembered.get(("captured", value))):

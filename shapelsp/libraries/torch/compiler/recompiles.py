@@ -31,7 +31,7 @@ from shapelsp.libraries.torch.compiler.regions import Mode, compiling, emit, loo
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.libraries.tracing.events import Retrace
-from shapelsp.libraries.tracing.surroundings import depend_on_bodies, statements_mentioning
+from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.spans import Label
@@ -75,7 +75,6 @@ def _changed_state(m: Machine, function: Function) -> Iterator[str]:
     """The attributes and globals that a function, or a method of its class but the constructor, may change."""
     bodies: list[ast.AST] = [function.node]
     for cls in classes.ancestry(m, function.owner).classes if function.owner else ():
-        depend_on_bodies(m, cls.outer.module)
         bodies += [each for each in cls.node.body if isinstance(each, FunctionNode) and each.name != "__init__"]
     for node in (node for body in bodies for node in ast.walk(body)):
         match node:
@@ -111,7 +110,6 @@ def _words(node: ast.AST) -> set[object]:
 def _assigned(m: Machine, cls: Class, name: str) -> Iterator[tuple[str, ast.expr]]:
     """What the class assigns to an attribute, and in which method. A class attribute counts as the constructor's."""
     for each in classes.ancestry(m, cls).classes:
-        depend_on_bodies(m, each.outer.module)
         for member in each.node.body:
             is_method = isinstance(member, FunctionNode)
             for node in ast.walk(member):
@@ -182,7 +180,7 @@ def _outlives_calls(m: Machine, held: ast.expr) -> bool:
     if isinstance(held, ast.Attribute) and isinstance(owner := m.frame.values.get(held.value), Instance):
         assigned = list(_assigned(m, owner.cls, held.attr))
         is_list = [method == "__init__" and isinstance(node, ast.List) for method, node in assigned]
-        modules, word = [each.outer.module for each in classes.ancestry(m, owner.cls).classes], f".{held.attr}"
+        modules, word = [each.outer.module for each in classes.ancestry(m, owner.cls).classes], held.attr
         if not is_list or not all(is_list) or ("made while tracing", owner) in m.remembered:
             return False
     elif isinstance(held, ast.Name) and expressions.frame_holding(m.frame, held.id) is None:
@@ -193,7 +191,8 @@ def _outlives_calls(m: Machine, held: ast.expr) -> bool:
         modules, word = [module], held.id
     else:
         return False
-    return not any(next(statements_mentioning(m, modules, f"{word}.{how}(".lower()), None) for how in ("clear", "pop"))
+    emptying = (node for each in statements_mentioning(m, modules, "clear", "pop") for node in ast.walk(each))
+    return not any(getattr(node, "attr", "") in ("clear", "pop") and word in _words(node) for node in emptying)
 
 
 @on_construct

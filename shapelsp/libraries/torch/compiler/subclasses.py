@@ -14,7 +14,6 @@ from shapelsp.infer.values import Arguments, Array, Class, Dict, Function, List,
 from shapelsp.libraries.torch.compiler.events import HostileSubclass
 from shapelsp.libraries.torch.compiler.operands import with_subclass
 from shapelsp.libraries.torch.compiler.regions import break_wording, compiling, emit
-from shapelsp.libraries.tracing.surroundings import depend_on_bodies
 from shapelsp.libraries.versions import Since
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.spans import Span
@@ -92,7 +91,6 @@ def _check_metaclass(call: Call, cls: Class, metaclass: Class) -> None:
     if (found := _method(m, metaclass, "__eq__")) is None:
         return
     owner, node = found
-    depend_on_bodies(m, owner.outer.module)
     order = classes.ancestry(m, metaclass).classes
     # Defining `__eq__` drops an inherited `__hash__`.
     hashes = [classes.own_member(m, each, "__hash__") for each in order[: order.index(owner) + 1]]
@@ -161,7 +159,6 @@ def _metaclass(m: Machine, cls: Class) -> Class | None:
 
 def _method(m: Machine, cls: Class, name: str) -> tuple[Class, FunctionNode] | None:
     for each in classes.ancestry(m, cls).classes:
-        m.consulted.add(each.namespace.dependency)
         for node in flattened(each.node.body):
             if isinstance(node, FunctionNode) and node.name == name:
                 return each, node

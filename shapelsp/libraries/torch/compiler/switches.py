@@ -44,7 +44,7 @@ def is_marked(m: Machine, function: Function, control: str) -> bool:
 
 
 def _nodes(m: Machine, name: str) -> Iterator[ast.AST]:
-    for statement in statements_mentioning(m, nearby(m), name):
+    for statement in statements_mentioning(m, nearby(m), name, f"torchdynamo_{name}"):
         yield from ast.walk(statement)
 
 

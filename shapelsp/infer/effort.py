@@ -1,0 +1,146 @@
+"""How much work code without shape annotations is worth, judged by what the names in it resolve to.
+
+A function that is worth none is not run by itself. It is still entered from its callers.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import NamedTuple
+
+from shapelsp.infer import budgets, classes, functions, namespaces
+from shapelsp.infer.hints import Hint, has_shape
+from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.namespaces import Namespace
+from shapelsp.infer.registry import PACKAGES
+from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
+from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.uses import Uses, uses_of
+
+# These are matched against the dotted name of something in a known library, or against `.method`.
+_COMPILES = re.compile(r"[._](compile|p?jit|vmap)\b|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$")
+_MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
+_GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
+_SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._dynamo)\b")
+
+
+class _Mentions(NamedTuple):
+    uses: Uses
+    values: list[Value]
+    operations: list[str]
+
+
+def budget_for_module(m: Machine, module: Namespace) -> budgets.Budget:
+    own = [each for statement in module.body for each in getattr(statement, "decorator_list", [statement])]
+    return _budget(m, _mentions(m, module, uses_of(own, binds=False)))
+
+
+def budget_for_function(m: Machine, function: Function) -> budgets.Budget | None:
+    """None if it has no source of shapes: no operation, and nothing from a file that uses jaxtyping."""
+    mentions = _mentions_of(m, function)
+    budget = _budget(m, mentions)
+    return budget if budget is not budgets.WITHOUT_ARRAYS or _has_source(m, function, mentions) else None
+
+
+def _budget(m: Machine, mentions: _Mentions) -> budgets.Budget:
+    helpers = (value for value in mentions.values if isinstance(value, Function))
+    if _names(mentions, _COMPILES) or any(_is_compiling_helper(m, each) for each in helpers):
+        return budgets.COMPILING
+    return budgets.WITH_ARRAYS if _names(mentions, _MAKES_ARRAYS) else budgets.WITHOUT_ARRAYS
+
+
+def _is_compiling_helper(m: Machine, function: Function) -> bool:
+    """Whether it hands one of its parameters to a compiler, as a project's `maybe_compile(model)` does."""
+    parameters = {parameter.arg for parameter in functions.parameters(function.node)}
+
+    def compute(inner: Machine) -> bool:
+        if not parameters or not _names(_mentions_of(inner, function, libraries_only=True), _COMPILES):
+            return False
+        calls = (node for node in ast.walk(function.node) if isinstance(node, ast.Call))
+        return any(
+            _names(_mentions(inner, function.namespace, uses_of([call.func], binds=False)), _COMPILES)
+            for call in calls
+            if any(getattr(first, "id", None) in parameters for first in call.args[:1])
+        )
+
+    return m.program.remember(m, (function.node, "compiles"), function.namespace, compute, False)
+
+
+def _mentions_of(m: Machine, function: Function, *, libraries_only: bool = False) -> _Mentions:
+    return _mentions(m, function.namespace, uses_of([function.node], binds=True), libraries_only)
+
+
+def _mentions(m: Machine, module: Namespace, uses: Uses, libraries_only: bool = False) -> _Mentions:
+    values: list[Value] = []
+    names = [f".{method}" for method in uses.methods]
+    with m.running(Frame(module)):
+        for root, *attributes in uses.outer:
+            if root in uses.imports:
+                value: Value | None = namespaces.imported(m, *uses.imports[root])
+            elif libraries_only and not module.is_library_name(root):
+                continue
+            else:
+                value = namespaces.member(m, module, root)
+            while attributes and isinstance(value, Module | External):
+                value = namespaces.attribute(m, value, attributes.pop(0))
+            values += filter(None, [value])
+            if isinstance(value, External) and value.name.partition(".")[0] in PACKAGES:
+                names.append(value.name)
+            names += (f".{method}" for method in attributes[-1:])
+    return _Mentions(uses, values, names)
+
+
+def _names(mentions: _Mentions, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.search, mentions.operations))
+
+
+def _has_source(m: Machine, function: Function, mentions: _Mentions) -> bool:
+    attributes = mentions.uses.attributes
+    if function.namespace.uses_jax or _names(mentions, _GIVES_A_RANK) or _names(mentions, _SWITCHES):
+        return True
+    if any(text.lower().startswith("jaxtyping") for text in mentions.uses.strings):  # a variable, or what is patched
+        return True
+    if function.owner is not None and _has_shapes(m, function.owner, attributes):
+        return True
+    return any(_is_source(m, value, attributes) for value in mentions.values)
+
+
+def _is_source(m: Machine, value: Value, attributes: set[str]) -> bool:
+    if isinstance(value, Function):
+        return _gives_shapes(m, value)
+    if isinstance(value, Class | Instance):
+        return _has_shapes(m, value if isinstance(value, Class) else value.cls, {*attributes, "forward", "__call__"})
+    return isinstance(value, Array | Module | Native | Partial) or (isinstance(value, Hint) and has_shape(value))
+
+
+def _gives_shapes(m: Machine, function: Function) -> bool:
+    module = function.namespace
+    if module.uses_jax or not isinstance(function.node, FunctionNode):
+        return True
+    if not module.uses_jaxtyping:
+        return False
+    if functions.signature(m, function).has_shapes:
+        return True
+    mentions = _mentions_of(m, function, libraries_only=True)
+    return _names(mentions, _MAKES_ARRAYS) or _names(mentions, _COMPILES)
+
+
+def _has_shapes(m: Machine, cls: Class, attributes: set[str]) -> bool:
+    """Whether one of these attributes may be an array, a layer or a method with shapes."""
+    for each in classes.ancestry(m, cls).classes:
+        module = each.outer.module
+        if module.uses_jax:
+            return True
+        if module.uses_layers and any(change.attribute in attributes for _, change in each.changes):
+            return True
+        for name in sorted(attributes & each.namespace.bindings.keys()) if module.uses_jaxtyping else ():
+            member = classes.own_member(m, each, name)
+            function = member.function if isinstance(member, Descriptor) else member
+            if not isinstance(function, Function) or _gives_shapes(m, function):
+                return True
+        if module.uses_jaxtyping:
+            fields = classes.fields(m, each)
+            if any(has_shape(fields[name].hint) for name in attributes & fields.keys()):
+                return True
+    return False
