@@ -45,7 +45,7 @@ _TYPING_MODULES = ("builtins", "typing", "collections", "dataclasses", "equinox"
 _NAMED: dict[str, Hint] = {
     **{name: ArrayHint(dtypes.ANY, (library,)) for library, name in ARRAY_CLASSES.items()},
     **{f"builtins.{kind}": PlainHint(kind) for kind in ("int", "float", "complex", "bool", "str")},
-    "jax.typing.ArrayLike": ArrayHint(dtypes.ANY, ("jax",), takes_numbers=True),
+    "jax.typing.ArrayLike": ArrayHint(dtypes.ANY, ("jax", "numpy"), takes_numbers=True),
     "numpy.typing.NDArray": ArrayHint(dtypes.ANY, ("numpy",)),
     "torch.nn.Parameter": ArrayHint(dtypes.ANY, ("torch",)),
     # People write these for a tensor of any dtype, so they say nothing about it.
@@ -131,7 +131,8 @@ def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
             return TupleHint(tuple(hints)) if len(hints) > 1 else SequenceHint(hints[0], is_tuple=True)
         return SequenceHint(hints[0] if hints else ANYTHING, is_tuple=True)
     if name in _SEQUENCES:
-        return SequenceHint(hints[0] if len(hints) == 1 or (name == "Generator" and hints) else ANYTHING)
+        element = hints[0] if len(hints) == 1 or (name == "Generator" and hints) else ANYTHING
+        return SequenceHint(element, takes_arrays=name in ("Iterable", "Collection"))
     if name in _MAPPINGS:
         return DictHint(hints[1] if len(hints) == 2 else ANYTHING)
     return ANYTHING if module.startswith("typing") or name in ("Callable", "object") else None

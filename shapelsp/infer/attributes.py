@@ -16,6 +16,7 @@ from shapelsp.infer.values import (
     Dict,
     DTypeValue,
     Either,
+    EnumMember,
     External,
     FieldSpec,
     Function,
@@ -32,6 +33,7 @@ from shapelsp.infer.values import (
     Value,
     exact,
     is_none,
+    key_of,
     shape_value,
 )
 from shapelsp.shapes import dtypes
@@ -143,6 +145,15 @@ def part(m: Machine, value: Unknown, key: object, suffix: str, node: Located) ->
     return table.parts[key]
 
 
+def enum_member_for(m: Machine, cls: Class, arguments: Arguments) -> Value | None:
+    """What `Colour("red")` gives."""
+    given = m.narrow(arguments.values[0]) if len(arguments.values) == 1 else None
+    if given is None or isinstance(given, EnumMember):
+        return given if given and given.owner is cls else None
+    members = (_of_class(m, cls, name, cls.node) for name in cls.namespace.bindings if key_of(given) is not ...)
+    return next((each for each in members if isinstance(each, EnumMember) and each.constant == key_of(given)), None)
+
+
 def forget_parts(m: Machine, value: Unknown) -> None:
     if value.attributes is not None:
         m.trail.set(value.attributes, _PARTS, Unknown(value.cause))
@@ -151,14 +162,12 @@ def forget_parts(m: Machine, value: Unknown) -> None:
 def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> Value | None:
     if isinstance(value, Array):
         return _of_array(m, value, name, node)
-    if isinstance(value, External):
-        return namespaces.external(f"{value.name}.{name}")
+    if isinstance(value, External | Module):
+        return namespaces.attribute(m, value, name)
     if isinstance(value, Instance):
         return _of_instance(m, value, name, node)
     if isinstance(value, Unknown):
         return _of_unknown(m, value, name, node, called)
-    if isinstance(value, Module):
-        return namespaces.module_attribute(m, value, name)
     if isinstance(value, Class):
         return _of_class(m, value, name, node)
     if isinstance(value, Super):
@@ -268,8 +277,7 @@ def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
                 return Partial(External(f"{base}.{name}"), (cls,))
         return None
     if not classes.has_instances(m, cls) and not isinstance(member, Function | Descriptor):
-        key = (cls, name, "enum member")
-        known: Value = m.remembered.setdefault(key, Unknown("an enum member", name=f"{cls.name}.{name}", owner=cls))
+        known: Value = m.remembered.setdefault((cls, name, "enum member"), EnumMember(cls, name, key_of(member)))
         return known
     return bind(m, member, None, cls, node)
 

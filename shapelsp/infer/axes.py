@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import copy
+import math
 import re
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from functools import lru_cache
 from itertools import takewhile
 
@@ -22,11 +24,7 @@ from shapelsp.shapes.sizes import Kind, Size, Symbol
 from shapelsp.syntax.parse import parse_expression
 
 _BINARY: dict[type[ast.operator], Callable[[Size, Size], Size]] = {
-    ast.Add: lambda a, b: a + b,
-    ast.Sub: lambda a, b: a - b,
-    ast.Mult: lambda a, b: a * b,
     ast.FloorDiv: sizes.floordiv,
-    ast.Div: sizes.floordiv,  # jaxtyping accepts it where the quotient is exact
     ast.Mod: sizes.mod,
     ast.Pow: sizes.power,
 }
@@ -117,6 +115,8 @@ class AxisScope:
                 return self._size(name, origin)
             case ast.UnaryOp(ast.USub(), operand):
                 return -self._evaluate(m, operand, origin)
+            case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div()):
+                return sizes.floordiv(*self._fraction(m, node, origin))  # jaxtyping accepts it where it is whole
             case ast.BinOp(left, operator, right) if type(operator) in _BINARY:
                 combine = _BINARY[type(operator)]
                 return combine(self._evaluate(m, left, origin), self._evaluate(m, right, origin))
@@ -128,6 +128,18 @@ class AxisScope:
             case ast.Set([inner]) if self.frame is not None and origin is not None:
                 return self._interpolate(m, self.frame, inner, origin)
         return Symbol(cause=_UNREAD, origin=origin)
+
+    def _fraction(self, m: Machine, node: ast.expr, origin: Place | None) -> tuple[Size, Size]:
+        """`/` is true division, so nothing is rounded on the way."""
+        match node:
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as operator, right):
+                (a, b), (c, d) = self._fraction(m, left, origin), self._fraction(m, right, origin)
+                if isinstance(operator, ast.Mult | ast.Div):
+                    return (a * c, b * d) if isinstance(operator, ast.Mult) else (a * d, b * c)
+                return (a * d + c * b if isinstance(operator, ast.Add) else a * d - c * b), b * d
+            case ast.Constant(float(number)) if math.isfinite(number):
+                return Fraction(str(number)).as_integer_ratio()
+        return self._evaluate(m, node, origin), 1
 
     def _interpolate(self, m: Machine, frame: Frame, node: ast.expr, origin: Place) -> Size:
         from shapelsp.infer import expressions

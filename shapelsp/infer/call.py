@@ -18,7 +18,7 @@ from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost, runs_of
-from shapelsp.shapes.sizes import Kind, Size, symbols_of
+from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Span
 
@@ -105,6 +105,14 @@ class Call:
 
     def equal(self, actual: Size, expected: Size) -> Size:
         return self.matcher.equal(actual, expected)
+
+    def channels(self, actual: Size, expected: Size) -> Size:
+        """As `equal`, for an axis that is as likely to be 1 as 3, whatever name it has."""
+        size = self.resolve(actual)
+        if self.resolve(expected) == 1 and isinstance(size, Symbol) and size.kind is Kind.DECLARED:
+            self.matcher.assumed.append((size, 1))
+            self.facts.assume(size, 1)
+        return self.equal(actual, expected)
 
     def same_shape(self, actual: Shape, expected: Shape) -> Shape:
         return self.matcher.same(actual, expected)

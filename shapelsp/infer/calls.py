@@ -25,6 +25,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     is_none,
+    leaves,
 )
 from shapelsp.syntax.source import Located
 
@@ -124,13 +125,16 @@ def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, cal
     receiver = receiver and m.narrow(receiver)
     if isinstance(receiver, Unknown) and isinstance(callee, Unknown):
         attributes.forget_parts(m, receiver)
-    elif isinstance(receiver, Array) and (method.attr == "resize" or method.attr[-1] == "_" != method.attr[0]):
-        changed = not isinstance(result, Array) or result.shape != m.facts.settle_shape(receiver.shape)
-        if changed and (isinstance(result, Array) or method.attr.startswith(_RESHAPERS)):
-            after = (
-                result if isinstance(result, Array) else m.unknown(f"`{method.attr}` changes a shape in place", method)
-            )
+    elif receiver and (method.attr == "resize" or method.attr[-1] == "_" != method.attr[0]):
+        arrays = [each for each in leaves(receiver) if isinstance(each, Array)]
+        is_known = all(isinstance(each, Array) for each in leaves(result))
+        is_same = isinstance(result, Array) and all(result.shape == m.facts.settle_shape(each.shape) for each in arrays)
+        if arrays and not is_same and (is_known or method.attr.startswith(_RESHAPERS)):
+            after = result if is_known else m.unknown(f"`{method.attr}` changes a shape in place", method)
             expressions.rebind(m, method.value, after)
+            for frame in m.frames:  # every other name of the array sees the change too
+                for name in [name for name, held in frame.variables.items() if held is receiver]:
+                    m.trail.set(frame.variables, name, after)
 
 
 _RESHAPERS = ("resize", "set_", "as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "swap")

@@ -146,6 +146,10 @@ def has_instances(m: Machine, cls: Class) -> bool:
     return not any(name.startswith(_NO_INSTANCES) for name in ancestry(m, cls).external)
 
 
+def is_enum(m: Machine, cls: Class) -> bool:
+    return any(name.startswith("enum.") for name in ancestry(m, cls).external)
+
+
 def array_library(m: Machine, cls: Class) -> str | None:
     external = ancestry(m, cls).external
     return next((library for library, name in ARRAY_CLASSES.items() if name in external), None)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shapelsp.infer.values import (
     NONE,
     Array,
     Const,
+    Dict,
     DTypeValue,
     External,
     Instance,
@@ -46,6 +47,8 @@ _WEAK = {
     "complex": DType(frozenset({"complex128"}), weak=True),
 }
 _SOME_NUMBER = DType((dtypes.BOOL | dtypes.INT64 | dtypes.FLOAT64).names, weak=True)
+# One item of such an array may be made from a whole tuple, list or array.
+_OTHER_ITEMS = re.compile(r"(numpy\.)?(object|str|bytes|void|record)_?|[<>|]?[OSUV]\d*|.*,.*")
 # Names that people give to one number, never to an array or a tuple.
 _NUMBER_NAME = re.compile(
     r"(n|d)_[a-z_]+|num_(heads|layers|classes|\w+_heads)|(\w+_)?(hidden|vocab|embed|embedding|batch|intermediate|head)_size"
@@ -213,6 +216,8 @@ def to_dtype(call: Call, value: Value) -> DType:
             return DType(_WEAK[name].names)
         if name in dtypes.NUM.names:
             return dtypes.dtype(name)
+    if isinstance(value, List | Tuple | Dict) or _OTHER_ITEMS.fullmatch(str(name)):
+        raise NotUnderstood("an array holds records, strings or objects")
     return dtypes.ANY
 
 
@@ -232,11 +237,20 @@ def to_value(result: object) -> Value:
     return NONE if result is None else constant(result)
 
 
+def _to_container(kind: type[List | Dict], call: Call, value: Value) -> Value:
+    """The receiver of a method, which `dict.items(anything)` can make anything."""
+    if not isinstance(value := call.narrow(value), kind):
+        raise _refusal(value)
+    return value
+
+
 _COERCIONS: dict[str, Callable[[Call, Value], Any]] = {
     "Array": to_array,
     "list[Array]": to_arrays,
     "list[Value]": to_values,
     "Items": to_items,
+    "List": partial(_to_container, List),
+    "Dict": partial(_to_container, Dict),
     "Size": to_size,
     "Sizes": to_sizes,
     "Shape": to_shape,

@@ -375,7 +375,7 @@ def _could_be(value: Value, member: Hint) -> bool:
         values = exact(value.items) if isinstance(value, Tuple) else ()
         return values is None or len(values) == len(member.members)
     if isinstance(member, SequenceHint):
-        return isinstance(value, Tuple | List)
+        return isinstance(value, Tuple | List) or (member.takes_arrays and isinstance(value, Array))
     if isinstance(member, DictHint):
         return isinstance(value, Dict)
     return not isinstance(member, ClassHint) or not isinstance(value, Array | Tuple | List) or member.cls.is_protocol

@@ -15,7 +15,7 @@ from shapelsp.infer.notes import Recorder, name_span
 from shapelsp.infer.outcome import Fault, Outcome, Proof
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
 from shapelsp.shapes.sizes import Kind
-from shapelsp.syntax.entries import Entry, FunctionNode
+from shapelsp.syntax.entries import Entry, FunctionNode, can_both_run
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.uses import uses_of
 
@@ -58,7 +58,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
 
 def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, subject: str | Located) -> list[Fault]:
     """For a run that an operation reaches into: a declared one, or what an unknown operand adds to a broadcast."""
-    found = []
+    failures: dict[int, list[Fault]] = {}
     ranks = list(_RANKS if isinstance(subject, str) else _ADDED_RANKS)
     decorators = " ".join(map(ast.unparse, getattr(entry.node, "decorator_list", ())))
     is_mapped = "vectorize" in decorators or "vmap" in decorators
@@ -67,11 +67,20 @@ def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, s
         m.expansion = subject, rank
         _execute(m, namespace, entry)
         if faults := [event for event in m.events if isinstance(event, Fault)]:
-            found.append((faults[0], rank))
+            failures[rank] = faults
             if 0 not in ranks and (is_mapped or m.faulted_in_branch):
                 ranks.append(0)  # the decorator may strip the run, or the branch be for when it is empty
         elif m.returned:
             return []
+    # Each branch may be meant for a rank of its own.
+    found = [
+        (fault, rank)
+        for rank, (fault, *_) in failures.items()
+        if all(
+            any(can_both_run(entry.node, fault.span.line, other.span.line) for other in others)
+            for others in failures.values()
+        )
+    ]
     if not found:
         return []
     # The rank that gets furthest is the one meant.

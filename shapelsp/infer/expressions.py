@@ -24,7 +24,7 @@ from shapelsp.infer import (
 from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.joins import widen
-from shapelsp.infer.machine import Exhausted, Frame, Machine
+from shapelsp.infer.machine import Exhausted, Frame, Machine, frame_holding
 from shapelsp.infer.registry import on_format, on_truth
 from shapelsp.infer.values import (
     NONE,
@@ -83,12 +83,6 @@ def rebind(m: Machine, node: ast.expr, value: Value) -> None:
         m.trail.set(frame.variables, node.id, value)
     elif isinstance(node, ast.Attribute) and isinstance(owner := m.frame.values.get(node.value), Instance):
         m.trail.set(owner.attributes, node.attr, value)
-
-
-def frame_holding(frame: Frame | None, name: str) -> Frame | None:
-    while frame is not None and name not in frame.variables:
-        frame = frame.parent
-    return frame
 
 
 def capture(frame: Frame | None) -> None:

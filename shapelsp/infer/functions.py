@@ -11,6 +11,7 @@ from shapelsp.infer import (
     budgets,
     classes,
     conformance,
+    escapes,
     expressions,
     generic,
     instances,
@@ -24,6 +25,7 @@ from shapelsp.infer.containers import refreshed
 from shapelsp.infer.hints import (
     ANYTHING,
     NONE_HINT,
+    ClassHint,
     DictHint,
     Hint,
     PlainHint,
@@ -177,6 +179,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         receiver = next(iter(frame.variables.values()), None)
         if function.owner and isinstance(receiver, Instance):
             instances.forget_changeable(m, receiver, cause)
+        escapes.forget_changes(m, function, frame.variables, cause)
         unknown = operations.unmodelled(m, cause, arguments, node, own=True)
         made = generic.value_of(m, declared.returns, scope.extended(m), generic.Origin(cause, m.place(node)))
         return unknown if isinstance(made, Unknown) or is_none(made) else made
@@ -211,6 +214,7 @@ def generic_parameters(
     every = parameters(node)
     if receiver is not None and every and every[0] is not node.args.vararg:
         values[every[0].arg] = receiver
+    classes_named = [hint.cls for hint in declared.hints.values() if isinstance(hint, ClassHint)]
     # Arrays come last, since `{name}` in their annotations reads the others.
     for parameter in sorted(every, key=lambda parameter: has_shape(declared.hints.get(parameter.arg, ANYTHING))):
         name = parameter.arg
@@ -219,6 +223,7 @@ def generic_parameters(
         origin = generic.Origin(
             f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner
         )
+        origin.is_one_of_several = isinstance(hint, ClassHint) and classes_named.count(hint.cls) > 1
         origin.is_input = scope.kind is not Kind.VARYING
         if name not in values:
             values[name] = generic.value_of(m, hint, scope, origin)
@@ -226,8 +231,12 @@ def generic_parameters(
             generic.value_of(m, hint, scope, origin)
     if scope.kind is Kind.DECLARED:
         if m.expansion and isinstance(m.expansion[0], str):
-            for run in runs_of(scope.runs.get(m.expansion[0], ())):
-                m.facts.assume_run(run, run.expanded(m.expansion[1]))
+            name, rank = m.expansion[0], m.expansion[1]
+            for run in runs_of(scope.runs.get(name, ())):
+                # jaxtyping keeps `*b` and `b` apart, but an author who writes both means one by them.
+                m.facts.assume_run(
+                    run, (scope.sizes[name],) if rank == 1 and name in scope.sizes else run.expanded(rank)
+                )
         promised = scope.extended(m)  # the axes of what is returned are apart too
         m.facts.shapes.update((promised.shape(m, part), None) for part in shaped_parts(declared.returns))
     return {parameter.arg: values[parameter.arg] for parameter in every}
@@ -312,7 +321,10 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
         return f"`{function.name}` is recursive"
-    if is_abstract(node) or function.namespace.source.path.endswith(".pyi"):
+    is_stub = function.namespace.source.path.endswith(".pyi")
+    if is_stub and function.name == "__init__":
+        return instances.keep_arguments(m, frame.variables)
+    if is_abstract(node) or is_stub:
         return f"`{function.name}` is abstract, with no shape in its annotation"
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
         return "a string is not a constant"

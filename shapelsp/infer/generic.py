@@ -50,7 +50,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
-from shapelsp.shapes.shape import Run, lost
+from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Kind, Symbol
 
 if TYPE_CHECKING:
@@ -68,6 +68,7 @@ class Origin:
     name: str | None = None
     owner: object = None
     is_input: bool = False
+    is_one_of_several: bool = False  # another parameter is of the same class, and need not have the same sizes
 
     def part(self, suffix: str) -> Origin:
         return replace(self, name=(self.name or "") + suffix if self.name or suffix == "[]" else None, is_input=False)
@@ -120,6 +121,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
         # Sizes of its own cost a run of the constructor for each name that an instance goes by.
         own_sizes = m.annotated or (m.isolated and (m.budget not in budgets.SLIGHT or origin.name in ("cfg", "config")))
+        own_sizes |= origin.is_one_of_several
         label = (
             origin.name
             if own_sizes and origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name
@@ -136,7 +138,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
 def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
     if hint.tokens is None and hint.takes_numbers:
         return origin.unknown()
-    shape = lost(origin.cause, origin.place) if hint.tokens is None else scope.shape(m, hint)
+    shape = origin.unknown().shape if hint.tokens is None else scope.shape(m, hint)
     if scope.kind is not Kind.FREE:
         for name in names_in(hint):
             scope.present[name] = any_of([scope.present.get(name, False), present])

@@ -51,6 +51,7 @@ class TupleHint(Hint):
 class SequenceHint(Hint):
     element: Hint
     is_tuple: bool = False
+    takes_arrays: bool = False  # as `Iterable` does
 
 
 @dataclass(eq=False, slots=True)

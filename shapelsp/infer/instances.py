@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 from typing import NamedTuple
 
-from shapelsp.infer import attributes, budgets, calls, classes, conformance, containers, functions, generic, operations
+from shapelsp.infer import (
+    attributes,
+    budgets,
+    calls,
+    classes,
+    conformance,
+    containers,
+    functions,
+    generic,
+    namespaces,
+    operations,
+)
 from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Lessons
@@ -12,6 +24,7 @@ from shapelsp.infer.hints import Hint, has_shape
 from shapelsp.infer.machine import Frame, Machine
 from shapelsp.infer.registry import OPERATIONS, on_construct, on_store_attribute
 from shapelsp.infer.values import (
+    NONE,
     Arguments,
     Array,
     Class,
@@ -22,6 +35,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Place,
+    Tuple,
     Unknown,
     Value,
     given_kind,
@@ -44,6 +58,8 @@ class Generic(NamedTuple):
 def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Value:
     if library := classes.array_library(m, cls):
         return Array(lost(f"`{cls.name}` is an array class", m.place(node)), dtypes.ANY, library, cls=cls)
+    if classes.is_enum(m, cls) and (member := attributes.enum_member_for(m, cls, arguments)):
+        return member
     is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
     if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(cls)):
         return operations.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
@@ -68,6 +84,15 @@ def initialise(m: Machine, instance: Instance, after: Class | None, arguments: A
                 m.trail.set(instance.attributes, BASE, layer)
                 return
         operations.unmodelled(m, "a base class is not known", arguments, node)
+
+
+def keep_arguments(m: Machine, parameters: dict[str, Value]) -> Value:
+    """For a constructor in a stub, which is taken to store each argument under its parameter's name."""
+    (_, receiver), *others = parameters.items() or [("", NONE)]
+    for name, value in others:
+        if isinstance(receiver, Instance) and not isinstance(value, Unknown):
+            m.trail.set(receiver.attributes, name, value)
+    return NONE
 
 
 def generic_attribute(m: Machine, instance: Instance, name: str) -> Value | None:
@@ -98,7 +123,7 @@ def declared_attribute(m: Machine, instance: Instance, name: str, place: Place) 
         path = _path(instance.label, name) if instance.label else None
         cause = f"the attribute `{name}` has no known value"
         origin = generic.Origin(cause, field.place if field else place, path, object())
-        m.remembered[key] = generic.value_of(m, field.hint, AxisScope(), origin) if field else origin.unknown()
+        m.remembered[key] = generic.value_of(m, field.hint, _scope_of(instance), origin) if field else origin.unknown()
     value: Value = m.remembered[key]
     return value
 
@@ -109,6 +134,14 @@ def forget_changeable(m: Machine, instance: Instance, cause: str) -> None:
         if (value := instance.attributes.get(name)) is not None:
             loose = _loosened(m, value, kinds)
             m.trail.set(instance.attributes, name, loose or Unknown(cause))
+
+
+def _scope_of(instance: Instance) -> AxisScope:
+    """In which `{self.width}` on a field can be read."""
+    scope = AxisScope()
+    scope.frame = Frame(instance.cls.outer)
+    scope.frame.variables["self"] = instance
+    return scope
 
 
 def _may_hold_arrays(cls: Class) -> bool:
@@ -187,8 +220,7 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
         elif owner is not None:
             fields = list(classes.fields(m, owner).values())
             scope.declare(field.hint for field in fields)
-            scope.frame = Frame(cls.outer)
-            scope.frame.variables["self"] = instance
+            scope.frame = _scope_of(instance).frame
             given: dict[str, Value] = {}
             for field in sorted(fields, key=lambda field: has_shape(field.hint)):
                 if field.spec.init:
@@ -215,7 +247,7 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
         value = value and m.narrow(value)
         if value is not None and name in changed:
             value = _loosened(m, value, changed[name])
-        placeholder = value is None or _is_placeholder(value)
+        placeholder = value is None or _is_placeholder(value) or (_holds_arrays(value) and _is_shared(m, cls, name))
         if name in hints and (placeholder or (isinstance(value, Unknown) and not value.name)):
             if name in instance.attributes or name in changed or classes.find_member(m, cls, name) is None:
                 # An attribute that is reassigned may have other sizes each time.
@@ -232,7 +264,35 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
 def _is_placeholder(value: Value) -> bool:
     if isinstance(value, Array):
         return 0 in value.shape
+    parts = _parts(value)
+    if parts and (all(map(is_none, parts)) or any(isinstance(each, Array) and 0 in each.shape for each in parts)):
+        return True
     return is_none(value) or (isinstance(value, List | Dict) and containers.is_empty(value))
+
+
+def _parts(value: Value) -> list[Value]:
+    if isinstance(value, Dict):
+        return [*value.entries.known.values(), *filter(None, [value.entries.rest])]
+    return (
+        [item.element if isinstance(item, Many) else item for item in value.items]
+        if isinstance(value, Tuple | List)
+        else []
+    )
+
+
+def _holds_arrays(value: Value) -> bool:
+    return isinstance(value, List | Dict) and any(isinstance(each, Array) for each in _parts(value))
+
+
+def _is_shared(m: Machine, cls: Class, name: str) -> bool:
+    """Whether a method hands the attribute to one of the project's classes, which may keep it and change it."""
+    for each in classes.ancestry(m, cls).classes:
+        for node in ast.walk(each.node):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                if any(getattr(part, "attr", None) == name for part in [*node.args, *(k.value for k in node.keywords)]):
+                    if isinstance(namespaces.lookup(m, each.outer.module, node.func.id), Class):
+                        return True
+    return False
 
 
 def _generic_field(

@@ -39,6 +39,7 @@ class CalleeFault(Fault):
     """It is dropped if one of these functions has a fault by itself, since that is then the place to change."""
 
     callees: tuple[Function, ...]
+    at_return: Fault | None = None  # if the last callee broke its own return annotation: the fault as it reads there
 
 
 class Exit(NamedTuple):
@@ -74,6 +75,12 @@ class Frame:
     statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
     yielded: Value | None = None
     captured: bool = False  # a closure may read its variables after it has returned
+
+
+def frame_holding(frame: Frame | None, name: str) -> Frame | None:
+    while frame is not None and name not in frame.variables:
+        frame = frame.parent
+    return frame
 
 
 class Machine:
@@ -205,9 +212,11 @@ class Machine:
             return
         if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
+        self.faulted_in_branch |= any(written for _, written in self.forks)
+        if self.expansion and fault.by_luck and self.in_mode:
+            return  # the branch may be for when the run is just those axes
         if fault.certain and UNSURE in self.marks:
             fault = replace(fault, certain=False)
-        self.faulted_in_branch |= any(written for _, written in self.forks)
         callees = self._callees()
         if not callees:
             self.events.append(fault)
@@ -216,6 +225,7 @@ class Machine:
         if first.site is None or first.function is None or self._is_conditional(callees):
             return
         inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
+        called = Label(first.site.span, "it happens for the call here")
         message = f"in `{_qualified(first.function)}`, {fault.message}"
         rule = "argument-shape" if fault.rule in ("return-shape", "variable-shape") else fault.rule
         self.events.append(
@@ -227,6 +237,7 @@ class Machine:
                 by_luck=fault.by_luck,
                 related=(inner, *fault.related),
                 callees=tuple(frame.function for frame in callees if frame.function),
+                at_return=replace(fault, related=(*fault.related, called)) if isinstance(node, ast.Return) else None,
             )
         )
 

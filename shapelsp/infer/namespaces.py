@@ -10,9 +10,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapelsp.infer import reading
-from shapelsp.infer.registry import ALIASES, CONSTANTS, PACKAGES
+from shapelsp.infer.registry import ALIASES, CONSTANTS, OPERATIONS, PACKAGES
 from shapelsp.infer.values import (
     Array,
+    Class,
     Const,
     Dict,
     Either,
@@ -29,6 +30,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
 )
+from shapelsp.project.paths import is_within
 from shapelsp.shapes.dtypes import JAXTYPING
 from shapelsp.syntax.bindings import bound_name, changes
 from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
@@ -36,7 +38,6 @@ from shapelsp.syntax.source import Source
 
 if TYPE_CHECKING:
     from shapelsp.infer.machine import Machine
-    from shapelsp.infer.values import Class
 
 _BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
 _MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
@@ -173,7 +174,7 @@ def import_module(m: Machine, name: str) -> Value:
     return Module(name, path)
 
 
-def module_attribute(m: Machine, module: Module, name: str) -> Value:
+def _module_attribute(m: Machine, module: Module, name: str) -> Value:
     program = m.program
     if not program.is_readable(module.path):
         return external(f"{module.name}.{name}")
@@ -186,7 +187,9 @@ def module_attribute(m: Machine, module: Module, name: str) -> Value:
 
 
 def attribute(m: Machine, module: Module | External, name: str) -> Value:
-    return module_attribute(m, module, name) if isinstance(module, Module) else external(f"{module.name}.{name}")
+    if isinstance(module, Module):
+        return _module_attribute(m, module, name)
+    return (m.program.settings.stubs and _stubbed(m, module.name, name)) or external(f"{module.name}.{name}")
 
 
 def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> Value:
@@ -195,6 +198,20 @@ def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alia
         return import_module(m, alias.name if alias.asname else alias.name.partition(".")[0])
     module = _module_of(m, statement)
     return attribute(m, module, alias.name) if isinstance(module, Module | External) else module
+
+
+def _stubbed(m: Machine, module: str, name: str) -> Value | None:
+    """What the user's stubs say of a function or class of a known library that has no rule."""
+    if module.partition(".")[0] not in PACKAGES or m.program.knows(f"{module}.{name}"):
+        return None
+    path = m.program.resolve(module, m.frame.namespace.source.path)
+    if path is None or not any(is_within(path, folder) for folder in m.program.settings.stubs):
+        return None
+    namespace = m.program.namespace(path)
+    found = member(m, namespace, name) if namespace else None
+    if isinstance(found, Class) and any(known.startswith(f"{module}.{name}.") for known in OPERATIONS):
+        return None  # its methods have rules
+    return None if isinstance(found, Unknown | Module | External) else found
 
 
 def _external_path(name: str) -> Value:
@@ -253,7 +270,7 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
         return value
 
     circular: Value = Unknown("a definition refers to itself")
-    value = m.program.remember(m, (statement, name), namespace, compute, circular)
+    value = m.program.remember(m, ("global", statement, name), namespace, compute, circular)
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 
 

@@ -6,26 +6,26 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from shapelsp.infer import branching, containers, explain
+from shapelsp.infer import branching, explain
 from shapelsp.infer.call import Call, Rejected, Split
 from shapelsp.infer.coercion import Impossible, NotUnderstood, coercion_for, to_value
+from shapelsp.infer.escapes import let_escape
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.registry import OPERATIONS, PACKAGES, Rule, on_operation, on_result
 from shapelsp.infer.values import (
     Arguments,
     Array,
-    Dict,
     Either,
-    Instance,
+    Function,
     Item,
     List,
     Many,
     Native,
+    Partial,
     Table,
     Tuple,
     Unknown,
     Value,
-    key_of,
 )
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.matching import Refused
@@ -106,25 +106,11 @@ def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, o
     """The result of a call that is not followed. If it is the project's `own`, it may change what it is passed."""
     values = arguments.values
     for value in values:
-        # A library is handed a full container to read it. An empty one is there to be filled.
-        if isinstance(value, List | Dict) and (containers.is_empty(value) or (own and not _holds_sizes(value))):
-            containers.forget(m, value, cause)
-        elif isinstance(value, Instance):
-            for name in [name for name, held in value.attributes.items() if _is_placeholder(held)]:
-                m.trail.set(value.attributes, name, Unknown(cause))
+        let_escape(m, value, cause, own=own)
     result = m.unknown(cause, node)
     if m.regions:
         result.inputs = tuple(values)
     return result
-
-
-def _is_placeholder(value: Value) -> bool:
-    """None or -1, as a config has for what is filled in later."""
-    return key_of(value) in (None, -1)
-
-
-def _holds_sizes(value: List | Dict) -> bool:
-    return isinstance(value, List) and containers.as_shape(value.items) is not None
 
 
 def library_of(name: str, arguments: Arguments) -> str | None:
@@ -251,6 +237,9 @@ def _signature(rule: Rule) -> _Signature:
 
 def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: str, origin: object) -> Value:
     place = origin or call.place
+    for value in arguments.values:
+        if isinstance(value, Function | Partial):
+            let_escape(call.machine, value, cause)
     if any(isinstance(operand, Array) for value in arguments.values for operand in _operands(value)):
         if call.library is not None and not call.name.startswith("builtins."):
             call.machine.lose(cause, place)

@@ -18,7 +18,7 @@ from shapelsp.infer.values import Function, Table
 from shapelsp.project.workspace import Workspace
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.sizes import loop_pass
-from shapelsp.syntax.entries import Entry
+from shapelsp.syntax.entries import Entry, FunctionNode
 from shapelsp.syntax.source import Source
 
 T = TypeVar("T")
@@ -30,6 +30,11 @@ class _Memo(NamedTuple):
     value: Any
     consulted: set[Dependency]
     height: int = 0  # how many definitions waited on one another at most, to work it out
+
+
+class _Verdict(NamedTuple):
+    is_faulty: bool
+    is_unproven: bool
 
 
 class Program:
@@ -50,7 +55,7 @@ class Program:
     def run(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
         with reading.recording() as consulted:
             outcome = self._run(source, entry, notes)
-            outcome.events = _distinct([event for event in outcome.events if self._stands(event)])
+            outcome.events = _distinct([moved for event in outcome.events if (moved := self._placed(event))])
         outcome.consulted = consulted
         return outcome
 
@@ -153,21 +158,34 @@ class Program:
         finally:
             self._passing.clear()
 
-    def _stands(self, event: Event) -> bool:
-        return not isinstance(event, CalleeFault) or not any(map(self._is_faulty, event.callees))
+    def _placed(self, event: Event) -> Event | None:
+        """A fault in a callee stays at the call only if the callee is not the thing to change."""
+        if not isinstance(event, CalleeFault):
+            return event
+        verdicts = [self._by_itself(function) for function in event.callees]
+        if any(verdict.is_faulty for verdict in verdicts):
+            return None
+        last = event.callees[-1]
+        if event.at_return and verdicts[-1].is_unproven and last.closure is None:
+            return event.at_return if self.is_first_party(last.namespace.source.path) else event
+        return event
 
-    def _is_faulty(self, function: Function) -> bool:
+    def _by_itself(self, function: Function) -> _Verdict:
+        """Of the entry point that holds the function."""
         namespace = function.namespace
-        lines = {node: range(node.lineno, node.end_lineno + 1) for node in namespace.entries if hasattr(node, "lineno")}  # type: ignore[attr-defined]
-        node = next((node for node, span in lines.items() if function.node.lineno in span), None)
+        holders = (node for node in namespace.entries if isinstance(node, FunctionNode))
+        node = next((node for node in holders if node.lineno <= function.node.lineno <= (node.end_lineno or 0)), None)
         if node is None:
-            return False
-        if (memo := self._memos.get((node, "faulty"))) is None:
+            return _Verdict(False, False)
+        if (memo := self._memos.get((node, "verdict"))) is None:
             with reading.recording() as consulted:
                 own = self._run(namespace.source, namespace.entries[node], False)
-            memo = self._memos[node, "faulty"] = _Memo(any(isinstance(e, Fault) for e in own.events), consulted)
+            is_faulty = any(isinstance(event, Fault) for event in own.events)
+            verdict = _Verdict(is_faulty, any(not proof.proven for proof in own.proofs))
+            memo = self._memos[node, "verdict"] = _Memo(verdict, consulted)
         reading.note_all(memo.consulted)
-        return bool(memo.value)
+        known: _Verdict = memo.value
+        return known
 
 
 def _distinct(events: list[Event]) -> list[Event]:

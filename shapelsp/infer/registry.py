@@ -28,7 +28,9 @@ ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.nd
 PACKAGES: dict[str, str | None] = {
     **{name: name for name in ARRAY_CLASSES},
     **dict.fromkeys(("equinox", "flax", "optax"), "jax"),
-    **dict.fromkeys(("jaxtyping", "einops", "einx", "scipy", "triton", "beartype", "typeguard", "typing_extensions")),
+    **dict.fromkeys(
+        ("jaxtyping", "einops", "einx", "scipy", "chex", "triton", "beartype", "typeguard", "typing_extensions")
+    ),
 }
 
 
@@ -95,6 +97,7 @@ on_class: Hook[[Call, Class]] = Hook()  # after a `class` statement and its deco
 on_construct: Hook[[Call, Instance]] = Hook()  # after `__init__`
 on_store_attribute: Hook[[Call, Value, str, Value]] = Hook()  # before the store; also for a dataclass's fields
 on_store_item: Hook[[Call, Value, Value, Value]] = Hook()
+on_delete_item: Hook[[Call, Value]] = Hook()
 on_store_outer: Hook[[Call, str, Value]] = Hook()  # to a `global` or `nonlocal` name
 on_discard: Hook[[Call, Value]] = Hook()  # the value of an expression statement
 on_with: Hook[[Call, Value]] = Hook()

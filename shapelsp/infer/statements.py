@@ -27,9 +27,9 @@ from shapelsp.infer.axes import AxisScope
 from shapelsp.infer.call import Call
 from shapelsp.infer.conditions import Condition, Test, any_of
 from shapelsp.infer.hints import ANYTHING, ArrayHint, ClassHint, has_shape
-from shapelsp.infer.machine import Exhausted, Machine
+from shapelsp.infer.machine import Exhausted, Machine, frame_holding
 from shapelsp.infer.reading import FUNCTION_TYPES
-from shapelsp.infer.registry import on_discard, on_store_outer, on_with
+from shapelsp.infer.registry import on_delete_item, on_discard, on_store_outer, on_with
 from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
 from shapelsp.shapes.trail import MISSING
 from shapelsp.syntax.bindings import bound_name
@@ -80,7 +80,7 @@ def bind(m: Machine, name: str, value: Value, node: ast.expr | ast.stmt) -> None
     if kind := frame.outer_names.get(name):
         on_store_outer.fire(Call(m, node), name, value)
         if kind == "nonlocal":
-            frame = expressions.frame_holding(frame.parent, name) or frame
+            frame = frame_holding(frame.parent, name) or frame
     m.trail.set(frame.variables, name, value)
 
 
@@ -307,7 +307,9 @@ def _delete(m: Machine, node: ast.Delete) -> None:
         if isinstance(target, ast.Name):
             m.trail.set(m.frame.variables, target.id, MISSING)
         elif isinstance(target, ast.Subscript):
-            containers.forget(m, m.narrow(expressions.evaluate(m, target.value)), "an item is deleted")
+            container = m.narrow(expressions.evaluate(m, target.value))
+            on_delete_item.fire(Call(m, target), container)
+            containers.forget(m, container, "an item is deleted")
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

@@ -12,6 +12,7 @@ from shapelsp.infer.values import (
     Dict,
     DTypeValue,
     Either,
+    EnumMember,
     External,
     Function,
     Instance,
@@ -70,7 +71,8 @@ def identical(m: Machine, left: Value, right: Value) -> Condition:
     for one, other in ((left, right), (right, left)):
         if isinstance(one, Const) and one.value is None:
             return is_none(m, other)
-    if isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown) and left is not right:
+    is_enum = isinstance(left, EnumMember) or isinstance(right, EnumMember)
+    if isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown) and left is not right and not is_enum:
         return Test(("is", frozenset((left, right))))
     return equal(m, left, right)
 
@@ -88,7 +90,9 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
             return one.condition if other.value else negate(one.condition)
         if isinstance(one, Const) and isinstance(one.value, str) and isinstance(other, Int | Tuple | List | Array):
             return False
-    is_enum = any(isinstance(each, Unknown) and isinstance(each.owner, Class) for each in (left, right))
+    if isinstance(left, EnumMember) and isinstance(right, EnumMember) and left.owner is right.owner:
+        return left.name == right.name or (left.constant is not ... and left.constant == right.constant)
+    is_enum = isinstance(left, EnumMember) or isinstance(right, EnumMember)
     if isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown) and not is_enum:
         return is_zero(left.size - right.size)
     if (isinstance(left, Const | Int) and isinstance(right, Const | Int)) and None not in map(_plain, (left, right)):
@@ -103,7 +107,7 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
         return True
     if isinstance(left, Class | Function) and type(left) is type(right):
         return Test()
-    is_option = any(isinstance(each, Unknown) and each.name and each.owner for each in (left, right))
+    is_option = any(type(each) is Unknown and each.name and each.owner for each in (left, right))
     return Test(("==", frozenset(_key(value) for value in (left, right))), is_input=bool(is_option))
 
 
@@ -155,4 +159,4 @@ def _plain(value: Value) -> object:
 def _key(value: Value) -> object:
     if isinstance(value, Const):
         return value.value
-    return (value.name,) if isinstance(value, External) else value
+    return (value.name,) if isinstance(value, External | EnumMember) else value

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 from shapelsp.infer import reading
 from shapelsp.infer.conditions import Condition, Undecided
 from shapelsp.shapes.dtypes import DType
-from shapelsp.shapes.shape import Run, Shape, lost
+from shapelsp.shapes.shape import Run, Shape
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
 from shapelsp.syntax.bindings import Change, instance_changes
 from shapelsp.syntax.entries import FunctionNode, flattened
@@ -107,8 +107,19 @@ class Unknown(Value):
     def shape(self) -> Shape:
         """What it has if it is an array."""
         if self._shape is None:
-            self._shape = lost(self.cause, self.place)
+            kind = Kind.VARYING if "[]" in (self.name or "") else Kind.FREE
+            self._shape = (Run(kind=kind, cause=self.cause, origin=self.place),)
         return self._shape
+
+
+class EnumMember(Unknown):
+    """Only which member it is, and its value if that is a constant, are known."""
+
+    __slots__ = ("constant",)
+
+    def __init__(self, cls: Class, name: str, constant: object) -> None:
+        super().__init__("an enum member", name=f"{cls.name}.{name}", owner=cls)
+        self.constant = constant
 
 
 @dataclass(eq=False, slots=True)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from shapelsp.syntax.entries import FunctionNode, flattened
 
-_MUTATORS = frozenset("append extend insert pop remove clear update setdefault add_module popitem".split())
+MUTATORS = frozenset("append extend insert pop remove clear update setdefault __setitem__ add_module popitem".split())
 _SETTERS = frozenset(("register_buffer", "register_parameter", "add_module"))
 
 
@@ -38,7 +38,7 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
                 yield Change("assign", name, attribute)
             case ast.Expr(ast.Call(func, [ast.Name(name), ast.Constant(str(attribute)), _])) if _is_setattr(func):
                 yield Change("assign", name, attribute)
-            case ast.Expr(ast.Call(ast.Attribute(container, method))) if method in _MUTATORS:
+            case ast.Expr(ast.Call(ast.Attribute(container, method))) if method in MUTATORS:
                 yield from _of_container(container)
             case _ if nested and isinstance(node, FunctionNode | ast.ClassDef):
                 yield from changes(node.body)

@@ -56,3 +56,15 @@ def first_line(statement: ast.stmt) -> int:
     """Decorators included."""
     decorators = getattr(statement, "decorator_list", None)
     return int(decorators[0].lineno) if decorators else statement.lineno
+
+
+def can_both_run(scope: FunctionNode | ast.Module, one: int, other: int) -> bool:
+    """False for two lines in different arms of a branch, or in an arm that leaves and after it."""
+    first, second = sorted((one, other))
+    for node in flattened(scope.body):
+        arms = [node.body, node.orelse] if isinstance(node, ast.If) else [c.body for c in getattr(node, "cases", ())]
+        for arm in filter(None, arms):
+            if arm[0].lineno <= first <= (arm[-1].end_lineno or 0) < second:
+                if second <= (node.end_lineno or 0) or isinstance(arm[-1], ast.Return | ast.Raise):
+                    return False
+    return True

@@ -10,6 +10,7 @@ from shapelsp.infer.iteration import element_of
 from shapelsp.infer.registry import op, prop
 from shapelsp.infer.values import Array, Const, Int, List, Native, Slice, Truth, Tuple, Unknown, Value, exact, is_none
 from shapelsp.libraries.arrays.promotion import to_inexact
+from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range, usual_range
 from shapelsp.shapes.dtypes import BOOL, INEXACT
@@ -38,6 +39,8 @@ class _Part(NamedTuple):
 def getitem(call: Call, a: Array, key: Value) -> Array:
     if a.library == "other" or (isinstance(key, Const) and isinstance(key.value, str)):
         raise NotUnderstood("the indexing of an array class is not known")
+    if a.shape == () and may_hold_objects(a):
+        raise NotUnderstood("an array holds records, strings or objects")
     try:
         shape = indexed(call, a.shape, key)
     except NotUnderstood as gap:
@@ -47,14 +50,15 @@ def getitem(call: Call, a: Array, key: Value) -> Array:
 
 
 @op("operator.setitem")
-def setitem(call: Call, a: Array, key: Value, value: Array) -> None:
-    if a.library in ("torch", "numpy"):
-        _fits(call, value, indexed(call, a.shape, key))
+def setitem(call: Call, a: Array, key: Value, value: Value) -> None:
+    if may_hold_objects(a) and isinstance(value, Tuple | List):
+        indexed(call, a.shape, key)
+    elif a.library in ("torch", "numpy"):
+        _fits(call, to_array(call, value), indexed(call, a.shape, key))
 
 
 @prop("jax.Array.at")
-def at(call: Call, self: Value) -> Value:
-    assert isinstance(self, Array)
+def at(call: Call, self: Array) -> Value:
     return Indexer(self)
 
 
@@ -247,7 +251,8 @@ def _check_bounds(call: Call, index: Size, size: Size) -> None:
 
 def _fits(call: Call, value: Array, target: Shape) -> None:
     shape = value.shape
-    while is_ranked(target) and fixed_rank(shape) > len(target) and not isinstance(first := shape[0], Run):
+    while is_ranked(target) and fixed_rank(shape) > len(target):
+        first = 1 if isinstance(shape[0], Run) else shape[0]  # a run may be empty
         if call.resolve(first) != 1 and not any(symbol.kind is not Kind.DECLARED for symbol in symbols_of(first)):
             if not isinstance(call.resolve(first), int):
                 call.equal(first, 1)

@@ -41,3 +41,8 @@ for _name, _full in ({name: name for name in (dtypes.NUM | dtypes.BOOL).names} |
     _narrow = _full.replace("64", "32") if _full != "complex64" else _full
     define(f"numpy.{_name}", ScalarType("numpy", dtypes.dtype(_full)))
     define(f"jax.numpy.{_name}", ScalarType("jax", dtypes.dtype(_full, _narrow.replace("128", "64"))))
+
+
+def may_hold_objects(array: Array) -> bool:
+    """Whether an item may be a string, a record or another array, and so have a length and items of its own."""
+    return array.library == "numpy" and "other" in array.dtype.names

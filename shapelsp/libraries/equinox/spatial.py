@@ -41,7 +41,7 @@ def convolution(call: Call, *positional: Value, **named: Value) -> Value:
 
     def forward(call: Call, x: Array, *, key: object = None) -> Array:
         channels, *sizes = unbatched(call, x, count + 1)
-        call.equal(channels, inputs)
+        call.channels(channels, inputs)
         after = tuple(map(_spread, moves, sizes, extra)) if transposed else slide(call, tuple(sizes), moves)
         return computed(call, (outputs, *after), x, dtype)
 
@@ -63,7 +63,7 @@ def some_convolution(name: str, size: Callable[[str], Size]) -> Value:
 
     def forward(call: Call, x: Array, *, key: object = None) -> Array:
         channels, *sizes = unbatched(call, x, int(name[-2]) + 1)
-        call.equal(channels, inputs)
+        call.channels(channels, inputs)
         return computed(call, (outputs, *(fresh("a layer's settings are not known") for _ in sizes)), x)
 
     return named_layer(name, forward, in_channels=inputs, out_channels=outputs)

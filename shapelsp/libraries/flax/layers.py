@@ -139,7 +139,10 @@ def convolution(call: Call, features: Size, kernel_size: Value, *others: Value, 
 def sized_convolution(
     call: Call, in_features: Size, out_features: Size, kernel_size: Value, strides: Value = NONE, **options: Value
 ) -> Value:
-    return _convolution(call, declared(in_features), out_features, kernel_size, options | {"strides": strides})
+    def check(call: Call, found: Shape) -> Size:
+        return call.channels(call.size(found, 0), in_features)
+
+    return _convolution(call, check, out_features, kernel_size, options | {"strides": strides})
 
 
 @op("flax.{linen,nnx}.{avg_pool,max_pool}", "flax.nnx.min_pool")

@@ -139,7 +139,7 @@ def conv_general_dilated(
     preferred_element_type: DType | None = None,
 ) -> Array:
     conv = _Convolution(call, lhs, rhs, dimension_numbers, window_strides)
-    call.equal(conv.channels, conv.inputs * feature_group_count)
+    call.channels(conv.channels, conv.inputs * feature_group_count)
     conv.batch //= batch_group_count
     moves = windows(call, tuple(conv.kernel), window_strides, padding, rhs_dilation, lhs_dilation)
     return conv.result(slide(call, tuple(conv.sizes), moves), preferred_element_type)
@@ -177,7 +177,7 @@ def conv_transpose(
     conv = _Convolution(call, lhs, rhs, dimension_numbers, strides)
     if transpose_kernel:
         conv.inputs, conv.outputs = conv.outputs, conv.inputs
-    call.equal(conv.channels, conv.inputs)
+    call.channels(conv.channels, conv.inputs)
     moves = windows(call, tuple(conv.kernel), strides, padding, rhs_dilation)
     return conv.result(
         tuple(move.transposed(call, size) for move, size in zip(moves, conv.sizes)), preferred_element_type

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import to_dtype
 from shapelsp.infer.iteration import element_of
@@ -88,6 +90,10 @@ def make_jaxpr(call: Call, arguments: Arguments) -> Value:
 
 @op("jax.eval_shape", "equinox.filter_eval_shape", "flax.nnx.eval_shape")
 def eval_shape(call: Call, arguments: Arguments) -> Value:
+    function, *given = arguments.positional or (NONE,)
+    if call.name == "jax.eval_shape" and isinstance(function, Jitted) and function.name == "jax.jit":
+        # JAX hands over to the function's own method, so its static arguments stay static.
+        return call.invoke_with(_AheadOfTime(function, "eval_shape"), replace(arguments, positional=tuple(given)))
     return call_at_once(call, arguments, Abstract)
 
 

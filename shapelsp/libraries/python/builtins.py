@@ -37,6 +37,7 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.sizes import Size, Symbol
@@ -49,6 +50,8 @@ def length(call: Call, obj: Value) -> Value | Size:
     if isinstance(obj, Tuple | List | Dict | Range):
         return containers.length(call.machine, obj)
     if isinstance(obj, Array):
+        if obj.shape == () and may_hold_objects(obj):
+            raise NotUnderstood("an array holds records, strings or objects")
         if obj.shape == ():
             call.fail("an array with no axes has no length")
         return call.size(obj.shape, 0)

@@ -219,23 +219,22 @@ def _unordered(call: Call, items: Items) -> Items:
     return (Many(element, containers.length(call.machine, List(items))),)
 
 
-def _replace_items(call: Call, target: Value, items: Items) -> None:
-    assert isinstance(target, List)
+def _replace_items(call: Call, target: List, items: Items) -> None:
     call.machine.trail.set(target.cell, "items", containers.bounded(call.machine, items))
 
 
 @op("builtins.list.append")
-def append(call: Call, self: Value, item: Item) -> None:
+def append(call: Call, self: List, item: Item) -> None:
     _replace_items(call, self, (*call.items(self), item))
 
 
 @op("builtins.list.extend")
-def extend(call: Call, self: Value, iterable: Item) -> None:
+def extend(call: Call, self: List, iterable: Item) -> None:
     _replace_items(call, self, call.items(self) + call.items(element_of(iterable)))
 
 
 @op("builtins.list.insert")
-def insert(call: Call, self: Value, index: Value, item: Item) -> None:
+def insert(call: Call, self: List, index: Value, item: Item) -> None:
     items, at = call.items(self), key_of(index)
     if isinstance(at, int) and exact(items[:at] if at >= 0 else items[at:]) is not None:
         _replace_items(call, self, (*items[:at], item, *items[at:]))
@@ -244,7 +243,7 @@ def insert(call: Call, self: Value, index: Value, item: Item) -> None:
 
 
 @op("builtins.list.pop")
-def pop(call: Call, self: Value, index: Value | None = None) -> Value:
+def pop(call: Call, self: List, index: Value | None = None) -> Value:
     items, at = call.items(self), -1 if index is None else key_of(index)
     if (
         isinstance(at, int)
@@ -260,7 +259,7 @@ def pop(call: Call, self: Value, index: Value | None = None) -> Value:
 
 
 @op("builtins.list.reverse")
-def reverse_in_place(call: Call, self: Value) -> None:
+def reverse_in_place(call: Call, self: List) -> None:
     _replace_items(call, self, call.items(reverse(call, self)))
 
 
@@ -273,8 +272,9 @@ def make_dict(call: Call, arguments: Arguments) -> Value:
 
 @op("builtins.dict.update")
 def update(call: Call, arguments: Arguments) -> None:
-    m, (self, *sources) = call.machine, [call.narrow(element_of(item)) for item in arguments.positional]
-    assert isinstance(self, Dict)
+    m, (self, *sources) = call.machine, [call.narrow(element_of(item)) for item in arguments.positional or (NONE,)]
+    if not isinstance(self, Dict):
+        raise NotUnderstood
     for source in sources:
         if not isinstance(source, Tuple | List):
             containers.update(m, self, source)
@@ -287,8 +287,7 @@ def update(call: Call, arguments: Arguments) -> None:
 
 
 @op("builtins.dict.{get,pop,setdefault}")
-def get(call: Call, self: Value, key: Value, default: Item = NONE) -> Value:
-    assert isinstance(self, Dict)
+def get(call: Call, self: Dict, key: Value, default: Item = NONE) -> Value:
     m, (known, rest), name = call.machine, self.entries, key_of(key)
     found = containers.entry_at(m, self, key)
     fallback = element_of(default)
@@ -304,8 +303,7 @@ def get(call: Call, self: Value, key: Value, default: Item = NONE) -> Value:
 
 
 @op("builtins.dict.{keys,values,items}")
-def view(call: Call, self: Value) -> Value:
-    assert isinstance(self, Dict)
+def view(call: Call, self: Dict) -> Value:
     known, rest = self.entries
 
     def entry(key: Value, value: Value) -> Value:

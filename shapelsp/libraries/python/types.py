@@ -10,7 +10,8 @@ from shapelsp.infer.coercion import number_kind
 from shapelsp.infer.conditions import Condition, Test, any_of
 from shapelsp.infer.hints import ArrayHint, ClassHint, PlainHint, UnionHint
 from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import ARRAY_CLASSES, op
+from shapelsp.infer.operations import Layer
+from shapelsp.infer.registry import ARRAY_CLASSES, expand, op
 from shapelsp.infer.values import (
     Array,
     Class,
@@ -47,6 +48,9 @@ _KINDS: dict[str, tuple[str, ...]] = {
     "Number": ("int", "bool", "float", "complex"),
     "Integral": ("int", "bool"),
 }
+# Nothing is an instance of two of these.
+_DISJOINT = (*ARRAY_CLASSES.values(), *expand("builtins.{int,float,complex,str,bytes,tuple,list,dict,set,slice}"))
+_NEVER_TRACED = (*expand("builtins.{int,float,complex,bool,str}", "numpy.{ndarray,generic}"), "torch.Tensor")
 
 
 @op("builtins.isinstance")
@@ -77,19 +81,25 @@ def _named(cls: Value) -> Class | str | None:
 def _is_one(call: Call, obj: Value, cls: Class | str | None) -> Condition:
     if cls is None:
         return Test()
-    known = (
-        None
-        if isinstance(obj, Unknown)
-        else _is_own(call, obj, cls)
-        if isinstance(cls, Class)
-        else _is_foreign(call, obj, cls)
-    )
+    if isinstance(obj, Unknown):
+        known = _is_ruled_out(call, obj, cls)
+    else:
+        known = _is_own(call, obj, cls) if isinstance(cls, Class) else _is_foreign(call, obj, cls)
     if known is not None:
         return known
     m, test = call.machine, Test(("isinstance", obj, cls))
     if isinstance(obj, Instance) and isinstance(cls, Class) and obj.cls in classes.ancestry(m, cls).classes:
         m.downcasts.setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
     return test
+
+
+def _is_ruled_out(call: Call, obj: Unknown, cls: Class | str) -> bool | None:
+    """False if the value is a tracer, or has been found to be of a class that excludes this one."""
+    m = call.machine
+    if obj.traced and m.region and m.region.library == "jax" and cls in _NEVER_TRACED:
+        return False
+    others = (other for other in _DISJOINT if other != cls and cls in _DISJOINT)
+    return False if any(m.decisions.decide(Test(("isinstance", obj, other))) for other in others) else None
 
 
 def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
@@ -104,6 +114,10 @@ def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
         return False if obj.label is None or _exclude_each_other(call.machine, obj.cls, cls) else None
     if isinstance(obj, Array):
         return None if obj.library == "other" or classes.array_library(call.machine, cls) else False
+    if isinstance(obj, Layer):  # it may be of a subclass of the library's class, and of no other
+        bases = classes.ancestry(call.machine, cls).external
+        is_apart = classes.find_member(call.machine, cls, "__init__") and set(bases) <= {obj.family}
+        return False if is_apart else None
     return False if isinstance(obj, Const) and obj.value is None else None
 
 
@@ -119,7 +133,8 @@ def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
     if isinstance(obj, Array):
         if is_array_class and obj.library != "other":
             return name == ARRAY_CLASSES[obj.library]
-        return False if short in _KINDS and obj.shape != () else None
+        may_be_number = obj.shape == () and obj.library in ("numpy", "other")  # `np.float64` is a `float`
+        return False if short in _KINDS and not may_be_number else None
     if isinstance(obj, Instance):
         bases = classes.ancestry(call.machine, obj.cls).external
         if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):

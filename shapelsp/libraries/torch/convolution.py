@@ -20,7 +20,7 @@ from shapelsp.libraries.torch.layers import (
     spatial_rank,
     weighted,
 )
-from shapelsp.shapes.shape import Sizes
+from shapelsp.shapes.shape import Shape, Sizes
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, product, symbols_of
 
 
@@ -57,6 +57,11 @@ def _ones(call: Call, value: Value | None, rank: int, name: str) -> Sizes:
     return per_axis(call, value, rank, name, (1,) * rank)
 
 
+def _require_channels(call: Call, batch: Shape, actual: Size, expected: Size) -> None:
+    """With no batch axis, a first axis that must be 1 is more likely the batch, with the channels forgotten."""
+    (call.channels if batch else call.equal)(actual, expected)
+
+
 def _zeros(call: Call, value: Value | None, rank: int, name: str) -> Sizes:
     return per_axis(call, value, rank, name, (0,) * rank)
 
@@ -76,7 +81,7 @@ def conv(
     outputs, inputs, *kernel = axes(call, weight.shape, rank + 2, "its weight")
     batch, channels, spatial = image(call, input, rank)
     parts = size_of(call, groups or Int(1), "groups")
-    call.equal(channels, inputs * parts)
+    _require_channels(call, batch, channels, inputs * parts)
     require_multiple(call, outputs, parts, "the number of output channels")
     if bias is not None:
         call.same_shape(bias.shape, (outputs,))
@@ -103,7 +108,7 @@ def conv_transpose(
     rank = spatial_rank(call)
     inputs, outputs, *kernel = axes(call, weight.shape, rank + 2, "its weight")
     batch, channels, spatial = image(call, input, rank)
-    call.equal(channels, inputs)
+    _require_channels(call, batch, channels, inputs)
     outputs *= size_of(call, groups or Int(1), "groups")
     if bias is not None:
         call.same_shape(bias.shape, (outputs,))

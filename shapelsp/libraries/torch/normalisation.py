@@ -82,7 +82,7 @@ def batch_norm(
     channels = _channels(call, input)
     for each in (running_mean, running_var, weight, bias):
         if isinstance(each, Array) and is_ranked(each.shape):
-            call.equal(channels, element_count(each.shape))
+            call.channels(channels, element_count(each.shape))
     return input.like(dtype=floats(call, input))
 
 
@@ -93,7 +93,7 @@ def _batch_norm(call: Call, input: Array, checked_features: Size) -> Array:
     if call.short_name != "SyncBatchNorm":
         rank = spatial_rank(call)
         require_rank(call, input.shape, *((2, 3) if rank == 1 else (rank + 2,)))
-    call.equal(_channels(call, input), checked_features)
+    call.channels(_channels(call, input), checked_features)
     return input.like(dtype=floats(call, input))
 
 
@@ -101,7 +101,7 @@ def _instance_norm(call: Call, input: Array, checked_features: Size) -> Array:
     rank = spatial_rank(call)
     require_rank(call, input.shape, rank + 1, rank + 2)
     if not runs_of(input.shape[-rank - 1 :]):
-        call.equal(call.size(input.shape, -rank - 1), checked_features)
+        call.channels(call.size(input.shape, -rank - 1), checked_features)
     return input.like(dtype=floats(call, input))
 
 

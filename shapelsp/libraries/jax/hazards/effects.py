@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer import classes, expressions
+from shapelsp.infer import classes
 from shapelsp.infer.call import Call
 from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.machine import Machine, frame_holding
 from shapelsp.infer.registry import on_operation, on_store_attribute, on_store_item, on_store_outer
 from shapelsp.infer.values import Arguments, Array, Const, Instance, Unknown, Value
 from shapelsp.libraries.jax import pytrees
@@ -73,7 +73,7 @@ def _is_seeded_here(call: Call) -> bool:
 @on_store_outer
 def _stored_in_variable(call: Call, name: str, value: Value) -> None:
     m = call.machine
-    holder = expressions.frame_holding(m.frame.parent, name)
+    holder = frame_holding(m.frame.parent, name)
     if m.regions and (holder is None or is_outside(m, holder.variables)):
         _counted(call, name, value)
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer import expressions
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.machine import Frame, Machine, frame_holding
 from shapelsp.infer.registry import on_operation
 from shapelsp.infer.values import Arguments, Array, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import KeyReuse
@@ -66,7 +65,7 @@ def _operated(call: Call, arguments: Arguments) -> None:
 def _is_reused(m: Machine, frame: Frame, use: _Use) -> bool:
     """Notes the use, and reports it if the same variable has been consumed on this path."""
     name = root_name(use.node)
-    holder = expressions.frame_holding(frame, name) if name else None
+    holder = frame_holding(frame, name) if name else None
     constant = all(
         not isinstance(each, ast.Subscript) or isinstance(each.slice, ast.Constant) for each in ast.walk(use.node)
     )

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from shapelsp.infer import classes, expressions
+from shapelsp.infer import classes
 from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.machine import Machine, frame_holding
 from shapelsp.infer.registry import (
     on_call,
+    on_delete_item,
     on_enter,
     on_operation,
     on_return,
@@ -25,6 +26,7 @@ from shapelsp.libraries.tracing.chain import chain
 from shapelsp.syntax.source import Located
 
 _ADDERS = ("append", "extend", "insert", "update", "setdefault", "appendleft")
+_REMOVERS = ("pop", "popleft", "popitem", "remove", "discard", "clear")
 _CONTAINERS = ("list", "dict", "defaultdict", "OrderedDict", "deque")
 _RETURN_IT = "return the value, and store it after the traced function has ended"
 _CONCRETE = "build it under `with jax.ensure_compile_time_eval():`, or with NumPy"
@@ -36,7 +38,7 @@ def _stored_in_variable(call: Call, name: str, value: Value) -> None:
     if not _is_traced(m, value):
         return
     kind = m.frame.outer_names[name]
-    holder = expressions.frame_holding(m.frame.parent, name) if kind == "nonlocal" else m.frame
+    holder = frame_holding(m.frame.parent, name) if kind == "nonlocal" else m.frame
     if holder is not None and (kind == "global" or is_outside(m, holder.variables)):
         _report_if_kept(call, f"the {kind} `{name}`", lambda: holder.variables.get(name, NONE))
 
@@ -64,6 +66,12 @@ def _added_to_known(call: Call, arguments: Arguments) -> None:
 def _added_to_unknown(call: Call, callee: Value, arguments: Arguments) -> None:
     if call.machine.regions and isinstance(callee, Unknown):
         _method_called(call, arguments.values)
+
+
+@on_delete_item
+def _deleted(call: Call, target: Value) -> None:
+    if call.machine.regions and isinstance(call.node, ast.Subscript):
+        call.machine.remembered["emptied", f"`{ast.unparse(call.node.value)}`"] = True
 
 
 @on_enter
@@ -94,6 +102,8 @@ def _returned(call: Call, function: Function, result: Value) -> None:
 
 def _method_called(call: Call, values: list[Value]) -> None:
     receiver, name = method_call(call) or (None, "")
+    if name in _REMOVERS:
+        call.machine.remembered["emptied", f"`{ast.unparse(call.node.func.value)}`"] = True  # type: ignore[union-attr]
     traced = next((value for value in values if name in _ADDERS and _is_traced(call.machine, value)), None)
     # A pure `update`, such as an optimiser's, has a result that is used.
     discarded = any(isinstance(each, ast.Expr) and each.value is call.node for each in call.machine.frame.statements)
@@ -109,7 +119,8 @@ def _added(call: Call, container: Value, node: ast.expr, value: Value, *, is_lis
         if is_outside(m, container.cell) and (is_own or _is_outer_container(m, node, False)):
             _report_if_kept(call, where, lambda: container)
     elif isinstance(container, Unknown) and not container.traced and _is_outer_container(m, node, is_list):
-        _report_if_kept(call, where, lambda: value)
+        m.remembered["emptied", where] = False
+        _report_if_kept(call, where, lambda: NONE if m.remembered["emptied", where] else value)
 
 
 def _is_outer_container(m: Machine, node: ast.expr, is_list: bool) -> bool:
@@ -124,7 +135,7 @@ def _is_outer_container(m: Machine, node: ast.expr, is_list: bool) -> bool:
         return is_list or any(_makes_container(each, node.attr) for body in bodies for each in ast.walk(body))
     if not isinstance(node, ast.Name):
         return False
-    if (holder := expressions.frame_holding(m.frame, node.id)) is not None and holder.function is not None:
+    if (holder := frame_holding(m.frame, node.id)) is not None and holder.function is not None:
         return is_list and is_outside(m, holder.variables)
     return any(_makes_container(each.statement, node.id) for each in m.frame.namespace.module.bindings.get(node.id, ()))
 

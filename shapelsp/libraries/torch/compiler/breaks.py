@@ -50,6 +50,7 @@ _CURES = {
     }.items()
     for name in expand(*patterns)
 }
+_SIZE_POSITIONS = {"rand": 0, "randn": 0, "random": 0, "random_sample": 0, "randint": 2, "uniform": 2, "normal": 2}
 _BACKWARD = ("torch.Tensor.backward", "torch.autograd.backward", "torch.autograd.grad")
 _ROUTINE = re.compile(r"training|(?<!time)step|iter|epoch|batch_idx|calls|count")
 _LOGGER_NAME = re.compile(r"_*(\w+_)?log(ger)?", re.IGNORECASE)
@@ -72,7 +73,7 @@ def _report_operation(call: Call, arguments: Arguments) -> None:
     name = call.name.removeprefix("builtins.")
     if call.name in _LOGGING:
         _report_logging(call, call.short_name, _LOGGING[call.name])
-    elif call.name in _CURES:
+    elif call.name in _CURES and not _draws_array(call, arguments):
         breaks(call, GraphBreak, f"`{name}`", _CURES[call.name])
     elif call.name in _BACKWARD:
         _report_backward(call, call.short_name)
@@ -83,6 +84,12 @@ def _report_operation(call: Call, arguments: Arguments) -> None:
         _report_construction(call, "making a `Parameter`")
     elif call.name == "torch._dynamo.graph_break" and mode.fullgraph:
         breaks(call, GraphBreak, "`graph_break()`", "drop it, or `fullgraph=True`")
+
+
+def _draws_array(call: Call, arguments: Arguments) -> bool:
+    """Dynamo traces NumPy's draws as tensors, and trips only where one number is wanted."""
+    at = _SIZE_POSITIONS.get(call.short_name) if call.name.startswith("numpy.random.") else None
+    return at is not None and (len(arguments.positional) > at or "size" in arguments.named or arguments.open_named)
 
 
 def _report_logging(call: Call, name: str, setting: str) -> None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from shapelsp.infer import classes, containers, expressions, functions
+from shapelsp.infer import classes, containers, functions
 from shapelsp.infer.call import Call
 from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.machine import Frame, Machine, frame_holding
 from shapelsp.infer.namespaces import target_names
 from shapelsp.infer.registry import on_construct, on_discard, on_store_attribute, on_store_outer
 from shapelsp.infer.values import (
@@ -183,7 +183,7 @@ def _outlives_calls(m: Machine, held: ast.expr) -> bool:
         modules, word = [each.outer.module for each in classes.ancestry(m, owner.cls).classes], held.attr
         if not is_list or not all(is_list) or ("made while tracing", owner) in m.remembered:
             return False
-    elif isinstance(held, ast.Name) and expressions.frame_holding(m.frame, held.id) is None:
+    elif isinstance(held, ast.Name) and frame_holding(m.frame, held.id) is None:
         module = m.frame.namespace.module
         bindings = module.bindings.get(held.id, [])
         if held.id in module.rebound or [type(getattr(each.statement, "value", 0)) for each in bindings] != [ast.List]:
@@ -222,7 +222,7 @@ def _counters(call: Call) -> dict[str, _Loop]:
             if isinstance(count, int) and count <= _LIMIT:
                 continue
         for name in target_names(loop.target):
-            holder = expressions.frame_holding(m.frame, name)
+            holder = frame_holding(m.frame, name)
             if (holder and isinstance(holder.variables[name], Int)) or _is_over_strings(m, loop):
                 found[name] = loop
     return found
