@@ -109,7 +109,8 @@ class Call:
     def channels(self, actual: Size, expected: Size) -> Size:
         """As `equal`, for an axis that is as likely to be 1 as 3, whatever name it has."""
         size = self.resolve(actual)
-        if self.resolve(expected) == 1 and isinstance(size, Symbol) and size.kind is Kind.DECLARED:
+        is_named = isinstance(size, Symbol) and size.kind is Kind.DECLARED
+        if is_named and self.resolve(expected) == 1 and not self.facts.are_apart(size, 1):  # or the 1 is misplaced
             self.matcher.assumed.append((size, 1))
             self.facts.assume(size, 1)
         return self.equal(actual, expected)
