@@ -9,8 +9,8 @@ import sys
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
 
-from shapelsp.analysis.api import available_cores
 from shapelsp.project import garbage
+from shapelsp.project.resources import default_jobs
 
 from .projects import Projects, Target
 
@@ -21,7 +21,7 @@ class HeadStart:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._paths: list[str] = []
-        self._may_begin = available_cores() > 1
+        self._may_begin = default_jobs() > 1
         self._process: Popen[bytes] | None = None
 
     def add(self, path: str) -> None:
@@ -57,7 +57,7 @@ def _fill_cache() -> None:
     def is_orphaned() -> bool:
         return os.name == "posix" and os.getppid() != parent
 
-    projects = Projects(Target(*target), jobs=available_cores() - 1, cancelled=is_orphaned)
+    projects = Projects(Target(*target), jobs=default_jobs() - 1, cancelled=is_orphaned)
     projects.messages(paths[0])
     print(flush=True)
     for path in paths:

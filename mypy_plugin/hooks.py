@@ -15,7 +15,7 @@ from shapelsp.rules import RULE_NAMES
 
 from .daemon import Daemon
 from .head_start import HeadStart
-from .internals import Module, error_codes, import_folders, stop, stop_unsupported
+from .internals import Module, error_codes, import_folders, search_path, stop, stop_unsupported
 from .messages import EVERY_RULE, Message, fingerprint
 from .projects import Projects, Target
 
@@ -25,7 +25,7 @@ _CODES = error_codes(EVERY_RULE, RULE_NAMES)
 class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        target = Target(options.shadow_file or [], options.python_executable)
+        target = Target(options.shadow_file or [], options.python_executable, search_path(options))
         self._projects = Projects(target)
         self._head_start = HeadStart(target)
         self._daemon = Daemon(self._projects) if options.fine_grained_incremental else None

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from mypy import errorcodes
 from mypy.errorcodes import ErrorCode
 from mypy.errors import CompileError
-from mypy.modulefinder import get_search_dirs
+from mypy.modulefinder import get_search_dirs, mypy_path
 from mypy.nodes import GDEF, Block, SymbolTableNode, Var
 from mypy.options import Options
 from mypy.plugin import AnalyzeTypeContext
@@ -75,6 +75,11 @@ def error_codes(parent: str, names: Iterable[str]) -> dict[str, ErrorCode]:
 def import_folders(options: Options) -> list[str]:
     """The target Python's `sys.path`. mypy reports nothing in what it merely imports from there."""
     return [folder for folders in get_search_dirs(options.python_executable) for folder in folders]
+
+
+def search_path(options: Options) -> list[str]:
+    """What MYPYPATH and `mypy_path` name, with their variables expanded."""
+    return list(filter(None, (*mypy_path(), *options.mypy_path)))
 
 
 @contextmanager

@@ -29,6 +29,7 @@ class Target(NamedTuple):
 
     shadow_files: Sequence[Sequence[str]]  # each file with the one to read in its place
     python: str | None
+    search_path: Sequence[str] = ()  # MYPYPATH and `mypy_path`
 
 
 class _Project:
@@ -62,6 +63,7 @@ class Projects:
     def __init__(self, target: Target, *, jobs: int = 1, cancelled: Callable[[], bool] = lambda: False) -> None:
         self._shadows = {os.path.abspath(source): shadow for source, shadow in target.shadow_files}
         self._python = None if target.python == sys.executable else target.python
+        self._search_path = tuple(map(os.path.abspath, target.search_path))
         self._jobs = jobs
         self._cancelled = cancelled
         self._by_folder: dict[str, _Project] = {}
@@ -94,6 +96,7 @@ class Projects:
         return self._by_folder[folder]
 
     def _open(self, settings: Settings) -> Analysis:
+        settings = replace(settings, tool_paths=self._search_path)
         if self._python and not settings.python:
             with suppress(SettingsError):  # mypy runs its `--python-executable`, so it also takes a shim
                 find_environment(named := replace(settings, python=self._python))

@@ -1,6 +1,5 @@
 """`Analysis`: what the command line, the server and the plugins ask about one project."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
@@ -8,13 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 from shapelsp.analysis.failures import Cancelled
+from shapelsp.analysis.gaps import Gaps
 from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, failed, start_worker
+from shapelsp.analysis.reach import Reach
 from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.analysis.results import ModuleResult, summarise
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
 from shapelsp.infer.outcome import Proof, ShapeNote
 from shapelsp.project.baseline import Baseline, read_baseline
 from shapelsp.project.files import is_excluded
+from shapelsp.project.paths import ancestors
 from shapelsp.project.settings import Settings
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Label, Span
@@ -66,17 +68,22 @@ class Analysis:
         self._modules = Modules(Options(settings, cache, editor))
         self.workspace = self._modules.workspace  # for reading only
         self._sites = CompileSites(self.workspace)
+        self._reach = Reach(self.workspace)
         self._files: list[str] | None = None
         self._notes: dict[str, list[ShapeNote]] = {}
 
     def set_overlay(self, path: str, text: Overlay | None) -> None:
         """Unsaved text, or a notebook's cells (None for one without Python), stand in for a file; None ends that."""
         self._notes.clear()
+        if text is None or path not in self._modules.overlays:
+            self._reach = Reach(self.workspace)
+        self._reach.forget_text(path)
         self._modules.set_overlay(path, text)
 
     def changed(self, path: str) -> None:
         """A file or folder was changed, created or deleted on disk. Raises `SettingsError` for a bad baseline."""
         self._notes.clear()
+        self._reach = Reach(self.workspace)
         self._files = None
         self._modules.changed(path)
         if path == self.settings.baseline:
@@ -86,6 +93,8 @@ class Analysis:
         """The project's files, overlays included."""
         if self._files is None:
             self._files = project_files(self.settings)
+            if foreign := self.settings.untracked | self.settings.absent:
+                self._files = [path for path in self._files if foreign.isdisjoint(ancestors(path))]
         overlays = (path for path in self._modules.overlays if not is_excluded(path, self.settings))
         return sorted({*self._files, *overlays})
 
@@ -108,18 +117,24 @@ class Analysis:
         for result in results.values():
             for finding in result.findings:
                 found[finding.span.path].append(finding)
+        gaps = self._gaps(results) if regions else None
         findings: list[Finding] = []
         baselined, stale = 0, self._baseline.count_for_deleted_files(wanted) if self._baseline else 0
         for path in wanted:
             text = self.workspace.text(path) or ""
-            new = shown = reported(path, text, found[path], self.settings, complete=regions)
+            new = shown = reported(path, text, found[path], self.settings, gaps)
             if self._baseline:
                 new, unmatched = self._baseline.subtract(path, text, shown)
                 baselined += len(shown) - len(new)
-                stale += sum(code in enabled_rules(path, self.settings) for code in unmatched)
+                idle = sum(code in enabled_rules(path, self.settings) for code in unmatched)
+                stale += idle if idle and gaps and not gaps.affect(path) else 0
             findings += new
         proofs = sorted((proof for path in wanted for proof in results[path].proofs), key=lambda proof: proof.span)
         return Report(findings, proofs, baselined, stale)
+
+    def incomplete(self, paths: Sequence[str]) -> set[str]:
+        """Those whose findings depend on something that could not be read, parsed or analysed."""
+        return set(filter(self._gaps(self._results([*paths, *self._sites_besides(paths)], _never)).affect, paths))
 
     def draft(self, path: str, edited: range, *, cancelled: Callable[[], bool] = _never) -> Draft | None:
         """Checks the functions on these lines of an overlay, and not yet those that depend on them.
@@ -132,7 +147,7 @@ class Analysis:
         memo, lines = found
         result, text = summarise(memo), self.workspace.text(path) or ""
         own = (finding for finding in result.findings if finding.span.path == path)
-        findings = reported(path, text, own, self.settings, complete=False)
+        findings = reported(path, text, own, self.settings, None)
         if self._baseline:
             findings, _ = self._baseline.subtract(path, text, findings)
         return Draft(findings, [note for note in memo.notes() if note.span.path == path], list(result.proofs), lines)
@@ -163,6 +178,13 @@ class Analysis:
     def _read_baseline(self) -> Baseline | None:
         return read_baseline(self.settings.baseline) if self.settings.baseline else None
 
+    def _gaps(self, results: dict[str, ModuleResult]) -> Gaps:
+        def sites() -> list[str]:
+            files = sorted({*self.files(), *results})
+            return [*self._sites.among(files), *(path for path in files if self.workspace.text(path) is None)]
+
+        return Gaps(self.workspace, self._reach, results, sites)
+
     def _reaching(self, path: str, cancelled: Callable[[], bool]) -> list[ModuleResult]:
         results = self._results([path, *self._sites_besides([path])], cancelled)
         return [result for result in results.values() if path in result.files]
@@ -170,7 +192,8 @@ class Analysis:
     def _sites_besides(self, paths: Sequence[str]) -> list[str]:
         files = self.files()
         others = set(files).difference(paths)
-        return [path for path in self._sites.among(files) if path in others] if others and paths else []
+        sites = [path for path in self._sites.among(files) if path in others] if others and paths else []
+        return self._reach.in_members_that_reach(sites, paths) if sites else []
 
     def _results(
         self, paths: Sequence[str], cancelled: Callable[[], bool], progress: Callable[[int, int], None] = _no_progress
@@ -203,10 +226,6 @@ class Analysis:
                 if isinstance(answer, Death):
                     answer = failed(path, f"the process that was checking this file {answer.cause}")
                 yield path, answer
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _stop_if(cancelled: Callable[[], bool]) -> None:

@@ -1,9 +1,11 @@
 """What a change to some files has broken in the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from shapelsp.analysis.api import Analysis
 from shapelsp.analysis.fixing import file_text
+from shapelsp.project.settings import Settings
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.errors import SourceError
 
@@ -11,27 +13,26 @@ from shapelsp.syntax.errors import SourceError
 def findings_caused(
     analysis: Analysis,
     changed: Sequence[str],
-    earlier_bytes: Callable[[Sequence[str]], dict[str, bytes]],
+    others: Collection[str],
+    earlier_bytes: Callable[[], Mapping[str, bytes]],
+    reopen: Callable[[Settings], Analysis],
     progress: Callable[[int, int], None],
 ) -> list[Finding]:
-    """The findings in the project's other files that are absent when `changed`, which have no overlays, are as before.
+    """The findings in `others` that were absent before the change.
 
-    The whole project is checked, since a change also reaches what it imports: by compiling it.
+    `earlier_bytes` gives the files that were changed or deleted, as they were; a changed file that it lacks is new.
+    All the others are checked, since a change also reaches what it imports: by compiling it.
     """
-    own = set(changed)
-    now = [item for item in analysis.check(analysis.files(), progress=progress).findings if item.span.path not in own]
+    others = set(others).difference(changed)
+    now = [item for item in analysis.check([*others, *changed], progress=progress).findings if item.span.path in others]
     if not now:
         return []
-    earlier = earlier_bytes(changed)
-    try:
-        for path in changed:
-            try:
-                analysis.set_overlay(path, file_text(path, earlier.get(path, b"")))
-            except SourceError:
-                analysis.set_overlay(path, "")
-        before = analysis.check([*{finding.span.path for finding in now}, *changed]).findings
-    finally:
-        for path in changed:
-            analysis.set_overlay(path, None)
-    old = {(finding.span, finding.code) for finding in before}
+    earlier = earlier_bytes()
+    before = reopen(replace(analysis.settings, absent=frozenset(changed).difference(earlier)))
+    for path, data in earlier.items():
+        try:
+            before.set_overlay(path, file_text(path, data))
+        except SourceError:
+            before.set_overlay(path, "")
+    old = {(item.span, item.code) for item in before.check([*(item.span.path for item in now), *earlier]).findings}
     return [finding for finding in now if (finding.span, finding.code) not in old]

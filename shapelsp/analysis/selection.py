@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import cast
 
+from shapelsp.analysis.gaps import Gaps
 from shapelsp.project.files import ignored_rules
 from shapelsp.project.settings import SEVERITIES, Settings, SettingsError, nearest_name, unknown_name
 from shapelsp.rules import RULE_NAMES
@@ -36,16 +37,19 @@ def enabled_rules(path: str, settings: Settings) -> set[str]:
     return {*(settings.select or RULE_NAMES), *UNCHECKED} - {*settings.ignore, *ignored_rules(path, settings)}
 
 
-def reported(path: str, text: str, found: Iterable[Finding], settings: Settings, complete: bool) -> list[Finding]:
-    """Of all that was found in one file, what its user sees, sorted. Only a `complete` list shows a comment unused."""
+def reported(path: str, text: str, found: Iterable[Finding], settings: Settings, gaps: Gaps | None) -> list[Finding]:
+    """Of all that was found in one file, what its user sees, sorted. Without `gaps`, no comment is judged unused."""
     findings = _one_per_place(found)
     comments = suppressions(text, path)
     if not findings and not comments:
         return []
     enabled = enabled_rules(path, settings)
-    if complete and not any(finding.code in UNCHECKED for finding in findings):
+    if gaps and not any(finding.code in UNCHECKED for finding in findings):
         lines = text.split("\n")
-        findings += [item for comment in comments for item in _unused(comment, findings, enabled, lines)]
+        unused = [item for comment in comments for item in _unused(comment, findings, enabled, lines)]
+        if unused and _UNUSED in enabled and not gaps.affect(path):
+            missing = gaps.missing_module(path)
+            findings += [_unless_installed(finding, missing) for finding in unused] if missing else unused
     findings += [item for comment in comments for item in _faulty(comment)]
     return sorted(
         finding._replace(severity=cast(Severity, settings.severities.get(finding.code, finding.severity)))
@@ -99,6 +103,11 @@ def _unused(comment: Suppression, findings: list[Finding], enabled: set[str], li
     for rule in idle:
         fix = Fix(f"remove `{rule.text}` from the comment", (_name_removal(rule, comment.rules),), safe=True)
         yield Finding(rule.span, _UNUSED, "warning", f"there is no `{rule.text}` {place} to ignore", fixes=(fix,))
+
+
+def _unless_installed(finding: Finding, module: str) -> Finding:
+    advice = f"`{module}` was not found; where it is installed, the comment may be needed"
+    return finding._replace(help=advice, fixes=tuple(fix._replace(safe=False) for fix in finding.fixes))
 
 
 def _removal(directive: Span, line: str) -> Edit:

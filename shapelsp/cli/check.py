@@ -4,21 +4,19 @@ import os
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TextIO
 
 from shapelsp.analysis import Analysis
-from shapelsp.analysis.dependents import findings_caused
 from shapelsp.analysis.fixing import best_fix, file_text, fix_files
-from shapelsp.analysis.selection import enabled_rules, validate_rules
+from shapelsp.analysis.selection import UNCHECKED, enabled_rules, validate_rules
 from shapelsp.cli import formats, layout
 from shapelsp.cli.places import Located, shown_path
-from shapelsp.cli.projects import find_projects, open_analysis
+from shapelsp.cli.projects import find_projects, named_path, open_analysis
 from shapelsp.cli.terminal import counted, harmless, palette, progress_bar
 from shapelsp.project.baseline import Baseline, read_baseline
-from shapelsp.project.files import is_excluded
+from shapelsp.project.paths import respelled
 from shapelsp.project.settings import SEVERITIES, Settings, SettingsError, load_settings
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.errors import SourceError
@@ -45,19 +43,14 @@ def run(options: Namespace) -> int:
     if piped is None:
         projects = find_projects(options.paths)
     else:
-        path = os.path.abspath(options.stdin_filename or "<stdin>")
+        path = named_path(options.stdin_filename or "<stdin>")
         projects = [(load_settings(path), [path])]
-    baseline = _baseline_to_write(os.path.abspath(options.write_baseline)) if options.write_baseline else None
+    root = projects[0][0].root
+    baseline = _baseline_to_write(_in_project(options.write_baseline, root)) if options.write_baseline else None
     tally = _Tally()
-    # Every project's settings are read before any file is fixed.
-    pending = [(open_analysis(_overridden(settings, options), options), files) for settings, files in projects]
-    while pending:
-        analysis, files = pending.pop(0)
-        findings = list(_check(analysis, files, piped, options, tally))
-        if baseline:
-            findings = _accept(baseline, analysis, files, findings)
-        shown = SEVERITIES[: SEVERITIES.index(options.min_severity) + 1]
-        tally.findings += [Located(finding, analysis.workspace) for finding in findings if finding.severity in shown]
+    _check_projects(projects, piped, baseline, options, tally)
+    shown = SEVERITIES[: SEVERITIES.index(options.min_severity) + 1]
+    tally.findings = [located for located in tally.findings if located.finding.severity in shown]
     tally.findings.sort(key=lambda located: (located.finding.span, located.finding.code))
 
     failed = any(finding.severity != "info" for finding, _ in tally.findings)
@@ -71,6 +64,36 @@ def run(options: Namespace) -> int:
     # With `--fix -`, standard output is the fixed source.
     _print(tally, written, options.format, sys.stderr if piped is not None and options.fix else sys.stdout)
     return int(failed)
+
+
+def _check_projects(
+    projects: list[tuple[Settings, list[str]]],
+    piped: bytes | None,
+    baseline: Baseline | None,
+    options: Namespace,
+    tally: _Tally,
+) -> None:
+    def open_project(settings: Settings) -> Analysis:
+        return open_analysis(_overridden(settings, options), options)
+
+    change = None
+    if options.dependents and not options.diff:
+        from shapelsp.cli.dependents import Change
+
+        change = Change(projects, options)
+        projects = [(replace(settings, untracked=change.untracked), files) for settings, files in projects]
+    # Every project's settings are read before any file is fixed.
+    pending = [(open_project(settings), files) for settings, files in projects]
+    while pending:
+        analysis, files = pending.pop(0)
+        findings = list(_check(analysis, files, piped, options, tally))
+        if baseline:
+            findings = _accept(baseline, analysis, files, findings)
+        tally.findings += [Located(finding, analysis.workspace) for finding in findings]
+        if change:
+            tally.findings += change.caused_in(analysis, open_project)
+    if change:
+        tally.findings += change.caused_elsewhere(open_project)
 
 
 def _validate(options: Namespace) -> None:
@@ -92,13 +115,19 @@ def _validate(options: Namespace) -> None:
 
 
 def _overridden(settings: Settings, options: Namespace) -> Settings:
-    baseline = os.path.abspath(options.baseline) if options.baseline else settings.baseline
+    baseline = _in_project(options.baseline, settings.root) if options.baseline else settings.baseline
     return replace(
         settings,
         select=tuple(options.select) or settings.select,
         ignore=(*(name for name in settings.ignore if name not in options.select), *options.ignore),
         baseline=None if options.write_baseline else baseline,
     )
+
+
+def _in_project(baseline: str, root: str) -> str:
+    """Its entries are paths from its folder, so that must be written as the project's files are."""
+    folder, name = os.path.split(os.path.abspath(baseline))
+    return os.path.join(respelled(folder, root), name)
 
 
 def _check(
@@ -122,20 +151,6 @@ def _check(
     tally.baselined += report.baselined
     tally.stale += report.stale
     yield from report.findings
-    if options.dependents and not options.diff:
-        with progress_bar(sys.stderr) as progress:
-            yield from _caused(analysis, files, options.paths, progress)
-
-
-def _caused(
-    analysis: Analysis, files: list[str], arguments: list[str], progress: Callable[[int, int], None]
-) -> list[Finding]:
-    from shapelsp.cli.git import before_change
-
-    # An excluded file is not checked, but a change to it can still break those that import it.
-    named = filter(os.path.isfile, map(os.path.abspath, arguments))
-    changed = [*files, *(path for path in named if is_excluded(path, analysis.settings))]
-    return findings_caused(analysis, changed, partial(before_change, analysis.settings.root), progress)
 
 
 def _fix(analysis: Analysis, files: list[str], unsaved: dict[str, bytes], options: Namespace) -> int:
@@ -167,8 +182,11 @@ def _accept(baseline: Baseline, analysis: Analysis, files: list[str], findings: 
     for finding in findings:
         if finding.code != "internal-error":
             by_file[finding.span.path].append(finding)
+    incomplete = analysis.incomplete(list(filter(baseline.has_entries, files)))
     for path, accepted in by_file.items():
-        baseline.replace(path, analysis.workspace.text(path) or "", accepted, enabled_rules(path, analysis.settings))
+        judged = enabled_rules(path, analysis.settings)
+        judged = judged.intersection(UNCHECKED) if path in incomplete else judged
+        baseline.replace(path, analysis.workspace.text(path) or "", accepted, judged)
     return [finding for finding in findings if finding.code == "internal-error"]
 
 

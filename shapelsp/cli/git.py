@@ -1,26 +1,49 @@
-"""Files as they were before the change that is being checked."""
+"""What git knows of the change that is being checked."""
 
 import io
 import os
 import subprocess
 from collections.abc import Sequence
 
+from shapelsp.project.files import is_script
+from shapelsp.project.paths import is_within, respelled
+
 # A hook is given these for the folder that it starts in, and they would mislead in any other.
 _LOCATING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def before_change(folder: str, paths: Sequence[str]) -> dict[str, bytes]:
-    """Without those that are new, which is all of them where there is no git, no repository or no commit."""
-    paths = [path for path in paths if "\n" not in path]
-    names = (os.path.relpath(path, folder).replace(os.sep, "/") for path in paths)
+def is_hook() -> bool:
+    return bool(os.environ.get("PRE_COMMIT") or os.environ.get("GIT_INDEX_FILE"))
+
+
+def untracked(folder: str) -> list[str]:
+    """The files that git neither tracks nor ignores, and the folders of other repositories."""
+    return _paths(folder, "ls-files", "-z", "--others", "--exclude-per-directory=.gitignore")
+
+
+def before_change(folder: str, changed: Sequence[str]) -> dict[str, bytes]:
+    """The bytes that these files had, and those of the modules that have been deleted or renamed since.
+
+    Without those that are new, which is all of them where there is no git, no repository or no commit.
+    """
     base = _base(folder)
+    gone = _paths(folder, "diff", "-z", "--name-only", "--relative", "--no-renames", "--diff-filter=D", base, "--")
+    code = (path for path in gone if os.path.splitext(path)[1].lower() in ("", ".py", ".pyi", ".ipynb"))
+    # Of a link, git keeps only where it leads. Asked about a path outside the repository, it would stop.
+    targets = {path: respelled(os.path.realpath(path), folder) for path in (*changed, *code)}
+    paths = [path for path, target in targets.items() if is_within(target, folder) and "\n" not in target]
+    names = (os.path.relpath(targets[path], folder).replace(os.sep, "/") for path in paths)
     questions = b"".join(os.fsencode(f"{base}:./{name}\n") for name in names)
     answers, contents = io.BytesIO(_git(folder, "cat-file", "--batch", given=questions)), {}
     for path in paths:
         size = answers.readline().rstrip().rpartition(b" ")[2]  # `OBJECT TYPE SIZE`, or `NAME missing`
         if size.isdigit():
             contents[path] = answers.read(int(size) + 1)[:-1]
-    return contents
+    return {
+        path: data
+        for path, data in contents.items()
+        if path in changed or "." in os.path.basename(path) or is_script(data)
+    }
 
 
 def _base(folder: str) -> str:
@@ -29,6 +52,11 @@ def _base(folder: str) -> str:
     if not start or not end:
         return "HEAD"
     return _git(folder, "merge-base", "--", start, end).decode().strip() or start  # a shallow clone has no such base
+
+
+def _paths(folder: str, *arguments: str) -> list[str]:
+    names = filter(None, _git(folder, *arguments).split(b"\0"))
+    return [os.path.normpath(os.path.join(folder, os.fsdecode(name))) for name in names]
 
 
 def _git(folder: str, *arguments: str, given: bytes = b"") -> bytes:

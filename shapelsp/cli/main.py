@@ -86,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
             added.add_argument("--format", choices=formats, default="text", help="(default: text)")
             added.add_argument("--python", metavar="PATH", help="the environment, or interpreter, that the code uses")
             added.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+            added.add_argument("--jobs", type=_count, metavar="N", help="use at most this many processes")
         return added
 
     check = command("check", "report shape bugs and compile-hostile code", "text", "concise", "json", "github", "sarif")
@@ -124,6 +125,12 @@ def _names(text: str) -> list[str]:
     if names := text.replace(",", " ").split():
         return names
     raise argparse.ArgumentTypeError("expected one or more rule names")
+
+
+def _count(text: str) -> int:
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
 
 
 def _percent(text: str) -> float:

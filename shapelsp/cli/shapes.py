@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from shapelsp.cli.layout import report_unchecked
 from shapelsp.cli.places import Located, place_of
-from shapelsp.cli.projects import open_analysis
+from shapelsp.cli.projects import named_path, open_analysis
 from shapelsp.cli.terminal import displayed, harmless, palette, width
 from shapelsp.infer.outcome import ShapeNote
 from shapelsp.project.settings import SettingsError, load_settings
@@ -19,7 +19,7 @@ _WIDEST_ALIGNED = 72  # shapes line up beside lines no wider than this
 
 
 def run(options: Namespace) -> int:
-    path = os.path.abspath(options.file)
+    path = named_path(options.file)
     if not os.path.isfile(path):
         raise SettingsError(f"{options.file}: {'is a folder, not a file' if os.path.isdir(path) else 'no such file'}")
     analysis = open_analysis(replace(load_settings(path), baseline=None, exclude=()), options)

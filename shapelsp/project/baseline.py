@@ -62,17 +62,20 @@ class Baseline:
 
     def count_for_deleted_files(self, checked: Collection[str]) -> int:
         others = self._by_file.keys() - set(checked)
-        return sum(len(self._by_file[path]) for path in others if not os.path.exists(path))
+        return sum(len(self._by_file[path]) for path in others if _is_deleted(path))
 
-    def replace(self, path: str, text: str, findings: Iterable[Located], codes: Collection[str]) -> None:
-        """Makes these findings the entries that a file has for these rules."""
+    def has_entries(self, path: str) -> bool:
+        return bool(self._by_file.get(path))
+
+    def replace(self, path: str, text: str, findings: Sequence[Located], codes: Collection[str]) -> None:
+        """Accepts these findings. The file's other entries go if they are for these rules, and else they stay."""
         lines = text.split("\n")
-        kept = [entry for entry in self._by_file.get(path, ()) if entry.code not in codes]
-        self._by_file[path] = kept + [self._entry(finding, lines) for finding in findings]
+        self._by_file[path] = [entry for entry in self._by_file.get(path, ()) if entry.code not in codes]
+        self._by_file[path] += [self._entry(finding, lines) for finding in self.subtract(path, text, findings)[0]]
 
     def write(self) -> int:
         """One entry a line, sorted, without those of deleted files; returns their number. Raises `SettingsError`."""
-        entries = sorted(entry for path, entries in self._by_file.items() if os.path.exists(path) for entry in entries)
+        entries = sorted(entry for path, entries in self._by_file.items() if not _is_deleted(path) for entry in entries)
         rows = ",".join(f"\n    {json.dumps(entry._asdict(), ensure_ascii=False)}" for entry in entries)
         document = f'{{\n  "version": {_VERSION},\n  "findings": [{rows}\n  ]\n}}\n'
         try:
@@ -104,6 +107,15 @@ def read_baseline(path: str) -> Baseline:
     except (ValueError, RecursionError) as error:
         advice = "mend it, or delete it and write it again with --write-baseline"
         raise SettingsError(f"{path}: the baseline is damaged: {error}; {advice}") from None
+
+
+def _is_deleted(path: str) -> bool:
+    """Not so a broken link, or a file in a folder that cannot be read."""
+    try:
+        os.lstat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError | ValueError)
+    return False
 
 
 def _entries(document: Any) -> list[Accepted]:

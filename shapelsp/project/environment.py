@@ -11,19 +11,34 @@ import site
 import sys
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
-from shapelsp.project.paths import SITE_FOLDERS, ancestors, list_folder, read_leniently
-from shapelsp.project.settings import Settings, SettingsError, distribution_key, parse_version
+from shapelsp.project.interpreters import prefix_of, site_packages, site_packages_of_interpreter, virtual_config
+from shapelsp.project.managers import own_site_packages
+from shapelsp.project.manifests import Manifest, distribution_key
+from shapelsp.project.paths import SITE_FOLDERS, is_shared, list_folder, read_leniently, respelled
+from shapelsp.project.repositories import is_repository, up_to_repository
+from shapelsp.project.settings import Settings, SettingsError, parse_version
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.parse import parse
 
 _METADATA = re.compile(r"([^-]+)-(\d[^-]*?)(?:-.*)?\.(?:dist|egg)-info")
 _EDITABLE_FINDER = re.compile(r"import (__editable___\w+_finder|_editable_impl_\w+)")
+_UV_OVERLAY = "_uv_ephemeral_overlay.pth"
 
 
 class Environment:
-    def __init__(self, site_packages: list[str]) -> None:
-        self.site_packages = list(dict.fromkeys(map(os.path.abspath, site_packages)))
+    """Paths that lead into the project at `root` are written as the project writes them, whatever links lie between."""
+
+    def __init__(self, folders: list[str], root: str) -> None:
+        self._given, self._root = folders, root
+        self._path_lines: dict[str, list[str]] = {}
+        for folder in folders:
+            self._add_site(folder)
+        self.site_packages = list(self._path_lines)
+
+    def reread(self) -> "Environment":
+        return Environment(self._given, self._root)
 
     @cached_property
     def import_roots(self) -> list[str]:
@@ -32,7 +47,7 @@ class Environment:
         for folder, lines in self._path_lines.items():
             roots.append(folder)
             added = (line for line in lines if not line.startswith(("#", "import ", "import\t")))
-            roots += filter(os.path.isdir, (os.path.normpath(os.path.join(folder, line)) for line in added))
+            roots += filter(os.path.isdir, (self._path(folder, line) for line in added))
         return list(dict.fromkeys(roots))
 
     @cached_property
@@ -42,7 +57,7 @@ class Environment:
         for folder, lines in self._path_lines.items():
             for finder in filter(None, map(_EDITABLE_FINDER.match, lines)):
                 for name, path in _finder_mapping(read_leniently(os.path.join(folder, finder[1] + ".py"))):
-                    modules.setdefault(name, os.path.normpath(path.removesuffix("__init__.py").removesuffix(".py")))
+                    modules.setdefault(name, self._path(folder, path.removesuffix("__init__.py").removesuffix(".py")))
         return modules
 
     def version(self, library: str) -> tuple[int, ...] | None:
@@ -56,45 +71,59 @@ class Environment:
                 versions.setdefault(distribution_key(match[1]), parse_version(match[2]))
         return versions
 
-    @cached_property
-    def _path_lines(self) -> dict[str, list[str]]:
-        return {
-            folder: [
-                line.rstrip()
-                for name in list_folder(folder)
-                if name.endswith(".pth")
-                for line in read_leniently(os.path.join(folder, name)).splitlines()
-                if line.strip()
-            ]
-            for folder in self.site_packages
-        }
+    def _add_site(self, folder: str, within: tuple[str, ...] = ()) -> None:
+        """As `site.addsitedir`, which a `.pth` file may call in turn."""
+        folder = self._path(os.curdir, folder)
+        if folder in self._path_lines or folder in within:
+            return
+        names = [name for name in list_folder(folder) if name.endswith(".pth") and not name.startswith(".")]
+        texts = (read_leniently(os.path.join(folder, name)) for name in names)
+        lines = [line.rstrip() for text in texts for line in text.splitlines() if line.strip()]
+        # `uv run --with` makes an empty one under a new name each time, which would never meet its cached results.
+        if _UV_OVERLAY not in names:
+            self._path_lines[folder] = lines
+        for line in lines:
+            for added in filter(os.path.isdir, _added_sites(line)):
+                self._add_site(added, (*within, folder))
+
+    def _path(self, folder: str, name: str) -> str:
+        return respelled(os.path.abspath(os.path.join(folder, name.replace("\0", ""))), self._root)
 
 
 def find_environment(settings: Settings) -> Environment:
     """Raises `SettingsError` if `settings.python` names no environment."""
     if settings.python is not None:
-        return Environment(_named(settings.python))
-    for prefix in _likely_prefixes(settings.root):
-        if prefix and (folders := _site_packages(prefix)):
-            return Environment(folders)
-    return Environment(_running())
+        return Environment(_named(settings.python), settings.root)
+    before, after = _active_prefixes()
+    found = chain(
+        map(site_packages, filter(None, before)),
+        map(own_site_packages, _sharing_folders(settings.root)),
+        map(site_packages, filter(None, after)),
+    )
+    return Environment(next((folders for folders in found if folders), None) or _running(), settings.root)
 
 
-def _likely_prefixes(root: str) -> list[str | None]:
-    own: list[str | None] = []
-    for folder in ancestors(root):  # the members of a workspace share one environment
-        own.append(os.path.join(folder, ".venv"))
-        if os.path.exists(os.path.join(folder, ".git")):
-            break
-    else:
-        del own[1:]
-    own.append(os.path.join(root, "venv"))
+def _active_prefixes() -> tuple[list[str | None], list[str | None]]:
+    """Those that come before the project's own environment, and those that come after it."""
     virtual, conda = os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX")
-    if os.environ.get("PRE_COMMIT"):  # which activates an environment that holds only the hook
-        return [*own, virtual, conda]
-    if os.environ.get("CONDA_DEFAULT_ENV") == "base":  # which is active without being asked for
-        return [virtual, *own, conda]
-    return [virtual, conda, *own]
+    is_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"  # which is active without being asked for
+    if not os.environ.get("PRE_COMMIT"):
+        return ([virtual], [conda]) if is_base else ([virtual, conda], [])
+    if not os.path.basename(virtual or "").startswith("py_env-"):
+        return [], [virtual, conda] if is_base else [conda, virtual]
+    # pre-commit has activated an environment that holds only the hook. The user's is still on the PATH.
+    prefixes = (prefix_of(os.path.normpath(folder)) for folder in os.get_exec_path())
+    return [], [*(each for each in prefixes if each != virtual and (each == conda or virtual_config(each))), conda]
+
+
+def _sharing_folders(root: str) -> Iterator[str]:
+    """The root, then the folders above whose environment it shares: those of its repository, or its workspace."""
+    yield root
+    above = [folder for folder in up_to_repository(root)[1:] if not is_shared(folder)]
+    if above and is_repository(above[-1]):
+        yield from above
+    else:
+        yield from (folder for folder in above if root in Manifest(folder).workspace_members())
 
 
 def _named(python: str) -> list[str]:
@@ -102,10 +131,9 @@ def _named(python: str) -> list[str]:
     if not os.path.exists(path):
         raise SettingsError(f"the Python environment `{python}` does not exist")
     if os.path.isdir(path):
-        folders = [path] if os.path.basename(path) in SITE_FOLDERS else _site_packages(path)
+        folders = [path] if os.path.basename(path) in SITE_FOLDERS else site_packages(path)
     else:
-        # A virtual environment's interpreter is a link to its base, so links are followed only as a last resort.
-        folders = _of_interpreter(path) or _of_interpreter(os.path.realpath(path))
+        folders = site_packages_of_interpreter(path)
     if not folders:
         raise SettingsError(
             f"found no site-packages for `{python}`; name an environment's folder or its interpreter, not a shim"
@@ -113,38 +141,27 @@ def _named(python: str) -> list[str]:
     return folders
 
 
-def _of_interpreter(path: str) -> list[str]:
-    folder = os.path.dirname(path)
-    prefix = os.path.dirname(folder) if os.path.basename(folder) in ("bin", "Scripts") else folder
-    version = re.search(r"\d+\.\d+", os.path.basename(os.path.realpath(path)))
-    return _site_packages(prefix, version[0] if version else "")
-
-
-def _site_packages(prefix: str, version: str = "") -> list[str]:
-    lines = read_leniently(os.path.join(prefix, "pyvenv.cfg")).splitlines()
-    config = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
-    version = ".".join((config.get("version") or config.get("version_info") or version).split(".")[:2])
-    folders = _library_folders(prefix, version)
-    if folders and config.get("include-system-site-packages", "").lower() == "true" and (home := config.get("home")):
-        folders += _library_folders(os.path.dirname(home) if os.path.basename(home) == "bin" else home, version)
-    return folders
-
-
-def _library_folders(prefix: str, version: str) -> list[str]:
-    folders = [os.path.join(prefix, "Lib", "site-packages")]  # Windows
-    for library in (os.path.join(prefix, name) for name in ("local/lib", "lib", "lib64")):
-        names = [name for name in list_folder(library) if re.fullmatch(r"(python|pypy)\d\.\d+t?", name)]
-        # Conda links `python3.1` to `python3.11`; an upgrade can leave an older folder behind.
-        names.sort(key=lambda name: (name.rstrip("t").endswith(version), len(name), name))
-        folders += [os.path.join(library, name, kind) for name in names[-1:] for kind in SITE_FOLDERS]
-    folders.append(os.path.join(prefix, "lib", "python3", "dist-packages"))  # Debian
-    return [folder for folder in folders if os.path.isdir(folder)]
-
-
 def _running() -> list[str]:
     user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
     layered = [folder for folder in sys.path if os.path.basename(folder) in SITE_FOLDERS]
     return [folder for folder in (*layered, *user, *site.getsitepackages()) if os.path.isdir(folder)]
+
+
+def _added_sites(line: str) -> Iterator[str]:
+    """The folders that a line of a `.pth` file gives to `site.addsitedir`, where they are written out."""
+    if not line.startswith(("import ", "import\t")) or "addsitedir" not in line:
+        return
+    try:
+        tree = parse(line)
+    except (SourceError, ValueError):
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(func=ast.Attribute(attr="addsitedir") | ast.Name(id="addsitedir"), args=[folder, *_]):
+                while isinstance(folder, ast.Call) and len(folder.args) == 1:  # `os.fsdecode`, `os.path.expanduser`
+                    folder = folder.args[0]
+                if isinstance(folder, ast.Constant) and isinstance(folder.value, str | bytes):
+                    yield os.path.expanduser(os.fsdecode(folder.value))
 
 
 def _finder_mapping(text: str) -> Iterator[tuple[str, str]]:

@@ -2,17 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_within, read_leniently
+from shapelsp.project.manifests import MANIFESTS, has_manifest
+from shapelsp.project.paths import INIT_FILES, SITE_FOLDERS, ancestors, is_shared, is_within, read_leniently
+from shapelsp.project.repositories import exclude_file
 from shapelsp.project.settings import Settings
 
 SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "__pypackages__", *SITE_FOLDERS}
 _ENVIRONMENT_MARKERS = {"pyvenv.cfg", "conda-meta"}
+_SHEBANG = re.compile(rb"#!.*\b(?:python(?!2)|pypy3|uv run)")
 
 
 class _Patterns(NamedTuple):
@@ -42,10 +45,19 @@ def discover(paths: Iterable[str], settings: Settings) -> list[str]:
         if is_excluded(path, settings):
             continue
         if os.path.isdir(path):
-            found.update(_walk(path, settings))
+            found.update(_walk(path, settings, _is_source))
         else:
             found.add(path)
     return sorted(found)
+
+
+def manifest_folders(settings: Settings) -> list[str]:
+    """The folders below the root that have a manifest of their own, sorted. `exclude` does not hide them."""
+    root = settings.root
+    if is_shared(root):
+        return []
+    found = _walk(root, Settings(root), lambda file: file.name in MANIFESTS, enters_packages=False)
+    return sorted(filter(has_manifest, set(map(os.path.dirname, found)) - {root, os.path.dirname(root)}))
 
 
 def is_excluded(path: str, settings: Settings) -> bool:
@@ -67,7 +79,25 @@ def matches(path: str, patterns: tuple[str, ...], root: str) -> bool:
     return any(compiled.verdict(step, step != path or os.path.isdir(path)) for step in steps)
 
 
-def _walk(top: str, settings: Settings) -> Iterator[str]:
+def is_script(data: bytes) -> bool:
+    """Whether a file that starts so is run by Python."""
+    return bool(_SHEBANG.match(data))
+
+
+def _is_source(file: os.DirEntry[str]) -> bool:
+    """As pre-commit has it, an executable with no suffix is known by its first line."""
+    if "." in file.name:
+        return file.name.lower().endswith(SUFFIXES)
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_mode & 0o100:
+            with open(file, "rb") as stream:
+                return is_script(stream.readline(200))
+    return False
+
+
+def _walk(
+    top: str, settings: Settings, is_wanted: Callable[[os.DirEntry[str]], bool], enters_packages: bool = True
+) -> Iterator[str]:
     seen: set[str] = set()  # real paths
     excluded = _setting(settings.exclude, settings.root)
     pending = [(top, os.path.realpath(top), _inherited_ignores(top))]
@@ -85,15 +115,17 @@ def _walk(top: str, settings: Settings) -> Iterator[str]:
             continue
         if path != top and not _ENVIRONMENT_MARKERS.isdisjoint(children):
             continue
+        if not enters_packages and path != top and not children.keys().isdisjoint(INIT_FILES):
+            children = {name: children[name] for name in MANIFESTS if name in children}
         if ".git" in children:
-            ignores = _ignore_file(path, os.path.join(".git", "info", "exclude"))
+            ignores = _ignore_file(path, exclude_file(path))
         if ".gitignore" in children:
             own = _ignore_file(path, ".gitignore")
             ignores = ignores if path == top and _ignores_everything(own) else [*own, *ignores]
         for name, child in sorted(children.items()):
             is_link = child.is_symlink()
             is_folder = os.path.isdir(child.path) if is_link else child.is_dir()
-            wanted = name not in _SKIPPED_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
+            wanted = name not in _SKIPPED_FOLDERS if is_folder else is_wanted(child)
             if not wanted or name.startswith(".") or _is_ignored(child.path, is_folder, ignores):
                 continue
             if is_within(path, settings.root) and excluded.verdict(child.path, is_folder):
@@ -118,7 +150,7 @@ def _inherited_ignores(top: str) -> list[_Patterns]:
             break
     else:
         return []
-    ignores = _ignore_file(folders[-1], os.path.join(".git", "info", "exclude"))
+    ignores = _ignore_file(folders[-1], exclude_file(folders[-1]))
     for folder, child in zip(folders[:0:-1], folders[-2::-1]):
         ignores = [*_ignore_file(folder, ".gitignore"), *ignores]
         if _is_ignored(child, True, ignores):

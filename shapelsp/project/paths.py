@@ -52,5 +52,21 @@ def read_leniently(path: str) -> str:
     """The text of another tool's file, such as a `.gitignore`; empty if it cannot be read."""
     try:
         return read_bytes(path, 2**24).decode("utf-8-sig", "surrogateescape")
-    except SourceError:
+    except (SourceError, ValueError):  # the path itself may come from such a file, and hold a null byte
         return ""
+
+
+def respelled(path: str, root: str) -> str:
+    """A path that leads into `root` by other links than `root` does, written as a path below `root`."""
+    if is_within(path, root):
+        return path
+    real, real_root = os.path.realpath(path), os.path.realpath(root)
+    return (
+        os.path.normpath(os.path.join(root, os.path.relpath(real, real_root))) if is_within(real, real_root) else path
+    )
+
+
+def is_shared(folder: str) -> bool:
+    """Whether it holds unrelated things, as the home folder does, even if it is a repository of dotfiles."""
+    shared = (os.path.expanduser("~"), os.path.dirname(folder), "/tmp", *map(os.environ.get, ("TMPDIR", "TEMP")))
+    return any(each and os.path.normpath(each) == folder for each in shared)

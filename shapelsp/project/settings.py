@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_package, read_bytes, read_leniently
+from shapelsp.project.manifests import distribution_key
+from shapelsp.project.paths import read_bytes
+from shapelsp.project.roots import find_root, loose_root
 from shapelsp.syntax.decoding import decode_utf8
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.limits import MAX_SOURCE_BYTES
 
 SEVERITIES = ("error", "warning", "info")
-_ROOT_MARKERS = (".git", ".hg", "setup.py", "setup.cfg")
 
 
 class SettingsError(Exception):
@@ -37,35 +38,28 @@ class Settings:
     baseline: str | None = None
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
     jaxtyping_disabled: bool = False
+    # The rest is set by front ends.
+    tool_paths: tuple[str, ...] = ()  # more folders that the host, such as mypy, imports from
+    untracked: frozenset[str] = frozenset()  # files and folders that can be imported, but are not the project's
+    absent: frozenset[str] = frozenset()  # files that are taken not to exist
 
 
 def load_settings(start: str) -> Settings:
     """The settings of the project that holds a file or folder. Raises `SettingsError`."""
     start = os.path.abspath(start)
-    folders: list[str] = []
-    for folder in ancestors(start if os.path.isdir(start) else os.path.dirname(start)):
-        # An installed package is no part of the project whose environment it is in.
-        if folders and os.path.basename(folder) in SITE_FOLDERS:
-            return Settings(folders[-1])
-        if os.path.isfile(os.path.join(folder, "pyproject.toml")):
-            root = _configured_root(folder)
-            path = os.path.join(root, "pyproject.toml")
-            try:
-                return _from_table(_table(_read_tools(path).get("shapelsp", {}), "tool.shapelsp"), root)
-            except SettingsError as error:
-                raise SettingsError(f"{path}: {error}") from None
-        folders.append(folder)
-    return Settings(_root_without_pyproject(folders))
+    folder = start if os.path.isdir(start) else os.path.dirname(start)
+    return settings_at(find_root(folder) or loose_root(folder))
 
 
-def has_settings(folder: str) -> bool:
-    """Whether its `pyproject.toml` has a `[tool.shapelsp]`, or seems to and is damaged."""
-    path = os.path.join(folder, "pyproject.toml")
-    text = read_leniently(path)
+def settings_at(root: str) -> Settings:
+    """Raises `SettingsError`."""
+    path = os.path.join(root, "pyproject.toml")
+    if not os.path.isfile(path):
+        return Settings(root)
     try:
-        return "shapelsp" in text and "shapelsp" in _read_tools(path)
-    except SettingsError:
-        return "tool.shapelsp" in text
+        return _from_table(_table(_read_tools(path).get("shapelsp", {}), "tool.shapelsp"), root)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
@@ -87,33 +81,6 @@ def parse_version(text: str) -> tuple[int, ...] | None:
     """The release numbers: (2, 5, 0) for `2.5.0rc1+cpu`."""
     match = re.match(r"v?(?:\d+!)?(\d{1,18}(?:\.\d{1,18})*)", text.strip())
     return tuple(map(int, match[1].split("."))) if match else None
-
-
-def distribution_key(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
-
-
-def _configured_root(nearest: str) -> str:
-    """A package with no settings of its own takes those of the repository around it."""
-    for folder in ancestors(nearest):
-        if has_settings(folder):
-            return folder
-        if os.path.basename(folder) in SITE_FOLDERS or os.path.exists(os.path.join(folder, ".git")):
-            break
-    return nearest
-
-
-def _root_without_pyproject(folders: list[str]) -> str:
-    home = os.path.expanduser("~")  # which may be a repository of dotfiles
-    for folder in folders:
-        if folder != home and any(os.path.exists(os.path.join(folder, marker)) for marker in _ROOT_MARKERS):
-            return folder
-    root = folders[0]
-    for folder in folders:
-        if not is_package(folder):
-            break
-        root = folder
-    return root
 
 
 def _read_tools(path: str) -> dict[str, Any]:

@@ -11,8 +11,10 @@ from itertools import chain, islice
 from shapelsp.project import garbage
 from shapelsp.project.environment import find_environment
 from shapelsp.project.imports import Resolver
+from shapelsp.project.manifests import distribution_key
+from shapelsp.project.members import Members
 from shapelsp.project.paths import is_within, list_folder, read_bytes
-from shapelsp.project.settings import Settings, distribution_key
+from shapelsp.project.settings import Settings
 from shapelsp.syntax.decoding import decode_source, decode_utf8, normalise
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.fingerprints import digest
@@ -71,6 +73,7 @@ class Workspace:
         self._files: dict[str, _File] = {}
         self._overlays: dict[str, _File] = {}
         self._mentions: dict[tuple[str, str], bool] = {}
+        self.members = Members(settings)
         self._resolver = self._new_resolver()
 
     def source(self, path: str) -> Source | None:
@@ -130,11 +133,13 @@ class Workspace:
         return self.is_first_party(path) or self.package_mentions(path, "jaxtyping")
 
     def package_mentions(self, path: str, word: str) -> bool:
-        """Whether the top-level package that holds this file mentions the word."""
-        key = (self._resolver.top_level(path), word)
-        if key not in self._mentions:
-            self._mentions[key] = _mentions(*key)
-        return self._mentions[key]
+        """Whether the top-level package that holds this file, or its stub package, mentions the word."""
+        for top_level in self._resolver.top_levels(path):
+            if (top_level, word) not in self._mentions:
+                self._mentions[top_level, word] = _mentions(top_level, word)
+            if self._mentions[top_level, word]:
+                return True
+        return False
 
     def version(self, library: str) -> tuple[int, ...] | None:
         return self.settings.versions.get(distribution_key(library)) or self.environment.version(library)
@@ -155,11 +160,12 @@ class Workspace:
         self._files = {known: file for known, file in self._files.items() if not is_within(known, path)}
         self._mentions = {key: found for key, found in self._mentions.items() if not is_within(path, key[0])}
         if any(is_within(path, folder) for folder in self.environment.site_packages):
-            self.environment = type(self.environment)(self.environment.site_packages)
+            self.environment = self.environment.reread()
+        self.members = Members(self.settings)
         self._resolver = self._new_resolver()
 
     def _new_resolver(self) -> Resolver:
-        return Resolver(self.settings, self.environment, self._overlays, self.text)
+        return Resolver(self.settings, self.environment, self.members, self._overlays, self.text)
 
     def _overlay(self, path: str, file: _File | None) -> None:
         old = self._overlays.get(path)

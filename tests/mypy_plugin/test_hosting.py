@@ -99,7 +99,7 @@ def test_a_mypy_that_breaks_the_plugin_fails_the_run(plugin, options, mypy, proj
 
 
 def test_the_head_start_fills_the_cache_and_imports_none_of_the_project(project, runs, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(head_start, "available_cores", lambda: 2)
+    monkeypatch.setattr(head_start, "default_jobs", lambda: 2)
     project.write("json.py", "open('ran', 'w')\n")
     paths = [project.write(f"m{number}.py", BAD_AXIS) for number in range(8)]
     target = Target([], None)

@@ -1,0 +1,75 @@
+"""Which files the imports of a file can lead to. It reads text, so it also serves for a file that does not parse."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from shapelsp.project.paths import read_leniently
+from shapelsp.project.workspace import Workspace
+
+_IMPORT = re.compile(r"\bfrom[ \t]+(\.*)([\w.]*)[ \t]+import\b[ \t]*(\([^)]*|[\w, \t]*)|\bimport[ \t]+([\w., \t]+)")
+_NAME = re.compile(r"[\w.]+")
+
+
+class Reach:
+    """It errs on the side of yes: an import in a comment counts. Make a new one when files appear or vanish."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._imports: dict[str, set[str]] = {}
+
+    def forget_text(self, path: str) -> None:
+        self._imports.pop(path, None)
+
+    def from_files(self, paths: Iterable[str]) -> set[str]:
+        """These, and the project's files that they import, however indirectly."""
+        return _closure(paths, self._imported)
+
+    def in_members_that_reach(self, files: Sequence[str], targets: Collection[str]) -> list[str]:
+        """Of `files`, those in the same members of the project as the targets, and those that import their way there.
+
+        So the unrelated packages of a large repository cost each other little.
+        """
+        homes = set(map(self._member, targets))
+        met = _closure(files, lambda file: () if self._member(file) in homes else self._imported(file))
+        at_home = {file for file in met if self._member(file) in homes}
+        importers: defaultdict[str, list[str]] = defaultdict(list)
+        for file in met - at_home:
+            for imported in self._imported(file):
+                importers[imported].append(file)
+        reaching = _closure(at_home, importers.__getitem__)
+        return [file for file in files if file in reaching]
+
+    def _member(self, path: str) -> str:
+        return self._workspace.members.owner(os.path.dirname(path)).folder
+
+    def _imported(self, path: str) -> set[str]:
+        if path not in self._imports:
+            found = filter(None, (self._workspace.resolve(name, path) for name in set(self._names(path))))
+            own = filter(self._workspace.is_first_party, found)
+            self._imports[path] = {file for file in own if file.endswith((".py", ".pyi"))}
+        return self._imports[path]
+
+    def _names(self, path: str) -> Iterator[str]:
+        """Each module that is named, and each package around it."""
+        text = self._workspace.text(path)
+        if text is None:  # UTF-16, say, or a damaged notebook
+            text = read_leniently(path).replace("\0", "")
+        package = self._workspace.module_name(path).split(".")
+        package += ["__init__"] * os.path.basename(path).startswith("__init__.")
+        for dots, module, members, plain in _IMPORT.findall(text.replace("\\\n", " ")):
+            base = [*(package[: -len(dots)] if dots else ()), *module.split(".")]
+            for name in _NAME.findall(plain or members) or [""]:
+                parts = list(filter(None, [*base, *name.split(".")]))
+                yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+
+
+def _closure(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:
+    reached = set(starts)
+    pending = list(reached)
+    while pending:
+        new = set(following(pending.pop())) - reached
+        reached |= new
+        pending += new
+    return reached
