@@ -56,7 +56,9 @@ def test_try_repo_fails_and_then_passes(project, tmp_path):  # noqa: F811
     for number in range(10):  # so many would be shared among processes, unless the hook forbids it
         project.write(f"generated/m{number}.py", BAD_AXIS)
     git("add", ".")
+    project.write("untracked.py", CALLER)
     code, checked, fixed = try_repo()
+    os.remove("untracked.py")
     assert code == 1
     assert places(fixed) == ["caller.py:4", "study.ipynb:cell 2:4", "user.py:5", "versioned.py:4"], fixed
     assert places(checked) == sorted([*places(fixed), "commented.py:4"]), checked

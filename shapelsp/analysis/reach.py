@@ -5,10 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from shapelsp.project.paths import read_leniently
+from shapelsp.project.paths import INIT_FILES, read_leniently
 from shapelsp.project.workspace import Workspace
 
-_IMPORT = re.compile(r"\bfrom[ \t]+(\.*)([\w.]*)[ \t]+import\b[ \t]*(\([^)]*|[\w, \t]*)|\bimport[ \t]+([\w., \t]+)")
+_IMPORT = re.compile(r"from[ \t]+(\.*)([\w.]*)[ \t]+import\b[ \t]*(\([^)]*|[\w, \t]*)|import[ \t]+([\w., \t]+)")
 _NAME = re.compile(r"[\w.]+")
 
 
@@ -46,23 +46,32 @@ class Reach:
 
     def _imported(self, path: str) -> set[str]:
         if path not in self._imports:
-            found = filter(None, (self._workspace.resolve(name, path) for name in set(self._names(path))))
-            own = filter(self._workspace.is_first_party, found)
-            self._imports[path] = {file for file in own if file.endswith((".py", ".pyi"))}
+            self._imports[path] = {file for name in set(self._names(path)) for file in self._along(name, path)}
         return self._imports[path]
 
-    def _names(self, path: str) -> Iterator[str]:
-        """Each module that is named, and each package around it."""
+    def _along(self, name: tuple[str, ...], importer: str) -> Iterator[str]:
+        """The project's files of a module and of the packages around it."""
+        for length in range(1, len(name) + 1):
+            found = self._workspace.resolve(".".join(name[:length]), importer)
+            if found is None:
+                return
+            if found.endswith((".py", ".pyi")):
+                if not self._workspace.is_first_party(found):
+                    return
+                yield found
+                if os.path.basename(found) not in INIT_FILES:
+                    return
+
+    def _names(self, path: str) -> Iterator[tuple[str, ...]]:
         text = self._workspace.text(path)
         if text is None:  # UTF-16, say, or a damaged notebook
             text = read_leniently(path).replace("\0", "")
         package = self._workspace.module_name(path).split(".")
-        package += ["__init__"] * os.path.basename(path).startswith("__init__.")
+        package += ["__init__"] * (os.path.basename(path) in INIT_FILES)
         for dots, module, members, plain in _IMPORT.findall(text.replace("\\\n", " ")):
             base = [*(package[: -len(dots)] if dots else ()), *module.split(".")]
             for name in _NAME.findall(plain or members) or [""]:
-                parts = list(filter(None, [*base, *name.split(".")]))
-                yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+                yield tuple(filter(None, [*base, *name.split(".")]))
 
 
 def _closure(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> set[str]:

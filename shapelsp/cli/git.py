@@ -42,7 +42,7 @@ def before_change(folder: str, changed: Sequence[str]) -> dict[str, bytes]:
     return {
         path: data
         for path, data in contents.items()
-        if path in changed or "." in os.path.basename(path) or is_script(data)
+        if "." in os.path.basename(path) or is_script(data) or path in changed
     }
 
 

@@ -100,7 +100,8 @@ def find_environment(settings: Settings) -> Environment:
         map(own_site_packages, _sharing_folders(settings.root)),
         map(site_packages, filter(None, after)),
     )
-    return Environment(next((folders for folders in found if folders), None) or _running(), settings.root)
+    folders: list[str] = next(filter(None, found), [])
+    return Environment(folders or _running(), settings.root)
 
 
 def _active_prefixes() -> tuple[list[str | None], list[str | None]]:

@@ -4,11 +4,17 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from typing import NamedTuple
 
+from shapelsp.project.ignores import (
+    Patterns,
+    ignore_file,
+    ignores_everything,
+    inherited_ignores,
+    is_ignored,
+    setting_patterns,
+)
 from shapelsp.project.manifests import MANIFESTS, has_manifest
-from shapelsp.project.paths import INIT_FILES, SITE_FOLDERS, ancestors, is_shared, is_within, read_leniently
+from shapelsp.project.paths import INIT_FILES, SITE_FOLDERS, ancestors, is_shared, is_within
 from shapelsp.project.repositories import exclude_file
 from shapelsp.project.settings import Settings
 
@@ -16,22 +22,6 @@ SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "__pypackages__", *SITE_FOLDERS}
 _ENVIRONMENT_MARKERS = {"pyvenv.cfg", "conda-meta"}
 _SHEBANG = re.compile(rb"#!.*\b(?:python(?!2)|pypy3|uv run)")
-
-
-class _Patterns(NamedTuple):
-    """The lines of one `.gitignore`, or of a setting written like one."""
-
-    folder: str
-    # The last line first, each after some text that a match must contain, so that most are never compiled.
-    rules: tuple[tuple[str, str], ...]
-
-    def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """For the path itself, whatever holds for the folders above it."""
-        relative = path[len(self.folder) :].lstrip(os.sep).replace(os.sep, "/") + "/" * is_folder
-        for literal, line in self.rules:
-            if literal in relative and (regex := _regex(line)) and regex.search(relative):
-                return not line.startswith("!")
-        return None
 
 
 def discover(paths: Iterable[str], settings: Settings) -> list[str]:
@@ -74,7 +64,7 @@ def matches(path: str, patterns: tuple[str, ...], root: str) -> bool:
     """Whether a `.gitignore` in `root` with these lines would ignore the path or a folder above it."""
     if not patterns or not is_within(path, root):
         return False
-    compiled = _setting(patterns, root)
+    compiled = setting_patterns(patterns, root)
     steps = (step for step in ancestors(path) if len(step) > len(root))
     return any(compiled.verdict(step, step != path or os.path.isdir(path)) for step in steps)
 
@@ -99,9 +89,9 @@ def _walk(
     top: str, settings: Settings, is_wanted: Callable[[os.DirEntry[str]], bool], enters_packages: bool = True
 ) -> Iterator[str]:
     seen: set[str] = set()  # real paths
-    excluded = _setting(settings.exclude, settings.root)
-    pending = [(top, os.path.realpath(top), _inherited_ignores(top))]
-    links: list[tuple[str, str, list[_Patterns]]] = []  # followed last, so that a file is known by its own name
+    excluded = setting_patterns(settings.exclude, settings.root)
+    pending = [(top, os.path.realpath(top), inherited_ignores(top) or [])]
+    links: list[tuple[str, str, list[Patterns]]] = []  # followed last, so that a file is known by its own name
     while pending or links:
         path, real, ignores = (pending or links).pop()
         if real in seen:
@@ -118,15 +108,15 @@ def _walk(
         if not enters_packages and path != top and not children.keys().isdisjoint(INIT_FILES):
             children = {name: children[name] for name in MANIFESTS if name in children}
         if ".git" in children:
-            ignores = _ignore_file(path, exclude_file(path))
+            ignores = ignore_file(path, exclude_file(path))
         if ".gitignore" in children:
-            own = _ignore_file(path, ".gitignore")
-            ignores = ignores if path == top and _ignores_everything(own) else [*own, *ignores]
+            own = ignore_file(path, ".gitignore")
+            ignores = ignores if path == top and ignores_everything(own) else [*own, *ignores]
         for name, child in sorted(children.items()):
             is_link = child.is_symlink()
             is_folder = os.path.isdir(child.path) if is_link else child.is_dir()
             wanted = name not in _SKIPPED_FOLDERS if is_folder else is_wanted(child)
-            if not wanted or name.startswith(".") or _is_ignored(child.path, is_folder, ignores):
+            if not wanted or name.startswith(".") or is_ignored(child.path, is_folder, ignores):
                 continue
             if is_within(path, settings.root) and excluded.verdict(child.path, is_folder):
                 continue
@@ -139,64 +129,3 @@ def _walk(
             elif os.path.join(real, name) not in seen:
                 seen.add(os.path.join(real, name))
                 yield child.path
-
-
-def _inherited_ignores(top: str) -> list[_Patterns]:
-    """From the folders above, nearest first, up to the repository's root; none if they ignore `top` itself."""
-    folders = []
-    for folder in ancestors(top):
-        folders.append(folder)
-        if os.path.exists(os.path.join(folder, ".git")):
-            break
-    else:
-        return []
-    ignores = _ignore_file(folders[-1], exclude_file(folders[-1]))
-    for folder, child in zip(folders[:0:-1], folders[-2::-1]):
-        ignores = [*_ignore_file(folder, ".gitignore"), *ignores]
-        if _is_ignored(child, True, ignores):
-            return []
-    return ignores
-
-
-def _ignores_everything(ignores: list[_Patterns]) -> bool:
-    """As the `*` that tools write into a folder of their own does."""
-    return any([line for _, line in patterns.rules if line != "!.gitignore"] == ["*"] for patterns in ignores)
-
-
-def _is_ignored(path: str, is_folder: bool, ignores: list[_Patterns]) -> bool:
-    for patterns in ignores:
-        if (verdict := patterns.verdict(path, is_folder)) is not None:
-            return verdict
-    return False
-
-
-def _ignore_file(folder: str, name: str) -> list[_Patterns]:
-    text = read_leniently(os.path.join(folder, name))
-    lines = tuple(line for line in text.splitlines() if line.strip() and not line.startswith("#"))
-    return [_compile(folder, lines)] if lines else []
-
-
-def _setting(patterns: tuple[str, ...], root: str) -> _Patterns:
-    return _compile(root, tuple(re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns))
-
-
-@lru_cache(maxsize=256)
-def _compile(folder: str, lines: tuple[str, ...]) -> _Patterns:
-    def literal(line: str) -> str:
-        fixed = re.sub(r"\[.*\]|\\.?", "*", line.removeprefix("!"))
-        return str(max(re.findall(r"[^*?/\s]*", fixed), key=len))
-
-    return _Patterns(folder, tuple((literal(line), line) for line in reversed(lines)))
-
-
-@lru_cache(maxsize=4096)
-def _regex(line: str) -> re.Pattern[str] | None:
-    """Matches the paths that the line names. pathspec's own also matches all that lies below them."""
-    from pathspec import GitIgnoreSpec
-
-    line = re.sub(r"/\*\*(/?)$", r"/**/*\1", line)  # what is inside a folder, and not the folder
-    with suppress(ValueError, re.error):  # git skips a malformed line too
-        for pattern in GitIgnoreSpec.from_lines([line]).patterns:
-            if pattern.regex is not None:
-                return re.compile(f"(?:{pattern.regex.pattern})$")
-    return None

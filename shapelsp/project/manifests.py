@@ -54,9 +54,10 @@ class Manifest:
 
     def has_table(self, key: str) -> bool:
         """Whether there is a `[tool.KEY]`, or seems to be in a damaged file."""
-        if key.rpartition(".")[2] not in self._text:
+        text = self._text.replace("\0", "")  # as in UTF-16
+        if key.rpartition(".")[2] not in text:
             return False
-        return f"tool.{key}" in self._text if self.is_damaged else bool(self._values(f"tool.{key}"))
+        return f"tool.{key}" in text if self.is_damaged else bool(self._values(f"tool.{key}"))
 
     def strings(self, key: str) -> list[str]:
         """Those at a dotted key; of a table, its keys."""

@@ -2,6 +2,7 @@
 
 import os
 
+from shapelsp.project.ignores import inherited_ignores
 from shapelsp.project.managers import own_site_packages
 from shapelsp.project.manifests import Manifest, has_manifest
 from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_package, is_shared, is_within
@@ -57,7 +58,14 @@ def _widened(nearest: str) -> str:
         # A damaged workspace is still the root, so that it is reported and no member is quietly checked alone.
         is_sound = has_manifest(outer.folder) and (not outer.is_damaged or outer.has_table("uv.workspace"))
         if is_sound or is_repository(outer.folder):
-            if outer.excludes(root) or (own_site_packages(root) and root not in outer.workspace_members()):
+            if _stands_apart(root, outer):
                 break
             root = outer.folder
     return root
+
+
+def _stands_apart(folder: str, outer: Manifest) -> bool:
+    """It is disowned, has an environment of its own, or is not among the outer project's files."""
+    is_hidden = os.sep + "." in folder[len(outer.folder) :] or inherited_ignores(folder) is None
+    is_separate = is_hidden or bool(own_site_packages(folder))
+    return outer.excludes(folder) or (is_separate and folder not in outer.workspace_members())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.checking import BAD_AXIS, CALLER, COMMAND, GOOD, HELPER, LUCKY, notebook
+from support.repositories import git
 
 
 def test_exit_codes_and_the_summary(project):
@@ -49,6 +50,7 @@ def test_options_narrow_the_findings(project):
         (["check", "-", "a.py"], "cannot be given with other paths"),
         (["check", "--stdin-filename", "a.py"], "needs `-`"),
         (["check", "--diff", "--format", "json"], "takes no --format"),
+        (["check", "--jobs", "0"], "at least 1, not '0'"),
         (["coverage", "--fail-under", "101"], "from 0 to 100"),
         (["shapes", "."], "is a folder"),
         (["explain", "shape"], "unknown rule `shape`"),
@@ -110,10 +112,6 @@ def test_standard_input_stands_in_for_a_file(project):
     done = project.spawn("check", "-", "--format", "concise", input=b"x = '\xff'\n")
     assert done.returncode == 1
     assert done.stdout.startswith(b"<stdin>:1:6: error[syntax-error]: byte 0xff")
-
-
-def git(*arguments):
-    subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments], check=True)
 
 
 def test_dependents_get_what_the_change_caused_and_not_their_old_findings(project):
@@ -182,13 +180,13 @@ def wait_until(condition):
     return value
 
 
-@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="needs /proc and two cores")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("interrupt", [True, False], ids=["ctrl-c", "killed"])
 def test_a_stopped_run_is_quiet_and_leaves_no_worker(project, interrupt):
     for number in range(60):
         project.write(f"m{number}.py", GOOD * 100)
     with subprocess.Popen(
-        [*COMMAND, "check"],
+        [*COMMAND, "check", "--jobs", "2"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,

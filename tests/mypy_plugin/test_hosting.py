@@ -6,7 +6,7 @@ import time
 import pytest
 from shapelsp.mypy_plugin import head_start
 from shapelsp.mypy_plugin.projects import Projects, Target
-from support.checking import BAD_AXIS, LUCKY, runs  # noqa: F401
+from support.checking import BAD_AXIS, CALLER, HELPER, LUCKY, runs  # noqa: F401
 from support.type_checking import Mypy
 from test_installation import copy_of_project, run
 
@@ -49,6 +49,19 @@ def test_the_plugin_loads_from_a_wheel(project, tmp_path):
     assert str(tmp_path) in mypy.python("-c", "import shapelsp.mypy_plugin.hooks as h; print(h.__file__)").text
     project.write("a.py", BAD_AXIS)
     assert mypy("a.py").found == [("a.py", 4, "invalid-axis")]
+
+
+def test_imports_are_resolved_through_mypys_search_path(project, monkeypatch):
+    monkeypatch.setenv("MYPYPATH", "two")
+    mypy = Mypy(project)
+    project.write(
+        "conf/lint.ini", project.read("mypy.ini").replace(b".typings", b".typings:$MYPY_CONFIG_FILE_DIR/../one")
+    )
+    project.write("one/helper.py", "from deep import reduce as reduce\n")
+    project.write("two/deep.py", HELPER.replace("sum(1)", "sum()"))
+    project.write("apps/caller.py", CALLER)
+    output = mypy("--config-file", "conf/lint.ini", "apps/caller.py")
+    assert output.found == [("apps/caller.py", 4, "return-shape")]
 
 
 def test_the_launcher_keeps_the_users_configuration_and_plugins(each_mypy, project):

@@ -50,3 +50,22 @@ def test_links_loop_nowhere_and_a_broken_one_is_listed(tree):
     for name, target in links.items():
         (root / name).symlink_to(target)
     assert found(root) == ["o/b.py", "real/a.py", "x.py"]
+
+
+def test_info_exclude_holds_in_a_worktree_and_where_git_is_kept_apart(tree):
+    top = tree(["main/kept.py", "apart/sub/kept.py", "apart/sub/scratch.py"])
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false", "-C"]
+    for command in ("init -q", "add .", "commit -qm Start", "worktree add -q ../linked"):
+        subprocess.run([*git, top / "main", *command.split()], check=True)
+    subprocess.run([*git, top / "apart", "init", "-q", "--separate-git-dir", "../store"], check=True)
+    tree({"main/.git/info/exclude": "scratch.py", "store/info/exclude": "scratch.py", "linked/scratch.py": ""})
+    assert found(top / "linked") == ["kept.py"]
+    assert found(top / "apart") == found(top / "apart", "sub") == ["sub/kept.py"]
+
+
+def test_an_executable_is_known_by_its_first_line(tree):
+    scripts = {"a": "#!/usr/bin/env python3", "b": "#!/usr/bin/env -S uv run --script", "c": "#!/bin/sh\npython"}
+    root = tree({**scripts, "d": "#!/usr/bin/python2", "not_executable": scripts["a"]})
+    for name in "abcd":
+        (root / name).chmod(0o755)
+    assert found(root) == ["a", "b"]

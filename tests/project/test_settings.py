@@ -40,6 +40,8 @@ def test_a_bad_setting_is_explained(tree, line, words):
 def test_utf16_is_named(tree):
     with pytest.raises(SettingsError, match="UTF-16"):
         load_settings(str(tree({"pyproject.toml": "[tool]".encode("utf-16")})))
+    with pytest.raises(SettingsError, match=r"a/pyproject\.toml: .*UTF-16"):
+        load_settings(str(tree({".git/HEAD": "", "a/pyproject.toml": "[tool.shapelsp]".encode("utf-16")}) / "a"))
 
 
 @pytest.mark.parametrize(
