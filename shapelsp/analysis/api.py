@@ -108,11 +108,11 @@ class Analysis:
     ) -> Report:
         """The findings and proofs in these files, of which the excluded have none.
 
-        Without `regions` no other file is analysed, which is quick but leaves out what compiled regions that start
+        Without `regions` no other file is analysed, which is quick but leaves out what compiled regions and calls
         elsewhere find here, and so also the comments that are unused. `progress` gets files done and files in all.
         """
         wanted = sorted({path for path in paths if not is_excluded(path, self.settings)})
-        results = self._results(wanted + self._sites_besides(wanted) if regions else wanted, cancelled, progress)
+        results = (self._with_others if regions else self._results)(wanted, cancelled, progress)
         found: defaultdict[str, list[Finding]] = defaultdict(list)
         for result in results.values():
             for finding in result.findings:
@@ -134,7 +134,7 @@ class Analysis:
 
     def incomplete(self, paths: Sequence[str]) -> set[str]:
         """Those whose findings depend on something that could not be read, parsed or analysed."""
-        return set(filter(self._gaps(self._results([*paths, *self._sites_besides(paths)], _never)).affect, paths))
+        return set(filter(self._gaps(self._with_others(paths, _never)).affect, paths))
 
     def draft(self, path: str, edited: range, *, cancelled: Callable[[], bool] = _never) -> Draft | None:
         """Checks the functions on these lines of an overlay, and not yet those that depend on them.
@@ -186,8 +186,20 @@ class Analysis:
         return Gaps(self.workspace, self._reach, results, sites)
 
     def _reaching(self, path: str, cancelled: Callable[[], bool]) -> list[ModuleResult]:
-        results = self._results([path, *self._sites_besides([path])], cancelled)
+        results = self._with_others([path], cancelled)
         return [result for result in results.values() if path in result.files]
+
+    def _with_others(
+        self, paths: Sequence[str], cancelled: Callable[[], bool], progress: Callable[[int, int], None] = _no_progress
+    ) -> dict[str, ModuleResult]:
+        """Also the results of the files that can put a finding in these.
+
+        A compile site can, and so can the caller of an unproven function, by showing its return annotation to be wrong.
+        """
+        results = self._results([*paths, *self._sites_besides(paths)], cancelled, progress)
+        unproven = [path for path in paths if not all(proof.proven for proof in results[path].proofs)]
+        others = [path for path in self.files() if path not in results] if unproven else []
+        return results | self._results(self._reach.importers(others, unproven), cancelled)
 
     def _sites_besides(self, paths: Sequence[str]) -> list[str]:
         files = self.files()

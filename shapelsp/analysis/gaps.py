@@ -33,7 +33,8 @@ class Gaps:
 
     def missing_module(self, path: str) -> str | None:
         """One that the file's findings would depend on, and that another environment may have."""
-        asked = {(need.detail.partition(".")[0], need.path) for need in self._results[path].imports}
+        imports = (need for need in self._results[path].questions if need.kind == "import")
+        asked = {(need.detail.partition(".")[0], need.path) for need in imports}
         missing = (top for top, importer in asked if top and not self._workspace.resolve(top, importer))
         return min(set(missing) - sys.stdlib_module_names, default=None)
 

@@ -26,7 +26,10 @@ Overlay = str | Sequence[str | None]
 
 # Characters of parsed source, each of which takes some 40 bytes as a tree, beyond which all trees are dropped.
 _PARSED_LIMIT = 5_000_000
-_FILTERS: dict[str, Any] = dict.fromkeys(("select", "ignore", "severities", "exclude", "per_file_ignores", "baseline"))
+# Settings that only filter files and findings, or whose effect is asked again, so that a change costs nothing.
+_UNKEYED: dict[str, Any] = dict.fromkeys(
+    "select ignore severities exclude per_file_ignores baseline untracked python absent tool_paths".split()
+)
 
 
 class Options(NamedTuple):
@@ -192,8 +195,7 @@ class Modules:
     def _open_cache(self) -> Cache | None:
         if not self.options.cache:
             return None
-        # The settings that only filter findings are left out, so that changing them costs nothing.
-        settings = replace(self.options.settings, python=None, **_FILTERS)
+        settings = replace(self.options.settings, **_UNKEYED)
         folders = self.workspace.environment.site_packages
         installed = [[name for name in list_folder(folder) if name != "__pycache__"] for folder in folders]
         return Cache(repr((settings.root, folders)), repr((settings, installed)))

@@ -34,11 +34,18 @@ class Reach:
         homes = set(map(self._member, targets))
         met = _closure(files, lambda file: () if self._member(file) in homes else self._imported(file))
         at_home = {file for file in met if self._member(file) in homes}
+        return self._reaching(files, met - at_home, at_home)
+
+    def importers(self, files: Sequence[str], targets: Collection[str]) -> list[str]:
+        """Those of `files` that import one of the targets, however indirectly."""
+        return self._reaching(files, self.from_files(files), targets) if targets else []
+
+    def _reaching(self, files: Sequence[str], through: Iterable[str], targets: Iterable[str]) -> list[str]:
         importers: defaultdict[str, list[str]] = defaultdict(list)
-        for file in met - at_home:
+        for file in through:
             for imported in self._imported(file):
                 importers[imported].append(file)
-        reaching = _closure(at_home, importers.__getitem__)
+        reaching = _closure(targets, importers.__getitem__)
         return [file for file in files if file in reaching]
 
     def _member(self, path: str) -> str:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 
 from shapelsp.project.files import SUFFIXES, discover
-from shapelsp.project.paths import list_folder
+from shapelsp.project.paths import is_shared, list_folder
 from shapelsp.project.settings import Settings
 from shapelsp.project.workspace import Workspace
 from shapelsp.syntax.source import Source
@@ -43,8 +43,7 @@ def can_hold_arrays(source: Source, workspace: Workspace) -> bool:
 def project_files(settings: Settings) -> list[str]:
     """Of a folder that holds unrelated things, such as the home folder, only the files directly in it."""
     root = settings.root
-    shared = [os.path.expanduser("~"), os.path.dirname(root), "/tmp", *map(os.environ.get, ("TMPDIR", "TEMP"))]
-    if any(folder and os.path.normpath(folder) == root for folder in shared):
+    if is_shared(root):
         return discover([os.path.join(root, name) for name in list_folder(root) if name.endswith(SUFFIXES)], settings)
     return discover([root], settings)
 

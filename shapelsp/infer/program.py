@@ -49,6 +49,7 @@ class Program:
         self._memos: dict[Hashable, _Memo] = {}
         self._passing: dict[Hashable, _Memo] = {}  # those that met a cycle, kept for one entry point
         self._waiting: set[Hashable] = set()
+        self._resolved: dict[Dependency, str | None] = {}
         self.settings, self.version = workspace.settings, workspace.version
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
 
@@ -64,8 +65,10 @@ class Program:
         if self._namespaces.pop(path, None) is None or self._workspace.text(path) is None:
             self._memos.clear()  # any import may resolve differently now
             return
-        stale = Dependency("module", path)
-        self._memos = {key: memo for key, memo in self._memos.items() if stale not in memo.consulted}
+        # An edit can also tip the choice between a stub and its source.
+        stale = {key for key, found in self._resolved.items() if self._workspace.resolve(key.detail, key.name) != found}
+        stale.add(Dependency("module", path))
+        self._memos = {key: memo for key, memo in self._memos.items() if stale.isdisjoint(memo.consulted)}
 
     def remember(self, m: Machine, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> T:
         """Works something out on a machine of its own, once for as long as what it consulted stays the same."""
@@ -102,8 +105,9 @@ class Program:
         return namespace
 
     def resolve(self, module: str, importer: str) -> str | None:
-        reading.note(Dependency("import", importer, module))
-        return self._workspace.resolve(module, importer)
+        reading.note(dependency := Dependency("import", importer, module))
+        found = self._resolved[dependency] = self._workspace.resolve(module, importer)
+        return found
 
     def is_readable(self, path: str) -> bool:
         reading.note(Dependency("readable", path))

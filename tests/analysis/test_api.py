@@ -220,3 +220,12 @@ def test_a_lone_file_in_the_home_folder_does_not_pull_in_all_below_it(tmp_path, 
     assert len(project_files(Settings(str(tmp_path)))) == 2
     monkeypatch.setenv("HOME", str(tmp_path))
     assert project_files(Settings(str(tmp_path))) == [str(tmp_path / "script.py")]
+
+
+def test_a_return_that_a_caller_shows_to_be_wrong_is_reported_whichever_files_are_named(project):
+    loose = HEADER + 'def pooled(x: Tensor) -> Float[Tensor, "b d"]:\n    return x.mean(-2)\n'
+    project.write("layers/pooling.py", loose)
+    project.write("layers/__init__.py", "from .pooling import pooled\n")
+    project.write("use.py", HEADER + 'from layers import pooled\ndef f(x: Float[Tensor, "b h t d"]):\n    pooled(x)\n')
+    assert project.found() == project.found("layers/pooling.py") == [("layers/pooling.py", 4, "return-shape")]
+    assert project.found("use.py") == []
