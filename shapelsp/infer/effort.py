@@ -9,12 +9,13 @@ import ast
 import re
 from typing import NamedTuple
 
-from shapelsp.infer import budgets, classes, functions, namespaces
-from shapelsp.infer.hints import Hint, has_shape
-from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.namespaces import Namespace
-from shapelsp.infer.registry import PACKAGES
+from shapelsp.infer.operations.registry import PACKAGES
+from shapelsp.infer.python import classes, functions, namespaces
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state import budgets
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
+from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.uses import Uses, uses_of
 

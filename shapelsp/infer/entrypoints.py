@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import budgets, classes, definitions, effort, functions, statements
-from shapelsp.infer.axes import AxisScope
-from shapelsp.infer.machine import Exhausted, Frame, Machine
-from shapelsp.infer.namespaces import Namespace
-from shapelsp.infer.notes import Recorder, name_span
+from shapelsp.infer import effort
+from shapelsp.infer.operations.notes import Recorder, name_span
 from shapelsp.infer.outcome import Fault, Outcome, Proof
+from shapelsp.infer.python import classes, definitions, functions, statements
+from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state import budgets
+from shapelsp.infer.state.machine import Exhausted, Frame, Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import Entry, FunctionNode, can_both_run

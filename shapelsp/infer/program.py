@@ -10,10 +10,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from shapelsp.infer import entrypoints, reading
-from shapelsp.infer.machine import CalleeFault, Exhausted, Machine
-from shapelsp.infer.namespaces import Namespace
+from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
 from shapelsp.infer.outcome import Dependency, Event, Fault, Outcome
-from shapelsp.infer.registry import ALIASES, CONSTANTS, OPERATIONS
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state.machine import CalleeFault, Exhausted, Machine
 from shapelsp.infer.values import Function, Table
 from shapelsp.project.workspace import Workspace
 from shapelsp.shapes import dtypes

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import truth
-from shapelsp.infer.call import Call
-from shapelsp.infer.conditions import Condition
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import truth
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     Array,
     Const,
@@ -21,6 +20,7 @@ from shapelsp.infer.values import (
     run_items,
     shape_value,
 )
+from shapelsp.infer.values.conditions import Condition
 from shapelsp.shapes.shape import Run, Shape, is_ranked
 from shapelsp.shapes.sizes import fresh
 

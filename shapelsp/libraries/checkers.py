@@ -6,11 +6,11 @@ import ast
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shapelsp.infer import classes, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame
-from shapelsp.infer.registry import RECORD_BASES, Hook, alias, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import RECORD_BASES, Hook, alias, op
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Frame
 from shapelsp.infer.values import (
     Arguments,
     Class,

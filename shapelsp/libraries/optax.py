@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import Array, Value, is_none
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.promotion import promote, to_inexact

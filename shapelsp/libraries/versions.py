@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.state.machine import Machine
 
 _NEWEST_MEASURED = {"torch": (2, 13), "jaxtyping": (0, 3), "typeguard": (4, 7)}
 

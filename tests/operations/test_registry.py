@@ -8,8 +8,8 @@ from pathlib import Path
 
 from support import oracle
 
-from shapelsp.infer import operations
-from shapelsp.infer.registry import OPERATIONS, PROPERTIES
+from shapelsp.infer.operations import dispatch
+from shapelsp.infer.operations.registry import OPERATIONS, PROPERTIES
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "supported.md"
@@ -51,13 +51,13 @@ def test_every_name_exists_in_its_library():
 
 def test_every_name_is_reached_by_a_probe(monkeypatch):
     reached = set()
-    attempt = operations._attempt
+    attempt = dispatch._attempt
 
     def recording(machine, name, *rest):
         reached.add(name)
         return attempt(machine, name, *rest)
 
-    monkeypatch.setattr(operations, "_attempt", recording)
+    monkeypatch.setattr(dispatch, "_attempt", recording)
     for path in HERE.glob("probes/*.py"):
         for probe in runpy.run_path(str(path))["PROBES"]:
             oracle.infer(probe)

@@ -18,7 +18,7 @@ from support.mutating import dim_string, mutate_arguments, mutate_tokens, mutate
 
 import shapelsp.libraries  # noqa: F401  (registers the operations)
 from shapelsp.analysis import Analysis
-from shapelsp.infer.registry import OPERATIONS
+from shapelsp.infer.operations.registry import OPERATIONS
 from shapelsp.project.settings import load_settings
 from shapelsp.shapes import dtypes
 

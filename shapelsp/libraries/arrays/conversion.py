@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_array, to_dtype, to_int
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.registry import op, prop
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_array, to_dtype, to_int
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import (
     Array,
     Const,
@@ -24,6 +23,7 @@ from shapelsp.infer.values import (
     Value,
     shape_value,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.creation import TENSOR_TYPES, filled
 from shapelsp.libraries.arrays.promotion import concrete, to_real
 from shapelsp.libraries.arrays.results import stored

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import (
+from shapelsp.infer.operations.coercion import (
     Impossible,
     NotUnderstood,
     is_number,
@@ -16,8 +15,9 @@ from shapelsp.infer.coercion import (
     to_dtype,
     to_size,
 )
-from shapelsp.infer.operators import ratio_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python.operators import ratio_of
 from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
 from shapelsp.libraries.arrays.results import (

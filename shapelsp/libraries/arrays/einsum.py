@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapelsp.infer.annotations import token_span
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_int, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python.annotations import token_span
 from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype, give_up

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.operators import ratio_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python.operators import ratio_of
 from shapelsp.infer.values import Array, Const, Many, Number, Truth, Tuple, Value
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.operators import combine, store_into
 from shapelsp.libraries.arrays.promotion import concrete, default_int, promote, to_complex, to_inexact, to_real
 from shapelsp.libraries.arrays.results import chosen, require_scalar

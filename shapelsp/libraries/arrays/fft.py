@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_ints, to_size, to_sizes
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_size, to_sizes
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Unknown, Value
 from shapelsp.libraries.arrays.positions import check_axes, constant_of, locate, locate_all, shaped
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_real

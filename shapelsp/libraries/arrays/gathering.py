@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Items
 from shapelsp.libraries.arrays.joining import parts_of
 from shapelsp.libraries.arrays.permuting import with_rank

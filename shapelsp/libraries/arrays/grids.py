@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from functools import reduce
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_arrays, to_values
-from shapelsp.infer.operations import apply
-from shapelsp.infer.registry import define, expand, op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_arrays, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import apply
+from shapelsp.infer.operations.registry import define, expand, op
 from shapelsp.infer.values import (
     Arguments,
     Array,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays import creation
 from shapelsp.libraries.arrays.promotion import default_int

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_values
-from shapelsp.infer.operations import apply
-from shapelsp.infer.registry import define
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import apply
+from shapelsp.infer.operations.registry import define
 from shapelsp.infer.values import Arguments, Array, Const, Int, Native, Slice, Tuple, Value, is_none
 from shapelsp.libraries.arrays.joining import Part, joined
 from shapelsp.libraries.arrays.positions import padded_to_rank

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_size
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op, prop
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op, prop
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import Array, Const, Int, List, Native, Slice, Truth, Tuple, Unknown, Value, exact, is_none
 from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.arrays.types import may_hold_objects

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind, to_array, to_dtype
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.registry import op, prop
+from shapelsp.infer.operations.coercion import number_kind, to_array, to_dtype
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import (
     Array,
     Const,
@@ -19,6 +18,7 @@ from shapelsp.infer.values import (
     Truth,
     Value,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.promotion import promote
 from shapelsp.libraries.arrays.results import check_axis, stored
 from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under

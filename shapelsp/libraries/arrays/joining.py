@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_ints, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_ints, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Items, List, Many, Slice, Unknown, Value
 from shapelsp.libraries.arrays.indexing import slice_length
 from shapelsp.libraries.arrays.permuting import with_rank

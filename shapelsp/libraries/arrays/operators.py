@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import operators
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import operators
 from shapelsp.infer.values import Array, Truth, Value
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.promotion import promote, to_inexact, to_real
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, INEXACT, INTEGER, DType

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_size, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_size, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Dict, Items, List, Many, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import keeps_dtype, require_natural, shaped

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_int, to_ints
-from shapelsp.infer.registry import op, prop
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_int, to_ints
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import Array, Item, List, Many, Tuple, Value, exact, is_none
 from shapelsp.libraries.arrays.positions import (
     check_axes,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial, update_wrapper
 from typing import Any, TypeVar, cast
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_ints
+from shapelsp.infer.operations.coercion import NotUnderstood, to_ints
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Array, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, promote_dtypes
 from shapelsp.shapes.dtypes import DType

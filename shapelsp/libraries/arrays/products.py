@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_int, to_ints, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_int, to_ints, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays import operators
 from shapelsp.libraries.arrays.permuting import with_rank

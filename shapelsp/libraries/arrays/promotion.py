@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache, lru_cache, reduce
 
-from shapelsp.infer.call import Call
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Array
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import ANY, BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, DType, dtype

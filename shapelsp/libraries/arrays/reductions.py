@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, number_kind, to_array, to_ints
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, number_kind, to_array, to_ints
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value
 from shapelsp.libraries.arrays.promotion import (
     concrete,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, is_number, shape_from, to_array, to_dtype, to_values
-from shapelsp.infer.machine import UNSURE
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, is_number, shape_from, to_array, to_dtype, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.state.machine import UNSURE
 from shapelsp.infer.values import Array, Const, DTypeValue, External, Item, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.positions import (
     constant_of,

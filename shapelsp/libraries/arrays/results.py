@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_ints
+from shapelsp.infer.operations.coercion import NotUnderstood, to_ints
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Array, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, default_int
 from shapelsp.shapes import dtypes

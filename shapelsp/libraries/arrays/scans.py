@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, List, Value
 from shapelsp.libraries.arrays.promotion import concrete, promote, to_inexact
 from shapelsp.libraries.arrays.reductions import averaged

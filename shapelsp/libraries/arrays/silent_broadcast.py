@@ -10,12 +10,12 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.hints import has_shape
-from shapelsp.infer.machine import CalleeFault, Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_result, on_return
 from shapelsp.infer.outcome import Fault
-from shapelsp.infer.registry import OPERATIONS, on_enter, on_result, on_return
+from shapelsp.infer.state.machine import CalleeFault, Machine
 from shapelsp.infer.values import Arguments, Array, Function, Value, leaves
+from shapelsp.infer.values.hints import has_shape
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Size
 from shapelsp.syntax.spans import Label

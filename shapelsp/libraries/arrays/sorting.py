@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import to_int
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import to_int
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Item, Tuple, Value, is_none
 from shapelsp.libraries.arrays.creation import length
 from shapelsp.libraries.arrays.elementwise import true_positions

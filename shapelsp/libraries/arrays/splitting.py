@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import pairwise
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, is_number, to_size, to_sizes
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, is_number, to_size, to_sizes
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Int, Item, List, Many, Range, Slice, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.indexing import slice_length
 from shapelsp.libraries.arrays.positions import (

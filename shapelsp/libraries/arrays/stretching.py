@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_sizes
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_sizes
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, List, Tuple, Unknown, Value, shape_value
 from shapelsp.libraries.arrays.positions import (
     constant_of,

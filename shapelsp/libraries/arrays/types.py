@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.operations import apply
-from shapelsp.infer.registry import alias, define
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import apply
+from shapelsp.infer.operations.registry import alias, define
 from shapelsp.infer.values import NONE, Arguments, Array, DTypeValue, Native, Number, Value
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, External, Int, Value
 from shapelsp.libraries.arrays.indexing import indexed
 from shapelsp.libraries.arrays.promotion import concrete, to_inexact

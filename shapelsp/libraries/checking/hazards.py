@@ -6,13 +6,13 @@ import ast
 import re
 from dataclasses import dataclass
 
-from shapelsp.infer import classes, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.hints import Hint, PlainHint, has_shape
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.notes import name_span
-from shapelsp.infer.registry import on_call, on_construct, on_enter, on_operation, on_with
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.notes import name_span
+from shapelsp.infer.operations.registry import on_call, on_construct, on_enter, on_operation, on_with
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Function, Instance, Item, Place, Tuple, Value
+from shapelsp.infer.values.hints import Hint, PlainHint, has_shape
 from shapelsp.libraries.checkers import CHECKED, Checked, Checker, Decorator, on_decorate, unwrapped
 from shapelsp.libraries.checking import switches
 from shapelsp.libraries.torch.compiler.entries import Compiled

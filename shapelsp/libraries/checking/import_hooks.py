@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
-from shapelsp.infer import namespaces
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.notes import name_span
-from shapelsp.infer.registry import OPERATIONS, on_enter, on_operation, op
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.notes import name_span
+from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_operation, op
+from shapelsp.infer.python import namespaces
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Const, External, Function, List, Native, Place, Tuple, Unknown, Value
 from shapelsp.libraries.checking import switches
 from shapelsp.libraries.checking.hazards import SWITCH_OFF, CheckInRegion, tracing_bytecode, trouble

@@ -6,10 +6,10 @@ import ast
 import re
 from functools import partial
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.namespaces import Namespace
-from shapelsp.infer.registry import on_call, on_operation, on_store_attribute, on_store_item
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_call, on_operation, on_store_attribute, on_store_item
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Const, External, Unknown, Value, key_of
 from shapelsp.libraries.tracing import surroundings
 from shapelsp.libraries.tracing.events import Hazard

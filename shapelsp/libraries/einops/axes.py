@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from shapelsp.infer.annotations import token_span
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_size, to_str
-from shapelsp.infer.registry import ARRAY_CLASSES
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size, to_str
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import ARRAY_CLASSES
+from shapelsp.infer.python.annotations import token_span
 from shapelsp.infer.values import Array, Const, Value, leaves
 from shapelsp.libraries.einops.patterns import Group, PatternError, Side
 from shapelsp.shapes.shape import Axis, Run, Shape, Sizes, element_count, fixed_rank, is_ranked, lost

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_dtype, to_size
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_dtype, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Arguments, Array, Const, Int, List, Value, key_of, shape_value
 from shapelsp.libraries.arrays.operators import matmul
 from shapelsp.libraries.arrays.promotion import to_inexact

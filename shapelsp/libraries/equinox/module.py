@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import RECORD_BASES, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import RECORD_BASES, op
 from shapelsp.infer.values import FALSE, Arguments, FieldSpec, key_of
 from shapelsp.libraries.python.standard import field
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_bool, to_dtype, to_int, to_size
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_bool, to_dtype, to_int, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, NONE, Array, Int, Value
 from shapelsp.libraries.equinox.layers import unbatched
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights

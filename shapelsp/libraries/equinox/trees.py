@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, number_kind
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import (
     NONE,
     Array,

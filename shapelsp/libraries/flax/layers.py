@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_dtype, to_sizes
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_dtype, to_sizes
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import NONE, Arguments, Array, Const, Dict, Item, List, Many, Native, Tuple, Value
 from shapelsp.libraries.arrays.positions import check_axes
 from shapelsp.libraries.flax.linen import Inferred

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import attributes
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_shape
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import RECORD_BASES, alias, op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import RECORD_BASES, alias, op
+from shapelsp.infer.python import attributes
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     FALSE,
     NONE,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.registry import GENERICS, OPERATIONS, op, prop
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import GENERICS, OPERATIONS, op, prop
 from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Table, Value
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes

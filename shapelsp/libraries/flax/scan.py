@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_size
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Arguments, External, Int, List, Tuple, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.axes import Batch

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_shape
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_shape
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, Array, Int, Value, shape_value
 from shapelsp.libraries.flax.layers import Inputs, declared
 from shapelsp.libraries.flax.linen import Inferred

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import RECORD_BASES, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import RECORD_BASES, op
+from shapelsp.infer.python import classes
 from shapelsp.infer.values import TRUE, Arguments, Class, FieldSpec, Value, key_of
 from shapelsp.libraries.python import standard
 

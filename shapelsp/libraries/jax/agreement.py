@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Array, Dict, Either, Instance, Item, List, Many, Tuple, Unknown, Value, is_none
 from shapelsp.libraries.jax import pytrees
 from shapelsp.shapes import dtypes

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import instances
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python import instances
 from shapelsp.infer.values import (
     Array,
     Class,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_size
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import NONE, Arguments, Array, Int, Item, List, Tuple, Value, exact, is_none, key_of
 from shapelsp.libraries.jax import traces
 from shapelsp.libraries.jax.axes import Batch, IfArray

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from shapelsp.infer import namespaces
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import namespaces
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value
 from shapelsp.libraries.jax.traces import Mode, open_traces
 from shapelsp.libraries.tracing.wrappers import Wrapper

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import operations
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations import dispatch
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import NONE, Arguments, Array, Item, List, Native, Tuple, Unknown, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.control_flow import pair_of
@@ -88,7 +88,7 @@ class _LinearMap(Native):
         self.name, self.takes, self.gives = name, takes, gives
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        return operations.apply(call.machine, self.name, self.run, arguments, call.node)
+        return dispatch.apply(call.machine, self.name, self.run, arguments, call.node)
 
     def run(self, call: Call, arguments: Arguments) -> Value:
         _require_shapes(call, self.takes, Tuple(arguments.positional), f"the function that `{call.short_name}` gives")

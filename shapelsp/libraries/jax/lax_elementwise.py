@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_arrays
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_arrays
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays.positions import check_axes, locate
 from shapelsp.libraries.arrays.promotion import concrete, promote, to_complex, to_real

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import Ints, NotUnderstood, to_ints, to_str, to_values
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_str, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Const, External, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import locate_all, without

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.generic import Origin
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import GENERICS, expand
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import GENERICS, expand
+from shapelsp.infer.python.from_hints import Origin
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Value, given_kind
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType

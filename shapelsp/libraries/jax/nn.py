@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import alias, expand, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import alias, expand, op
 from shapelsp.infer.values import Array, DTypeValue, Value
 from shapelsp.libraries.arrays.positions import check_axes, inserted
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote, to_inexact

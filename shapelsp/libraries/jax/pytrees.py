@@ -6,9 +6,11 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from shapelsp.infer import branching, classes, containers, instances
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.operations import containers
+from shapelsp.infer.python import classes, instances
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state import branching
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Class,
     Dict,

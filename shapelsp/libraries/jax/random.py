@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, coercion_for, is_number, to_array, to_shape, to_size
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, coercion_for, is_number, to_array, to_shape, to_size
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Unknown, Value
 from shapelsp.libraries.arrays.promotion import default_float, default_int
 from shapelsp.shapes import dtypes

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Tuple, Value
 from shapelsp.libraries.arrays.positions import check_axes
 from shapelsp.libraries.arrays.promotion import default_int, promote, to_complex, to_inexact

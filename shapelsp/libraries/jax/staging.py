@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import to_dtype
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.coercion import to_dtype
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import NONE, Arguments, Array, Native, Value
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.pytrees import Tree

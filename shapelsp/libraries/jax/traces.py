@@ -11,14 +11,15 @@ from enum import Enum
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from shapelsp.infer import containers, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.hints import ArrayHint
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.regions import Region
-from shapelsp.infer.registry import Hook, on_result, op
+from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import Hook, on_result, op
+from shapelsp.infer.python import functions
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value
+from shapelsp.infer.values.hints import ArrayHint
+from shapelsp.infer.values.regions import Region
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.python.standard import copy_of
 from shapelsp.libraries.tracing.wrappers import Target, Wrapper

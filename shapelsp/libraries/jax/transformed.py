@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer import operations
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import Hook
+from shapelsp.infer.operations import dispatch
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import Hook
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     External,
@@ -45,7 +45,7 @@ class Transformed(Wrapper):
     def call(self, call: Call, arguments: Arguments) -> Value:
         note_called(call.machine, self)
         on_transformed_call.fire(call, self, arguments)
-        result = operations.apply(call.machine, self.name, self.run, arguments, call.node)
+        result = dispatch.apply(call.machine, self.name, self.run, arguments, call.node)
         on_transformed_result.fire(call, self, arguments, result)
         return result
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, number_kind
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.python import classes
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     NONE,
     Arguments,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_size, to_sizes, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_size, to_sizes, to_values
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Const, List, Tuple, Unknown, Value, exact, is_none
 from shapelsp.shapes.shape import Sizes
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, maximum, total

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_array, to_dtype, to_int
-from shapelsp.infer.registry import GENERICS, op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_dtype, to_int
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import GENERICS, op
 from shapelsp.infer.values import Arguments, Array, Int, Item, Native, Number, Unknown, Value, exact, is_none
 from shapelsp.libraries.arrays.creation import length, requested
 from shapelsp.libraries.arrays.promotion import concrete

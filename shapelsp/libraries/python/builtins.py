@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer import attributes, classes, containers, operators
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, number_kind
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import attributes, classes, operators
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -37,6 +37,7 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range

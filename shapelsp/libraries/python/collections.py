@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 from functools import reduce
 
-from shapelsp.infer import containers, operators
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_str
-from shapelsp.infer.conditions import Test, all_of, any_of
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.joins import join, one_of, widen
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.coercion import NotUnderstood, to_str
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.python import operators
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.joins import join, one_of, widen
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -33,6 +33,7 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.infer.values.conditions import Test, all_of, any_of
 from shapelsp.shapes import sizes
 from shapelsp.shapes.shape import element_count
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 
-from shapelsp.infer import annotations as reader
-from shapelsp.infer import classes, conformance
-from shapelsp.infer.axes import AxisScope
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.hints import ANYTHING, union
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import RECORD_BASES, alias, define, on_construct, on_store_attribute, op
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import RECORD_BASES, alias, define, on_construct, on_store_attribute, op
+from shapelsp.infer.python import annotations as reader
+from shapelsp.infer.python import classes, conformance
+from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     FALSE,
     Arguments,
@@ -35,6 +34,7 @@ from shapelsp.infer.values import (
     Value,
     key_of,
 )
+from shapelsp.infer.values.hints import ANYTHING, union
 from shapelsp.shapes.sizes import Symbol
 
 alias("typing_extensions", "typing")

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.conditions import Condition, Test, any_of
-from shapelsp.infer.hints import ArrayHint, ClassHint, PlainHint, UnionHint
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import ARRAY_CLASSES, expand, op
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, expand, op
+from shapelsp.infer.python import classes
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
     Class,
@@ -28,6 +26,8 @@ from shapelsp.infer.values import (
     boolean,
     exact,
 )
+from shapelsp.infer.values.conditions import Condition, Test, any_of
+from shapelsp.infer.values.hints import ArrayHint, ClassHint, PlainHint, UnionHint
 
 # The kinds of value that each built-in or abstract class admits.
 _KINDS: dict[str, tuple[str, ...]] = {

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import Arguments, Array, Native, Value, exact, is_none, shape_value
 from shapelsp.libraries.torch.layers import last_axes
 from shapelsp.shapes import dtypes

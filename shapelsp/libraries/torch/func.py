@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import NONE, Arguments, Dict, Tuple, Unknown, Value, is_none
 from shapelsp.libraries.jax import derivatives
 from shapelsp.libraries.jax.batching import Mapped

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, to_array, to_int
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Int, List, Slice, Tuple, Value
 from shapelsp.libraries.arrays.diagonals import diagonal
 from shapelsp.libraries.arrays.gathering import along, one_rank, require_indices

@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood, is_number, to_dtype, to_size, to_values
-from shapelsp.infer.generic import Origin
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import GENERICS, Rule, expand, op
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_dtype, to_size, to_values
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import GENERICS, Rule, expand, op
+from shapelsp.infer.python.from_hints import Origin
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import NONE, Arguments, Array, Either, List, Many, Tuple, Unknown, Value, exact, is_none
 from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import to_array, to_shape
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import to_array, to_shape
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
 from shapelsp.libraries.arrays.silent_broadcast import warn_if_spread

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import attributes, classes, instances
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import attributes, classes, instances
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, leaves
 from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
 from shapelsp.shapes import dtypes

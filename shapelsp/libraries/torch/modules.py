@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from shapelsp.infer import attributes, containers, instances
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.joins import widen
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import alias, op, prop
+from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import alias, op, prop
+from shapelsp.infer.python import attributes, instances
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.joins import widen
 from shapelsp.infer.values import (
     Arguments,
     Array,
@@ -32,6 +32,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.tracing.wrappers import Wrapper
 
 MODULE = "torch.nn.Module"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Tuple, Value, exact, is_none
 from shapelsp.libraries.torch.convolution import last_sizes, windows
 from shapelsp.libraries.torch.layers import F, constant_of, image, layer_class, per_axis, spatial_rank

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import to_array
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import to_array
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Items, List, Many, Tuple, Value, exact
 from shapelsp.libraries.torch.attention import sequence_axes, sequence_rank
 from shapelsp.libraries.torch.layers import Settings, floats, last_axes, layer_class, require_rank

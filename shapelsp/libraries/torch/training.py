@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import NotUnderstood
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import alias, op
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.python import classes
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Arguments,

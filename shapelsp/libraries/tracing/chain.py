@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.libraries.tracing.events import Hazard
 from shapelsp.libraries.tracing.wrappers import forwarded_to
 from shapelsp.syntax.source import Located

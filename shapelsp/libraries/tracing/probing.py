@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from shapelsp.infer import calls, functions
-from shapelsp.infer.axes import AxisScope
-from shapelsp.infer.call import Call
-from shapelsp.infer.hints import ArrayHint
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python import calls, functions
+from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Instance, Item, Value
+from shapelsp.infer.values.hints import ArrayHint
 from shapelsp.libraries.tracing.wrappers import Target, target_of
 from shapelsp.shapes.sizes import Kind
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from shapelsp.infer import expressions, namespaces
-from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.namespaces import Namespace
+from shapelsp.infer.python import expressions, namespaces
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Module, Value
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located

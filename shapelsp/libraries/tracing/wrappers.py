@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer import classes, functions
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Class, Descriptor, Function, Instance, Native, Partial, Value, exact
 
 _MAX_WRAPPERS = 12

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import difflib
 
-from shapelsp.infer import classes, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Const, Dict, Function, Instance, List, Tuple, Value, exact
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import BadStatic

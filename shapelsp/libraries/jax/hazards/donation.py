@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import copy
 
-from shapelsp.infer import expressions
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python import expressions
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Array, Dict, Instance, List, Tuple, Unknown, Value, exact, key_of
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import UseAfterDonation

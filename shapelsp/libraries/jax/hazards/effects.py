@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.machine import Machine, frame_holding
-from shapelsp.infer.registry import on_operation, on_store_attribute, on_store_item, on_store_outer
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_operation, on_store_attribute, on_store_item, on_store_outer
+from shapelsp.infer.python import classes
+from shapelsp.infer.state.machine import Machine, frame_holding
 from shapelsp.infer.values import Arguments, Array, Const, Instance, Unknown, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import SideEffect

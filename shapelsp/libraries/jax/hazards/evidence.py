@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame, Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import External, List, Table, Truth, Tuple, Unknown, Value, is_none, leaves
 from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import traced_frames

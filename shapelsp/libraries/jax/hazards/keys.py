@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame, Machine, frame_holding
-from shapelsp.infer.registry import on_operation
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_operation
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Frame, Machine, frame_holding
 from shapelsp.infer.values import Arguments, Array, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import KeyReuse
 from shapelsp.libraries.jax.hazards.evidence import (

@@ -5,10 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Machine, frame_holding
-from shapelsp.infer.registry import (
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import (
     on_call,
     on_delete_item,
     on_enter,
@@ -18,6 +16,8 @@ from shapelsp.infer.registry import (
     on_store_item,
     on_store_outer,
 )
+from shapelsp.infer.python import classes
+from shapelsp.infer.state.machine import Machine, frame_holding
 from shapelsp.infer.values import NONE, Arguments, Dict, Function, Instance, List, Unknown, Value
 from shapelsp.libraries.jax.hazards.events import BadStatic, Leak
 from shapelsp.libraries.jax.hazards.evidence import is_handled, is_outside, method_call

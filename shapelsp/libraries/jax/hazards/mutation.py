@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.registry import on_discard, on_store_item
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_discard, on_store_item
+from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import Array, Const, Instance, Slice, Tuple, Unknown, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import Mutation

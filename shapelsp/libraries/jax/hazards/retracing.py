@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.registry import on_operation
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_operation
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Partial, Range, Unknown, Value, exact
 from shapelsp.libraries.jax.hazards.evidence import argument_node, encloses, is_in_test, runs_eagerly
 from shapelsp.libraries.jax.staging import Jitted

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import on_return, on_store_attribute, on_store_outer
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_return, on_store_attribute, on_store_outer
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import SideEffect

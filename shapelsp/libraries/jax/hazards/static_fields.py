@@ -5,12 +5,21 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer import classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.hints import ArrayHint, DictHint, Hint, PlainHint, SequenceHint, TreeHint, TupleHint, UnionHint
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import on_class, on_result, on_return, on_store_attribute, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_class, on_result, on_return, on_store_attribute, op
+from shapelsp.infer.python import classes
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Tuple, Unknown, Value
+from shapelsp.infer.values.hints import (
+    ArrayHint,
+    DictHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TreeHint,
+    TupleHint,
+    UnionHint,
+)
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import StaticArray
 from shapelsp.libraries.jax.pytrees import Tree

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.operations import Layer
-from shapelsp.infer.registry import expand, on_call, on_operation, on_result, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.registry import expand, on_call, on_operation, on_result, op
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Dict, External, Instance, List, Native, Place, Tuple, Unknown, Value
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.events import GraphBreak

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer import functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.coercion import number_kind
-from shapelsp.infer.joins import one_of
-from shapelsp.infer.registry import op
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import op
+from shapelsp.infer.python import functions
+from shapelsp.infer.state.joins import one_of
 from shapelsp.infer.values import Array, Function, Tuple, Value
 from shapelsp.libraries.torch.compiler.events import ControlMisuse
 from shapelsp.libraries.torch.compiler.regions import Mode, entering

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer import calls, classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.conditions import Test
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame
-from shapelsp.infer.registry import alias, on_call, on_operation, on_with, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import alias, on_call, on_operation, on_with, op
+from shapelsp.infer.python import calls, classes
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Frame
 from shapelsp.infer.values import (
     TRUE,
     Arguments,
@@ -24,6 +23,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.entries import FORCED_EAGER, Compiled, on_compile, on_compiled_call
 from shapelsp.libraries.torch.compiler.events import ControlMisuse, GraphBreak, StanceInRegion

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer import attributes, calls, classes
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame
-from shapelsp.infer.registry import OPERATIONS, Hook, alias, on_discard, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import OPERATIONS, Hook, alias, on_discard, op
+from shapelsp.infer.python import attributes, calls, classes
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Frame
 from shapelsp.infer.values import Arguments, Class, Dict, External, Instance, Native, Partial, Unknown, Value, is_none
 from shapelsp.libraries.torch.compiler.events import ControlMisuse
 from shapelsp.libraries.torch.compiler.operands import with_subclass

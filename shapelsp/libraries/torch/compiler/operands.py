@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer import classes, expressions, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.namespaces import target_names
-from shapelsp.infer.registry import OPERATIONS, PROPERTIES, Rule, on_call, on_enter, on_operation, on_result
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import OPERATIONS, PROPERTIES, Rule, on_call, on_enter, on_operation, on_result
+from shapelsp.infer.python import classes, expressions, functions
+from shapelsp.infer.python.namespaces import target_names
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Arguments, Array, Class, Function, Unknown, Value, is_none, leaves
 from shapelsp.libraries.torch.compiler.regions import mode_of
 from shapelsp.libraries.tracing.chain import traced_frames

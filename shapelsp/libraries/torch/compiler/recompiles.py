@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from shapelsp.infer import classes, containers, functions
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Frame, Machine, frame_holding
-from shapelsp.infer.namespaces import target_names
-from shapelsp.infer.registry import on_construct, on_discard, on_store_attribute, on_store_outer
+from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_construct, on_discard, on_store_attribute, on_store_outer
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.python.namespaces import target_names
+from shapelsp.infer.state.machine import Frame, Machine, frame_holding
 from shapelsp.infer.values import (
     Arguments,
     Array,

@@ -10,11 +10,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypedDict
 
-from shapelsp.infer import truth
-from shapelsp.infer.call import Call
-from shapelsp.infer.machine import Frame, Machine
-from shapelsp.infer.regions import Region
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.python import truth
+from shapelsp.infer.state.machine import Frame, Machine
 from shapelsp.infer.values import Place
+from shapelsp.infer.values.regions import Region
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.tracing.chain import chain, traced_frames
 from shapelsp.libraries.tracing.events import Hazard

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer import classes, expressions
-from shapelsp.infer.call import Call
-from shapelsp.infer.iteration import element_of
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.notes import name_span
-from shapelsp.infer.registry import OPERATIONS, on_enter, on_operation, on_result, op
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.notes import name_span
+from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_operation, on_result, op
+from shapelsp.infer.python import classes, expressions
+from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Class, Dict, Function, List, Tuple, Value, is_none, leaves
 from shapelsp.libraries.torch.compiler.events import HostileSubclass
 from shapelsp.libraries.torch.compiler.operands import with_subclass

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from shapelsp.infer.machine import Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Function, Native
 from shapelsp.libraries.tracing.surroundings import declared, nearby, statements_mentioning
 

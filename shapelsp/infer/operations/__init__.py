@@ -1,0 +1,1 @@
+"""The door for libraries: how an operation is registered, called and worded."""

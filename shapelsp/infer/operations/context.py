@@ -1,0 +1,324 @@
+"""What a library rule can ask of the interpreter."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Array, Either, Item, Items, Place, Unknown, Value
+from shapelsp.infer.values.conditions import Condition
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.bounds import usual_range
+from shapelsp.shapes.compare import Answer, compare
+from shapelsp.shapes.dtypes import DType
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.matching import Matcher
+from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost, runs_of
+from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
+from shapelsp.syntax.source import Located
+from shapelsp.syntax.spans import Span
+
+_MAX_NESTING = 8
+
+
+class Rejected(Exception):
+    """The library refuses these arguments."""
+
+    def __init__(self, message: str, rule: str, certain: bool, span: Span | None) -> None:
+        self.message, self.rule, self.certain, self.span = message, rule, certain, span
+
+
+class Split(Exception):
+    """The rule must be run once for each outcome of a test."""
+
+    def __init__(self, condition: Condition) -> None:
+        self.condition = condition
+
+
+class Call:
+    """One use of a library function, method, layer or operator."""
+
+    __slots__ = (
+        "_matcher",
+        "_nesting",
+        "help",
+        "invoked",
+        "library",
+        "machine",
+        "name",
+        "node",
+        "subject",
+        "trusts_hint",
+    )
+
+    def __init__(self, machine: Machine, node: Located, name: str = "", library: str | None = None) -> None:
+        self.machine = machine
+        self.node = node
+        self.name = name  # as registered: "torch.Tensor.view"
+        self.library = library  # "torch", "jax" or "numpy": by the name, or else by the operands
+        self.subject: str | None = None  # how a message names the operation, if not by its name
+        self.help: str | None = None  # shown if the call turns out to fail; set it only when it is right
+        self.invoked = False
+        self.trusts_hint = False  # an operand is a number only on the word of a hint such as `float`
+        self._matcher: Matcher | None = None
+        self._nesting = 0
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def facts(self) -> Facts:
+        return self.machine.facts
+
+    @property
+    def place(self) -> Place:
+        return self.machine.place(self.node)
+
+    @property
+    def matcher(self) -> Matcher:
+        if self._matcher is None:
+            self._matcher = Matcher(self.machine.facts)
+        return self._matcher
+
+    @property
+    def has_matched(self) -> bool:
+        return self._matcher is not None
+
+    # Results
+
+    def array(self, shape: Shape, dtype: DType) -> Array:
+        return Array(shape, dtype, self.library or "other")
+
+    def lost_shape(self) -> Shape:
+        """A shape of which nothing is known, not even its rank."""
+        return lost(f"`{self.short_name}` is not understood with these arguments", self.place)
+
+    def unknown(self, cause: str | None = None) -> Unknown:
+        return Unknown(cause or f"`{self.short_name}` is not understood with these arguments", self.place)
+
+    # Requirements. Each reports what cannot hold, and assumes from here on what may.
+
+    def equal(self, actual: Size, expected: Size) -> Size:
+        return self.matcher.equal(actual, expected)
+
+    def channels(self, actual: Size, expected: Size) -> Size:
+        """As `equal`, for an axis that is as likely to be 1 as 3, whatever name it has."""
+        size = self.resolve(actual)
+        is_named = isinstance(size, Symbol) and size.kind is Kind.DECLARED
+        if is_named and self.resolve(expected) == 1 and not self.facts.are_apart(size, 1):  # or the 1 is misplaced
+            self.matcher.assumed.append((size, 1))
+            self.facts.assume(size, 1)
+        return self.equal(actual, expected)
+
+    def same_shape(self, actual: Shape, expected: Shape) -> Shape:
+        return self.matcher.same(actual, expected)
+
+    def broadcast(self, *shapes: Shape) -> Shape:
+        return self.matcher.broadcast(*shapes)
+
+    def broadcast_to(self, shape: Shape, target: Shape) -> Shape:
+        return self.matcher.broadcast_to(shape, target)
+
+    def require_dtype(self, array: Array, allowed: DType, what: str = "its input") -> None:
+        if array.dtype.outside(allowed):
+            wanted = " or ".join(_dtype_names(allowed))
+            self.fail(f"`{self.short_name}` needs {what} to be {wanted}, not {array.dtype}", rule="dtype-mismatch")
+
+    def fail(
+        self, message: str, *, rule: str = "shape-mismatch", certain: bool = True, span: Span | None = None
+    ) -> NoReturn:
+        raise Rejected(message, rule, certain, span)
+
+    # Axes
+
+    def ranked(self, shape: Shape, *ranks: int, what: str = "its input") -> Sizes:
+        """The sizes of a shape that must have one of these ranks, or any known rank if none is named."""
+        shape = self.facts.settle_shape(shape)
+        if ranks and (len(shape) not in ranks if is_ranked(shape) else fixed_rank(shape) > max(ranks)):
+            wanted = " or ".join(map(str, ranks))
+            noun = "axis" if ranks == (1,) else "axes"
+            self.fail(f"`{self.short_name}` needs {what} to have {wanted} {noun}, but it is `[{self.spell(shape)}]`")
+        possible = [rank for rank in ranks if rank >= fixed_rank(shape)]
+        if len(runs := runs_of(shape)) == 1 and len(possible) == 1 and runs[0].kind is not Kind.DECLARED:
+            return self._opened(shape, runs[0], runs[0].expanded(possible[0] - fixed_rank(shape)))
+        if not is_ranked(shape):
+            raise self.inside(shape)
+        return shape
+
+    def trailing(self, shape: Shape, count: int, what: str = "its input") -> tuple[Shape, Sizes]:
+        """Splits off the last `count` axes of a shape that must have them."""
+        if is_ranked(shape) and len(shape) < count:
+            noun = "axis" if count == 1 else "axes"
+            self.fail(
+                f"`{self.short_name}` needs {what} to have at least {count} {noun}, but it is `[{self.spell(shape)}]`"
+            )
+        shape = self.expose(shape, -count) if count else shape
+        tail = shape[len(shape) - count :]
+        assert is_ranked(tail)
+        return shape[: len(shape) - count], tail
+
+    def expose(self, shape: Shape, *axes: int) -> Shape:
+        """The same shape, with these axes outside any run, so that `shape[axis]` is a size for each of them."""
+        shape = self.facts.settle_shape(shape)
+        for axis in axes:
+            if is_ranked(shape):
+                if not -len(shape) <= axis < len(shape):
+                    self.fail(f"axis {axis} is out of range for `[{self.spell(shape)}]`", rule="invalid-axis")
+                continue
+            reach = shape[: axis + 1] if axis >= 0 else shape[axis:][::-1]
+            if not (runs := runs_of(reach)):
+                continue
+            run = runs[0]
+            missing = (axis + 1 if axis >= 0 else -axis) - reach.index(run)
+            if run.kind is Kind.DECLARED or missing > _MAX_NESTING or len(runs_of(shape)) > 1:
+                raise self.inside(shape)
+            if fixed_rank(shape) > reach.index(run):  # the run may be short, and the axis beyond it
+                raise self.inside(shape)
+            rest = Run(kind=run.kind, cause=run.count.cause, origin=run.count.origin)
+            parts = (*run.expanded(missing), rest) if axis >= 0 else (rest, *run.expanded(missing))
+            self.facts.assume_run(run, parts)
+            at = shape.index(run)
+            shape = (*shape[:at], *parts, *shape[at + 1 :])
+        return shape
+
+    def axis(self, shape: Shape, axis: int) -> int:
+        """The position in the tuple `shape` of an axis that lies outside its runs. See `expose`."""
+        if is_ranked(shape):
+            self.expose(shape, axis)
+        elif runs_of(shape[: axis + 1] if axis >= 0 else shape[axis:]):
+            raise self.inside(shape)
+        return axis % len(shape)
+
+    def size(self, shape: Shape, axis: int) -> Size:
+        size = self.expose(shape, axis)[axis]
+        assert not isinstance(size, Run)
+        return size
+
+    def inside(self, shape: Shape) -> NotUnderstood:
+        """To raise when the answer depends on the axes inside a run."""
+        runs = runs_of(shape)
+        self.machine.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
+        m = self.machine
+        m.entered_broadcasts.update((m.leading_runs[run], None) for run in runs if run in m.leading_runs)
+        for run in runs:
+            if run.count.cause:
+                return NotUnderstood(run.count.cause, run.count.origin)
+        return NotUnderstood("an operation reaches inside `*name` or `...`")
+
+    # Questions, which report and assume nothing
+
+    def resolve(self, size: Size) -> Size:
+        """The size with all that is known applied; an `int` if it is a known constant."""
+        return self.facts.resolve(size)
+
+    def is_equal(self, left: Size, right: Size) -> bool:
+        return compare(left, right, self.facts) is Answer.EQUAL
+
+    def is_less(self, left: Size, right: Size) -> bool:
+        """Whether `left < right` for certain."""
+        gap = self.resolve(right - left)
+        return not any(s.kind is not Kind.DECLARED for s in symbols_of(gap)) and usual_range(gap)[0] > 0
+
+    def may_be_one(self, size: Size) -> bool:
+        """Whether an axis might well be 1, which a name in an annotation is not taken to be."""
+        size = self.resolve(size)
+        return size == 1 or any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(size))
+
+    def spell(self, shape: Shape) -> str:
+        return self.matcher.spell(shape)
+
+    def text_of(self, value: Value) -> str | None:
+        """The source of the operand that has this value, if it is short."""
+        for node in ast.walk(self.node):
+            if node is not self.node and self.machine.frame.values.get(node) is value and isinstance(node, ast.expr):
+                text = self.machine.source.segment(self.machine.source.span(node))
+                return text if isinstance(node, ast.Name | ast.Attribute) else None
+        return None
+
+    # Python values. The interpreter imports this class, so these import it late.
+
+    def narrow(self, value: Value) -> Value:
+        """One alternative of a value. The rule is run again for the others."""
+        if type(value) is Either and isinstance(value := self.machine.narrow(value), Either):
+            raise Split(value.condition)
+        return value
+
+    def decide(self, condition: Condition) -> bool:
+        """The outcome of a test. The rule is run once for each, if it is open."""
+        if (outcome := self.machine.decisions.decide(condition)) is None:
+            raise Split(condition)
+        return outcome
+
+    def truth(self, value: Value) -> Condition:
+        from shapelsp.infer.python import truth
+
+        return truth.truth(self.machine, value, self.node)
+
+    def is_none(self, value: Value) -> Condition:
+        from shapelsp.infer.python import truth
+
+        return truth.is_none(self.machine, value)
+
+    def items(self, value: Value) -> Items:
+        """What iterating over a value yields."""
+        from shapelsp.infer.python import iteration
+
+        return iteration.items_of(self.machine, value, self.node)
+
+    def attribute(self, value: Value, name: str) -> Value:
+        from shapelsp.infer.python import attributes
+
+        return attributes.load(self.machine, value, name, self.node)
+
+    def subscript(self, value: Value, key: Value) -> Value:
+        from shapelsp.infer.python import subscripts
+
+        return subscripts.load(self.machine, value, key, self.node)
+
+    def invoke(self, function: Value, *positional: Item, **named: Value) -> Value:
+        return self.invoke_with(function, Arguments(positional, named))
+
+    def invoke_with(self, function: Value, arguments: Arguments) -> Value:
+        from shapelsp.infer.python import calls
+
+        self.invoked = True
+        return calls.call(self.machine, function, arguments, self.node)
+
+    def reads(self, array: Array) -> None:
+        """Notes that the operation could not be checked if part of this operand's shape was lost."""
+        m = self.machine
+        if m.loss is None and m.annotated and not m.trusted:
+            for axis in array.shape:
+                for symbol in (axis.count,) if isinstance(axis, Run) else sorted(symbols_of(axis), key=str):
+                    if symbol.cause:
+                        m.lose(symbol.cause, symbol.origin or self.place)
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        """Guards a rule's recursion into a container, which may hold itself."""
+        self._nesting += 1
+        try:
+            if self._nesting > _MAX_NESTING:
+                raise NotUnderstood("containers are nested too deeply")
+            yield
+        finally:
+            self._nesting -= 1
+
+    def _opened(self, shape: Shape, run: Run, sizes: Sizes) -> Sizes:
+        self.facts.assume_run(run, sizes)
+        at = shape.index(run)
+        opened = (*shape[:at], *sizes, *shape[at + 1 :])
+        assert is_ranked(opened)
+        return opened
+
+
+def _dtype_names(allowed: DType) -> list[str]:
+    if dtypes.JAXTYPING[str(allowed)].names == allowed.names:
+        return [str(allowed)]
+    kinds = (dtypes.BOOL, dtypes.INT, dtypes.UINT, dtypes.FLOAT, dtypes.COMPLEX, dtypes.KEY)
+    return [str(kind & allowed) for kind in kinds if not kind.outside(allowed)]

@@ -1,0 +1,299 @@
+"""Runs a library rule: binds and converts its arguments, and turns what it raises into findings or unknowns."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from shapelsp.infer.operations import wording
+from shapelsp.infer.operations.coercion import Impossible, NotUnderstood, coercion_for, to_value
+from shapelsp.infer.operations.context import Call, Rejected, Split
+from shapelsp.infer.operations.escapes import let_escape
+from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Rule, on_operation, on_result
+from shapelsp.infer.state import branching
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Either,
+    Function,
+    Item,
+    List,
+    Many,
+    Native,
+    Partial,
+    Table,
+    Tuple,
+    Unknown,
+    Value,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.matching import Refused
+from shapelsp.shapes.shape import lost
+from shapelsp.syntax.source import Located
+
+# Keywords that every rule accepts, since they have no bearing on shape or dtype.
+_HARMLESS = frozenset(
+    "device requires_grad pin_memory layout memory_format generator non_blocking out precision out_sharding "
+    "inplace name sparse_grad".split()
+)
+_MAX_SPLITS = 4
+
+
+class Layer(Native):
+    """A library's callable object. `forward` is a rule like any other, without the receiver."""
+
+    def __init__(self, name: str, forward: Rule, attributes: dict[str, object] | None = None, family: str = "") -> None:
+        self.name = name
+        self.forward = forward
+        self.family = family
+        self.attributes: Table[str, Value] = Table({key: to_value(each) for key, each in (attributes or {}).items()})
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        if "<changed>" in self.attributes:
+            return None
+        result = apply(call.machine, self.name, self.forward, arguments, call.node)
+        on_result.fire(Call(call.machine, call.node, self.name, library_of(self.name, arguments)), arguments, result)
+        return result
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return self if name in ("forward", "__call__") else self.attributes.get(name)
+
+    def store(self, call: Call, name: str, value: Value) -> None:
+        call.machine.trail.set(self.attributes, name, value)
+        if name == "forward":
+            call.machine.trail.set(self.attributes, "<changed>", value)
+
+
+class _Parameter(NamedTuple):
+    name: str
+    coerce: Callable[[Call, Value], Any]
+    required: bool
+
+
+class _Signature(NamedTuple):
+    positional: list[_Parameter]
+    named: dict[str, _Parameter]
+    variadic: _Parameter | None
+    takes_many: bool
+    keywords: _Parameter | None
+    raw: bool  # it takes `arguments: Arguments` and nothing else
+    gives_array: bool
+
+
+_signatures: dict[object, _Signature] = {}
+
+
+def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Value | None:
+    """Calls a library function by name. None if the call cannot come back."""
+    library = library_of(name, arguments)
+    context = Call(m, node, name, library)
+    on_operation.fire(context, arguments)
+    if (rule := OPERATIONS.get(name)) is None:
+        return unmodelled(m, f"`{name.removeprefix('builtins.')}` is not known", arguments, node)
+    result = _attempt(m, name, library, rule, arguments, node, 0)
+    if result is not None:
+        on_result.fire(context, arguments, result)
+    return result
+
+
+def apply(m: Machine, name: str, rule: Rule, arguments: Arguments, node: Located) -> Value:
+    result = _attempt(m, name, library_of(name, arguments), rule, arguments, node, 0)
+    return m.unknown("an operand is None", node) if result is None else result
+
+
+def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, own: bool = False) -> Unknown:
+    """The result of a call that is not followed. If it is the project's `own`, it may change what it is passed."""
+    values = arguments.values
+    for value in values:
+        let_escape(m, value, cause, own=own)
+    result = m.unknown(cause, node)
+    if m.regions:
+        result.inputs = tuple(values)
+    return result
+
+
+def library_of(name: str, arguments: Arguments) -> str | None:
+    if library := PACKAGES.get(name.partition(".")[0]):
+        return library
+    found = {array.library for value in arguments.values for array in _operands(value) if isinstance(array, Array)}
+    return next((library for library in ("other", "torch", "jax", "numpy") if library in found), None)
+
+
+def _attempt(
+    m: Machine, name: str, library: str | None, rule: Rule, arguments: Arguments, node: Located, splits: int
+) -> Value | None:
+    signature = _signature(rule)
+    call = Call(m, node, name, library)
+    mark = m.trail.mark()
+    m.steps += 2
+    try:
+        result = to_value(rule(call, arguments) if signature.raw else _run(call, rule, signature, arguments))
+        if not call.has_matched:
+            return _finish(call, result, arguments)
+        m.entered_runs.update(dict.fromkeys(call.matcher.entered))
+        if call.matcher.doubts and m.in_mode:
+            call.matcher.concede()
+        if not call.matcher.doubts:
+            wording.note_assumptions(m, call.matcher)
+            if call.matcher.unchecked:
+                m.lose("a size that is not derived is taken to fit", call.place)
+            if (leading := call.matcher.leading) is not None:
+                m.leading_runs[leading] = node
+                if m.expansion and m.expansion[0] is node:
+                    m.facts.assume_run(leading, leading.expanded(m.expansion[1]))
+            return _finish(call, result, arguments)
+        fault = wording.conflict_fault(call, call.matcher.doubts[0], mark)
+    except Split as split:
+        m.trail.rewind(mark)
+        if splits < _MAX_SPLITS:
+            return branching.split(
+                m,
+                split.condition,
+                lambda: _attempt(m, name, _relibrary(m, name, arguments), rule, arguments, node, splits + 1),
+            )
+        return _unknown(call, signature, arguments, "too many alternatives", None)
+    except NotUnderstood as gap:
+        m.trail.rewind(mark)
+        cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
+        return _unknown(call, signature, arguments, cause, gap.origin)
+    except Impossible:
+        m.trail.rewind(mark)
+        return None
+    except Refused as refusal:
+        fault = wording.conflict_fault(call, refusal.conflict, mark)
+    except Rejected as rejection:
+        m.trail.rewind(mark)
+        fault = wording.rejection_fault(call, rejection)
+    if m.annotated or not call.trusts_hint:  # away from jaxtyping, `float` is often written for a tensor
+        m.report(fault, node)
+    return _unknown(call, signature, arguments, "a finding", None)
+
+
+def _relibrary(m: Machine, name: str, arguments: Arguments) -> str | None:
+    """The library once a split has ruled some alternatives out."""
+    return library_of(name, Arguments(tuple(m.narrow(value) for value in arguments.values)))
+
+
+def _run(call: Call, rule: Rule, signature: _Signature, arguments: Arguments) -> object:
+    given: tuple[Item, ...] = arguments.positional
+    count = len(signature.positional)
+    if arguments.open_named or (len(given) > count and signature.variadic is None):
+        raise NotUnderstood
+    positional = []
+    for index, item in enumerate(given):
+        if isinstance(item, Many):
+            if index < count or not signature.takes_many:
+                raise NotUnderstood("the length of a list is not known")
+            positional.append(item)
+        elif (parameter := signature.positional[index] if index < count else signature.variadic) is not None:
+            positional.append(parameter.coerce(call, item))
+    filled = {parameter.name for parameter in signature.positional[: len(given)]}
+    named = {}
+    for key, value in arguments.named.items():
+        if key not in signature.named:
+            key = _SPELLINGS.get(key, key) if _SPELLINGS.get(key) in signature.named else key
+        if (parameter := signature.named.get(key, signature.keywords)) is None:
+            if key not in _HARMLESS:
+                raise NotUnderstood
+        elif key in filled or key == "call":
+            raise NotUnderstood
+        else:
+            named[key] = parameter.coerce(call, value)
+    if any(p.required and p.name not in filled and p.name not in named for p in signature.named.values()):
+        raise NotUnderstood
+    return rule(call, *positional, **named)
+
+
+# torch accepts NumPy's spellings, and rules that serve both take one of them.
+_SPELLINGS = {"axis": "dim", "dim": "axis", "keepdims": "keepdim", "keepdim": "keepdims", "input": "x", "x": "input"}
+_SPELLINGS |= {"a": "x", "A": "x", "B": "b", "b": "other"}
+
+
+def _signature(rule: Rule) -> _Signature:
+    key = getattr(rule, "__code__", rule)
+    if (known := _signatures.get(key)) is not None:
+        return known
+    declared = inspect.signature(rule)
+    parameters = list(declared.parameters.values())[1:]
+    gives_array = declared.return_annotation == "Array"
+    if [parameter.annotation for parameter in parameters] == ["Arguments"]:
+        known = _Signature([], {}, None, False, None, True, gives_array)
+    else:
+        made = {p.name: _Parameter(p.name, coercion_for(p.annotation), p.default is p.empty) for p in parameters}
+        variadic = next((p for p in parameters if p.kind is p.VAR_POSITIONAL), None)
+        known = _Signature(
+            [made[p.name] for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)],
+            {p.name: made[p.name] for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)},
+            made[variadic.name] if variadic else None,
+            variadic is not None and variadic.annotation in ("Item", "object"),
+            next((made[p.name] for p in parameters if p.kind is p.VAR_KEYWORD), None),
+            False,
+            gives_array,
+        )
+    _signatures[key] = known
+    return known
+
+
+def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: str, origin: object) -> Value:
+    place = origin or call.place
+    for value in arguments.values:
+        if isinstance(value, Function | Partial):
+            let_escape(call.machine, value, cause)
+    if any(isinstance(operand, Array) for value in arguments.values for operand in _operands(value)):
+        if call.library is not None and not call.name.startswith("builtins."):
+            call.machine.lose(cause, place)
+    if signature.gives_array and call.library is not None:
+        return _finish(call, call.array(lost(cause, place), dtypes.ANY), arguments)
+    return call.unknown(cause)
+
+
+def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
+    """Gives the arrays in a result their library and says whether they are traced."""
+    if not isinstance(result, Array | Tuple | List):
+        return result
+    m = call.machine
+    if isinstance(result, Array):
+        m.facts.shapes[result.shape] = None
+    if call.invoked or call.name.partition(".")[0] not in _ARRAY_PACKAGES:
+        return result
+    operands = [operand for value in arguments.values for operand in _operands(value)]
+    libraries = {operand.library for operand in operands if isinstance(operand, Array)}
+    traced = False
+    if m.regions:
+        traced = any(region.stages_all and region.library == call.library for region in m.regions) or (
+            not call.name.endswith("_like") and any(operand.traced for operand in operands)
+        )
+
+    def finished(item: Item) -> Item:
+        if isinstance(item, Array):
+            m.facts.shapes[item.shape] = None
+            library = call.library if call.library and item.library in libraries else item.library
+            if library != item.library or traced > item.traced:
+                return Array(item.shape, item.dtype, library, traced or item.traced, item.cls)
+        elif isinstance(item, Many) and isinstance(item.element, Array):
+            return Many(to_value(finished(item.element)), item.count)
+        elif isinstance(item, Tuple):
+            return Tuple(tuple(map(finished, item.items)), item.fields)
+        elif isinstance(item, List) and item is result:
+            return List(map(finished, item.items))
+        return item
+
+    return to_value(finished(result))
+
+
+_ARRAY_PACKAGES = frozenset({*PACKAGES, "operator"})
+
+
+def _operands(value: Item, depth: int = 0) -> list[Array | Unknown]:
+    if isinstance(value, Array | Unknown):
+        return [value]
+    if depth < 3:
+        if isinstance(value, Tuple | List):
+            return [operand for item in value.items for operand in _operands(item, depth + 1)]
+        if isinstance(value, Many):
+            return _operands(value.element, depth + 1)
+        if isinstance(value, Either):
+            return _operands(value.yes, depth) + _operands(value.no, depth)
+    return []

@@ -1,0 +1,63 @@
+"""What code that is not followed may do to the values that it is handed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from shapelsp.infer.operations import containers
+from shapelsp.infer.state.machine import Machine, frame_holding
+from shapelsp.infer.values import Dict, External, Function, Instance, List, Partial, Unknown, Value, key_of
+from shapelsp.syntax.bindings import MUTATORS, changes
+from shapelsp.syntax.entries import flattened
+
+_MAX_DEPTH = 2
+
+
+def let_escape(m: Machine, value: Value, cause: str, *, own: bool = False, depth: int = 0) -> None:
+    """The project's `own` code may change any container. A library only fills an empty one, but runs callbacks."""
+    if isinstance(value, List | Dict):
+        if containers.is_empty(value) or (own and not _holds_sizes(value)):
+            containers.forget(m, value, cause)
+    elif isinstance(value, Instance) and depth < _MAX_DEPTH:
+        for name, held in list(value.attributes.items()):
+            if key_of(held) in (None, -1):  # as a config has for what is filled in later
+                m.trail.set(value.attributes, name, Unknown(cause))
+            elif isinstance(held, List | Dict):
+                let_escape(m, held, cause)
+    elif isinstance(value, Function):
+        forget_changes(m, value, {}, cause)
+    elif isinstance(value, Partial) and depth < _MAX_DEPTH:
+        mutates = isinstance(value.function, External) and value.function.name.rpartition(".")[2] in MUTATORS
+        for part in (value.function, *value.positional, *value.named.values()):
+            if isinstance(part, Value) and mutates:
+                containers.forget(m, part, cause)
+            elif isinstance(part, Value):
+                let_escape(m, part, cause, depth=depth + 1)
+
+
+def forget_changes(m: Machine, function: Function, parameters: dict[str, Value], cause: str) -> None:
+    """For a function that may have run: the containers that it fills, and the variables around it that it assigns."""
+    given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict)}
+    if function.closure is None and not given:
+        return
+    node = function.node
+    body: list[ast.stmt] = [ast.Expr(node.body)] if isinstance(node, ast.Lambda) else node.body
+    for change in changes(body):
+        holder = None if change.name in parameters else frame_holding(function.closure, change.name)
+        target = holder.variables[change.name] if holder else given.get(change.name)
+        if change.attribute and isinstance(target, Instance) and change.attribute in target.attributes:
+            m.trail.set(target.attributes, change.attribute, Unknown(cause))
+        elif target is not None and not change.attribute:
+            containers.forget(m, target, cause)
+    for name in _nonlocals(body):
+        if holder := frame_holding(function.closure, name):
+            m.trail.set(holder.variables, name, Unknown(cause))
+
+
+def _nonlocals(body: list[ast.stmt]) -> Iterator[str]:
+    return (name for node in flattened(body) if isinstance(node, ast.Nonlocal) for name in node.names)
+
+
+def _holds_sizes(value: List | Dict) -> bool:
+    return isinstance(value, List) and containers.as_shape(value.items) is not None

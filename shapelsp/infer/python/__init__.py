@@ -1,0 +1,1 @@
+"""The language. These modules call one another, as its constructs nest in one another."""

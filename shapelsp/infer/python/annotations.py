@@ -1,0 +1,234 @@
+"""Reads annotations: jaxtyping's, and those of `typing` around them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+
+from shapelsp.infer.operations.registry import ARRAY_CLASSES
+from shapelsp.infer.outcome import Fault
+from shapelsp.infer.python import classes, expressions
+from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.values import Class, Const, Either, External, Int, List, Place, Tuple, Value, exact, is_none, leaves
+from shapelsp.infer.values.hints import (
+    ANYTHING,
+    KEY_HINT,
+    NONE_HINT,
+    ArrayHint,
+    CallableHint,
+    ClassHint,
+    DictHint,
+    ExternalHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TreeHint,
+    TupleHint,
+    UnionHint,
+    jax_hint,
+    union,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import DType
+from shapelsp.shapes.grammar import GrammarError, Token, parse_dims
+from shapelsp.syntax.parse import parse_expression
+from shapelsp.syntax.spans import Span
+
+_SEQUENCES = "list List Sequence MutableSequence Iterable Iterator Collection Generator deque Deque".split()
+_MAPPINGS = "dict Dict Mapping MutableMapping OrderedDict defaultdict DefaultDict".split()
+_TRANSPARENT = "Annotated Final ClassVar InitVar Required NotRequired ReadOnly AbstractVar AbstractClassVar".split()
+_TYPING_MODULES = ("builtins", "typing", "collections", "dataclasses", "equinox")
+
+
+_NAMED: dict[str, Hint] = {
+    **{name: ArrayHint(dtypes.ANY, (library,)) for library, name in ARRAY_CLASSES.items()},
+    **{f"builtins.{kind}": PlainHint(kind) for kind in ("int", "float", "complex", "bool", "str")},
+    "jax.typing.ArrayLike": ArrayHint(dtypes.ANY, ("jax", "numpy"), takes_numbers=True),
+    "numpy.typing.NDArray": ArrayHint(dtypes.ANY, ("numpy",)),
+    "torch.nn.Parameter": ArrayHint(dtypes.ANY, ("torch",)),
+    # People write these for a tensor of any dtype, so they say nothing about it.
+    **{f"torch.{kind}Tensor": ArrayHint(dtypes.ANY, ("torch",)) for kind in ("Float", "Long", "Int", "Bool")},
+    "torch.Size": SequenceHint(PlainHint("int"), is_tuple=True),
+    "jaxtyping.Scalar": jax_hint(dtypes.ANY, ""),
+    "jaxtyping.ScalarLike": jax_hint(dtypes.ANY, "", takes_numbers=True),
+    "jaxtyping.PRNGKeyArray": KEY_HINT,
+}
+
+
+def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Frame | None = None) -> Hint:
+    """What an annotation means, with no report on it."""
+    if node is None:
+        return ANYTHING
+    if isinstance(node, ast.Name) and f"builtins.{node.id}" in _NAMED and node.id not in namespace.module.bindings:
+        return _NAMED[f"builtins.{node.id}"]
+    if closure is not None:
+        with m.silence(), m.running(Frame(namespace, parent=closure)):
+            return read(m, node)
+
+    def compute(inner: Machine) -> Hint:
+        with inner.running(Frame(namespace, before=node.lineno)):
+            return read(inner, node)
+
+    return m.program.remember(m, node, namespace, compute, ANYTHING)
+
+
+def read(m: Machine, node: ast.expr) -> Hint:
+    """Evaluates an annotation in the current frame, and reports what jaxtyping would refuse in it."""
+    m.trusted += 1
+    try:
+        return to_hint(m, expressions.evaluate(m, node))
+    finally:
+        m.trusted -= 1
+
+
+def to_hint(m: Machine, value: Value) -> Hint:
+    value = m.narrow(value)
+    if isinstance(value, Hint):
+        return value
+    if isinstance(value, Either):
+        return union([to_hint(m, leaf) for leaf in leaves(value)])
+    if is_none(value):
+        return NONE_HINT
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return _quoted(m, value)
+    if isinstance(value, Class):
+        library = classes.array_library(m, value)
+        return ArrayHint(dtypes.ANY, (library,), cls=value) if library else ClassHint(value)
+    if isinstance(value, External):
+        if value.name in _NAMED:
+            return _NAMED[value.name]
+        return subscript(m, value, Tuple(())) or ExternalHint(value.name)
+    return ANYTHING
+
+
+def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
+    """`generic[key]`, if that is a type."""
+    module, _, name = generic.name.rpartition(".")
+    given = (exact(key.items) or ()) if isinstance(key, Tuple) else (key,)
+    if module == "jaxtyping":
+        if name in dtypes.JAXTYPING:
+            return _jaxtyping(m, dtypes.JAXTYPING[name], given)
+        return TreeHint(to_hint(m, given[0])) if name == "PyTree" and given else ANYTHING
+    if generic.name in _NAMED:
+        return _NAMED[generic.name]
+    if module.partition(".")[0] not in _TYPING_MODULES:
+        return None
+    if name == "Literal":
+        return union([NONE_HINT if is_none(each) else PlainHint(_literal_kind(each)) for each in given])
+    if name == "Callable" and len(given) == 2:
+        parameters = exact(given[0].items) if isinstance(given[0], List) else None
+        return CallableHint(tuple(to_hint(m, each) for each in parameters or ()), to_hint(m, given[1]))
+    if name in _TRANSPARENT:
+        return to_hint(m, given[0]) if given else ANYTHING
+    hints = [to_hint(m, each) for each in given]
+    if name in ("Optional", "Union"):
+        return union([*hints, NONE_HINT] if name == "Optional" and hints else hints)
+    if name in ("tuple", "Tuple"):
+        if given and not any(isinstance(each, Const) and each.value is ... for each in given):
+            # `tuple[int]` is too often written for `tuple[int, ...]` to be taken at its word.
+            return TupleHint(tuple(hints)) if len(hints) > 1 else SequenceHint(hints[0], is_tuple=True)
+        return SequenceHint(hints[0] if hints else ANYTHING, is_tuple=True)
+    if name in _SEQUENCES:
+        element = hints[0] if len(hints) == 1 or (name == "Generator" and hints) else ANYTHING
+        return SequenceHint(element, takes_arrays=name in ("Iterable", "Collection"))
+    if name in _MAPPINGS:
+        return DictHint(hints[1] if len(hints) == 2 else ANYTHING)
+    return ANYTHING if module.startswith("typing") or name in ("Callable", "object") else None
+
+
+def token_span(m: Machine, place: Place, text: str, start: int, end: int) -> Span:
+    """Of a part of a string, or of the whole literal where its source is not simply its text in quotes."""
+    span = place.span
+    source = place.source.segment(span)
+    at = source.find(text, 1)
+    if span.line != span.end_line or at < 0 or not text:
+        return span
+    return span._replace(column=span.column + at + start, end_column=span.column + at + end)
+
+
+def _jaxtyping(m: Machine, dtype: DType, given: tuple[Value, ...]) -> Hint:
+    if not given:
+        return ArrayHint(dtype, ("other",))
+    text = m.narrow(given[-1])
+    inner = to_hint(m, given[0]) if len(given) > 1 else ANYTHING
+    if len(given) > 2 or not isinstance(text, Const) or not isinstance(text.value, str):
+        return _with_dims(m, inner, dtype, None, Const(""))
+    try:
+        tokens = parse_dims(text.value)
+    except GrammarError as error:
+        _complain(m, text, str(error), error.start, error.end)
+        return _with_dims(m, inner, dtype, None, Const(""))
+    for token in tokens:
+        if token.kind == "symbolic" and parse_expression(re.sub(r"\{[^{}]*\}", "1", token.text)) is None:
+            message = f"`{token.text}` is not a formula; one cannot contain spaces"
+            _complain(m, text, message, token.start, token.end)
+            return _with_dims(m, inner, dtype, None, Const(""))
+        if token.kind == "fixed" and int(token.text) < 0:
+            _complain(m, text, "no axis has a negative size", token.start, token.end, "write `_` for any size")
+            return _with_dims(m, inner, dtype, None, Const(""))
+    if text.value.strip() == "0":
+        message = '`"0"` is one axis of length zero, not a scalar'
+        _complain(m, text, message, tokens[0].start, tokens[0].end, 'a scalar is written `""`', certain=False)
+        return _with_dims(m, inner, dtype, (), Const(""))
+    return _with_dims(m, inner, dtype, tokens, text)
+
+
+def _with_dims(m: Machine, inner: Hint, dtype: DType, tokens: tuple[Token, ...] | None, text: Const) -> Hint:
+    members = inner.members if isinstance(inner, UnionHint) else (inner,)
+    arrays = [member for member in members if isinstance(member, ArrayHint)]
+    if len(members) > 1 and any(array.tokens is not None for array in arrays):
+        return union([_with_dims(m, array, dtype, tokens, text) for array in arrays])
+    if len(arrays) == 1 and arrays[0].tokens is not None:
+        return _nested(m, arrays[0], dtype, tokens, text)
+    libraries = [library for array in arrays for library in array.libraries]
+    if not arrays or any(not isinstance(member, ArrayHint | PlainHint) for member in members):
+        libraries = ["other"]
+    numbers = any(isinstance(member, PlainHint) for member in members) or any(a.takes_numbers for a in arrays)
+    cls = inner.cls if isinstance(inner, ArrayHint | ClassHint) else None
+    return ArrayHint(dtype, tuple(dict.fromkeys(libraries)), tokens, text.value, text.place, cls, numbers)
+
+
+def _nested(m: Machine, inner: ArrayHint, dtype: DType, tokens: tuple[Token, ...] | None, text: Const) -> Hint:
+    if tokens is None or inner.tokens is None:
+        return ArrayHint(dtype, inner.libraries)
+    if dtype.outside(inner.dtype):
+        _complain(m, text, f"no dtype is both {dtype} and {inner.dtype}", 0, len(text.value))
+    elif any(token.variadic for token in tokens) and any(token.variadic for token in inner.tokens):
+        _complain(m, text, "the inner annotation has a `*name` or `...` already", 0, len(text.value))
+    else:
+        joined = f"{text.value} {inner.text}"
+        return replace(inner, dtype=dtype & inner.dtype, tokens=tokens + inner.tokens, text=joined, place=None)
+    return ArrayHint(dtypes.ANY, inner.libraries)
+
+
+def _complain(
+    m: Machine, text: Const, message: str, start: int, end: int, help: str | None = None, *, certain: bool = True
+) -> None:
+    """At the string, which a wrapper may have carried far from where it was written."""
+    root = m.frames[0]
+    if text.place is None or m.silenced or text.place.source is not root.namespace.source:
+        return
+    span = token_span(m, text.place, text.value, start, end)
+    m.emit(Fault(span=span, rule="invalid-annotation", certain=certain, message=message, help=help))
+
+
+def _quoted(m: Machine, text: Const) -> Hint:
+    node = parse_expression(text.value.strip()) if text.place and text.value not in m.unquoting else None
+    if node is None or text.place is None:
+        return ANYTHING
+    for part in ast.walk(node):  # it has no place of its own in the file
+        ast.copy_location(part, text.place.node)
+    recorder, m.recorder = m.recorder, None
+    m.unquoting.add(text.value)
+    try:
+        with m.running(Frame(m.frame.namespace, parent=m.frame)):
+            return to_hint(m, expressions.evaluate(m, node))
+    finally:
+        m.unquoting.remove(text.value)
+        m.recorder = recorder
+
+
+def _literal_kind(value: Value) -> str:
+    return type(value.value).__name__ if isinstance(value, Const) else "int" if isinstance(value, Int) else "str"

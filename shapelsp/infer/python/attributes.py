@@ -1,0 +1,305 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+from shapelsp.infer.operations import containers, dispatch
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
+from shapelsp.infer.python import calls, classes, instances, namespaces
+from shapelsp.infer.state import branching
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Class,
+    Const,
+    Descriptor,
+    Dict,
+    DTypeValue,
+    Either,
+    EnumMember,
+    External,
+    FieldSpec,
+    Function,
+    Instance,
+    Int,
+    List,
+    Module,
+    Native,
+    Partial,
+    Slice,
+    Super,
+    Tuple,
+    Unknown,
+    Value,
+    exact,
+    is_none,
+    key_of,
+    shape_value,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import rank_of
+from shapelsp.syntax.source import Located
+
+_FAMILIES = {List: "builtins.list", Dict: "builtins.dict", Tuple: "builtins.tuple", Const: "builtins.str"}
+# Array methods that strings, containers and modules have too.
+_AMBIGUOUS = frozenset(
+    "add copy count index split values items keys get update pop sort to float half double cpu cuda type apply format "
+    "size dim numel partition round log repeat select requires_grad_ bfloat16 flatten compress put fill".split()
+)
+_STATIC_ATTRIBUTES = ("ndim", "size", "dtype", "sharding")
+_PARTS = "<parts>"
+_MAX_NAME = 80
+
+
+class _BaseInitialiser(Native):
+    """`super().__init__`, bound."""
+
+    def __init__(self, instance: Instance, after: Class) -> None:
+        self.instance, self.after = instance, after
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        instances.initialise(call.machine, self.instance, self.after, arguments, call.node)
+        return NONE
+
+
+def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = False) -> Value:
+    if isinstance(value, Either):
+        found = branching.each(m, value, lambda one: None if is_none(one) else load(m, one, name, node, called=called))
+        return found or m.unknown("an operand is None", node)
+    return _load(m, value, name, node, called) or m.unknown(f"the attribute `{name}` is not known", node)
+
+
+def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> None:
+    def store_in(one: Value) -> Value:
+        on_store_attribute.fire(Call(m, node), one, name, value)
+        if isinstance(one, Instance) and isinstance(classes.find_member(m, one.cls, name), Descriptor):
+            instances.forget_changeable(m, one, "a property's setter is not followed")
+        elif isinstance(one, Instance | Unknown) and one.attributes is not None:
+            m.trail.set(one.attributes, name, value)
+        elif isinstance(one, Native):
+            one.store(Call(m, node), name, value)
+        return NONE
+
+    branching.each(m, target, store_in)
+
+
+def method(m: Machine, instance: Instance, name: str, node: Located, after: Class | None = None) -> Value | None:
+    """What the instance's class, or a library class that it extends, has under this name."""
+    instance = _downcast(m, instance)
+    if (found := classes.find_member(m, instance.cls, name, after)) is not None:
+        return bind(m, found, instance, instance.cls, node)
+    for base in classes.ancestry(m, instance.cls).external:
+        if (found := _of_family(m, base, instance, name, node)) is not None:
+            return found
+    if isinstance(family := classes.trait(m, instance.cls, "family"), str):  # a decorator added methods
+        if (found := _of_family(m, family, instance, name, node)) is not None:
+            return found
+    if isinstance(layer := base_layer(m, instance), Native):
+        inherited = _of_family(m, layer.family, instance, name, node)
+        return inherited or _of_native(m, layer, name, node)
+    return None
+
+
+def base_layer(m: Machine, instance: Instance) -> Value | None:
+    """The library layer that `super().__init__` made, if the instance's class extends one."""
+    if not any(base in OPERATIONS for base in classes.ancestry(m, instance.cls).external):
+        return None
+    return instance.attributes.get(instances.BASE) or instances.generic_attribute(m, instance, instances.BASE)
+
+
+def bind(m: Machine, member: Value, instance: Value | None, cls: Class, node: Located) -> Value:
+    """A class member as it is seen through an instance, or through the class itself."""
+    if isinstance(member, Either):
+        return Either(
+            member.condition, bind(m, member.yes, instance, cls, node), bind(m, member.no, instance, cls, node)
+        )
+    if isinstance(member, Descriptor):
+        if member.kind == "property":
+            return calls.call(m, member.function, Arguments((instance,)), node) if instance else member
+        return Partial(member.function, (cls,)) if member.kind == "classmethod" else member.function
+    if instance is not None and (isinstance(member, Function) or (isinstance(member, Native) and member.binds)):
+        return Partial(member, (instance,))
+    if isinstance(member, FieldSpec):
+        return member.default or m.unknown("a field has no default", node)
+    return Unknown(member.cause, member.place) if isinstance(member, Unknown) else member
+
+
+def part(m: Machine, value: Unknown, key: object, suffix: str, node: Located) -> Value:
+    """An attribute or constant item of a given: the same value each time, until a method of it is called."""
+    if value.name is None or len(value.name) > _MAX_NAME:
+        return Unknown(value.cause, value.place or m.place(node), traced=value.traced and suffix[0] == "[")
+    table = value.attributes.get(_PARTS) if value.attributes else None
+    if not isinstance(table, Unknown):
+        table = value
+    if table.parts is None:
+        table.parts = {}
+    if key not in table.parts:
+        # Numbered items have no owner: `sizes[0]` and `sizes[-1]` may be one and the same.
+        owner = (value.owner, value.name) if suffix.startswith((".", "['")) and value.owner and table is value else None
+        traced = value.traced and suffix[0] == "["
+        table.parts[key] = made = Unknown(
+            value.cause, value.place, traced=traced, name=value.name + suffix, owner=owner
+        )
+        if made.attributes is not None and value.attributes is not None:
+            made.attributes.maker = value.attributes.maker
+    return table.parts[key]
+
+
+def enum_member_for(m: Machine, cls: Class, arguments: Arguments) -> Value | None:
+    """What `Colour("red")` gives."""
+    given = m.narrow(arguments.values[0]) if len(arguments.values) == 1 else None
+    if given is None or isinstance(given, EnumMember):
+        return given if given and given.owner is cls else None
+    members = (_of_class(m, cls, name, cls.node) for name in cls.namespace.bindings if key_of(given) is not ...)
+    return next((each for each in members if isinstance(each, EnumMember) and each.constant == key_of(given)), None)
+
+
+def forget_parts(m: Machine, value: Unknown) -> None:
+    if value.attributes is not None:
+        m.trail.set(value.attributes, _PARTS, Unknown(value.cause))
+
+
+def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> Value | None:
+    if isinstance(value, Array):
+        return _of_array(m, value, name, node)
+    if isinstance(value, External | Module):
+        return namespaces.attribute(m, value, name)
+    if isinstance(value, Instance):
+        return _of_instance(m, value, name, node)
+    if isinstance(value, Unknown):
+        return _of_unknown(m, value, name, node, called)
+    if isinstance(value, Class):
+        return _of_class(m, value, name, node)
+    if isinstance(value, Super):
+        return _of_super(m, value, name, node)
+    if isinstance(value, Native):
+        return _of_native(m, value, name, node)
+    if isinstance(value, Tuple) and name in value.fields and (values := exact(value.items)):
+        return values[value.fields.index(name)]
+    if isinstance(value, Slice) and name in ("start", "stop", "step"):
+        found: Value = getattr(value, name)
+        return found
+    if isinstance(value, DTypeValue):
+        return _of_family(m, "torch.dtype", value, name, node) or _of_family(m, "numpy.dtype", value, name, node)
+    if isinstance(value, Function | Partial) and name == "__call__":
+        return value
+    if isinstance(value, Tuple) and name == "numel":
+        return _of_family(m, "torch.Size", value, name, node)
+    found_method = _of_family(m, _FAMILIES.get(type(value), ""), value, name, node)
+    if found_method is None and called and isinstance(value, List | Dict):
+        if name not in ("index", "count"):
+            containers.forget(m, value, f"the method `{name}` is not known")
+    return found_method
+
+
+def _of_family(m: Machine, family: str, value: Value, name: str, node: Located) -> Value | None:
+    qualified = f"{family}.{name}"
+    if qualified in PROPERTIES:
+        return dispatch.apply(m, qualified, PROPERTIES[qualified], Arguments((value,)), node)
+    return Partial(External(qualified), (value,)) if qualified in OPERATIONS else None
+
+
+def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | None:
+    if name == "shape":
+        return shape_value(m.facts.settle_shape(array.shape))
+    if name == "ndim":
+        return Int(rank_of(m.facts.settle_shape(array.shape)))
+    if name == "dtype":
+        return DTypeValue(dtypes.DType(array.dtype.names))
+    if array.cls is not None and (member := classes.find_member(m, array.cls, name)) is not None:
+        return bind(m, member, array, array.cls, node)
+    family = ARRAY_CLASSES.get(array.library, "an array")
+    return _of_family(m, family, array, name, node) or m.unknown(f"`{family}.{name}` is not known", node)
+
+
+def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bool) -> Value | None:
+    if value.attributes and name in value.attributes:
+        return value.attributes[name]
+    if name == "shape":
+        return shape_value(m.facts.settle_shape(value.shape))
+    if name == "ndim" and not value.name:
+        return Int(rank_of(m.facts.settle_shape(value.shape)))
+    # Compiled code is rarely annotated, and there a method's name is evidence enough of an array.
+    traced = bool(m.regions) and (value.traced or any(getattr(each, "traced", False) for each in value.inputs))
+    if (region := m.region) and (traced or region.library == "torch"):
+        family = ARRAY_CLASSES[region.library]
+        if f"{family}.{name}" in OPERATIONS and name not in _AMBIGUOUS if called else name in ("at", "T", "mT"):
+            array = Array(value.shape, dtypes.ANY, region.library, traced)
+            return _of_family(m, family, array, name, node)
+    found = part(m, value, name, f".{name}", node)
+    if value.traced and isinstance(found, Unknown) and name not in _STATIC_ATTRIBUTES:
+        found = Unknown(found.cause, found.place)  # it may be a static field, until it is used as an array
+        found.inputs = (value,)
+    return found
+
+
+def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Value | None:
+    instance = _downcast(m, instance)
+    if name == "__class__":
+        return instance.cls
+    member = classes.find_member(m, instance.cls, name)
+    if not isinstance(member, Descriptor):
+        found = instance.attributes.get(name) or instances.generic_attribute(m, instance, name)
+        if found is not None:
+            return found
+    # A class-level None is a placeholder for what a subclass or a method will put there.
+    is_placeholder = instance.label and member is not None and (is_none(member) or isinstance(member, FieldSpec))
+    if member is not None and not is_placeholder and not _is_default(m, instance, name, member):
+        return bind(m, member, instance, instance.cls, node)
+    found = method(m, instance, name, node) if member is None else None
+    return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def _downcast(m: Machine, instance: Instance) -> Instance:
+    """The instance as one of the most derived class that this path has tested it to be."""
+    if instance not in m.downcasts:
+        return instance
+    held = [each for test, each in m.downcasts[instance].items() if m.decisions.decide(test)]
+    return max(held, key=lambda each: len(classes.ancestry(m, each.cls).classes), default=instance)
+
+
+def _is_default(m: Machine, instance: Instance, name: str, member: Value) -> bool:
+    """Whether the constructor overrides this member, so that reaching it shows that not all of that was followed."""
+    if not isinstance(member, Int | Const | Tuple):
+        return False
+    field = classes.fields(m, instance.cls).get(name)
+    if field is not None and field.spec.init and classes.is_record(m, field.owner):
+        return True
+    order = classes.ancestry(m, instance.cls).classes
+    return any(method == "__init__" and change.attribute == name for each in order for method, change in each.changes)
+
+
+def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
+    member = classes.find_member(m, cls, name)
+    if member is None:
+        for base in classes.ancestry(m, cls).external:
+            if f"{base}.{name}" in OPERATIONS and name in _CLASS_METHODS:
+                return Partial(External(f"{base}.{name}"), (cls,))
+        return None
+    if not classes.has_instances(m, cls) and not isinstance(member, Function | Descriptor):
+        known: Value = m.remembered.setdefault((cls, name, "enum member"), EnumMember(cls, name, key_of(member)))
+        return known
+    return bind(m, member, None, cls, node)
+
+
+_CLASS_METHODS = ("apply", "_make")
+
+
+def _of_super(m: Machine, value: Super, name: str, node: Located) -> Value | None:
+    receiver = m.narrow(value.receiver)
+    if isinstance(receiver, Instance):
+        if name == "__init__":
+            return _BaseInitialiser(receiver, value.after)
+        return method(m, receiver, name, node, value.after)
+    if isinstance(receiver, Class) and (member := classes.find_member(m, receiver, name, value.after)):
+        return bind(m, member, None, receiver, node)
+    return None
+
+
+def _of_native(m: Machine, value: Native, name: str, node: Located) -> Value | None:
+    found = value.attribute(Call(m, node), name)
+    if found is None and (contents := value.contents()) is not None:
+        found = _of_family(m, _FAMILIES[type(contents)], contents, name, node)
+    return found or _of_family(m, value.family, value, name, node)

@@ -1,0 +1,155 @@
+"""Calls of any value."""
+
+from __future__ import annotations
+
+import ast
+
+from shapelsp.infer.operations import dispatch
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_call
+from shapelsp.infer.python import attributes, expressions, functions, instances, iteration
+from shapelsp.infer.state import branching
+from shapelsp.infer.state.machine import Exhausted, Machine
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Class,
+    Descriptor,
+    Dict,
+    Either,
+    External,
+    Function,
+    Instance,
+    Item,
+    Native,
+    Partial,
+    Super,
+    Unknown,
+    Value,
+    is_none,
+    leaves,
+)
+from shapelsp.syntax.source import Located
+
+# Closures, containers of layers and callable instances can nest calls without opening the frames that budgets count.
+_USUAL_NESTING = 10
+_MAX_NESTING = 100
+
+
+def evaluate_call(m: Machine, node: ast.Call) -> Value:
+    receiver = None
+    if isinstance(node.func, ast.Attribute):
+        receiver = expressions.evaluate(m, node.func.value)
+        callee = attributes.load(m, receiver, node.func.attr, node.func, called=True)
+    else:
+        callee = expressions.evaluate(m, node.func)
+    if isinstance(callee, External) and callee.name == "builtins.super":
+        return _super(m, node)
+    arguments = _arguments(m, node)
+    result = call(m, callee, arguments, node)
+    if isinstance(node.func, ast.Attribute):
+        _after_method(m, node.func, receiver, callee, result)
+    if m.recorder and isinstance(m.narrow(callee), Native | Instance):
+        m.recorder.note_layer(m, m.source.span(node.func), arguments.values, result)
+    return result
+
+
+def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value:
+    if not m.nesting:
+        m.nest_started = m.steps
+    elif m.nesting > _MAX_NESTING or (m.nesting > _USUAL_NESTING and m.steps - m.nest_started > m.allowance.total):
+        return dispatch.unmodelled(m, "calls are nested too deeply", arguments, node)
+    m.nesting += 1
+    try:
+        return _call(m, callee, arguments, node) or m.unknown("an operand is None", node)
+    finally:
+        m.nesting -= 1
+
+
+def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value | None:
+    m.steps += 1
+    if m.steps > m.limit:
+        raise Exhausted
+    if isinstance(callee, Either):
+        return branching.each(m, callee, lambda option: _call(m, option, arguments, node))
+    if isinstance(callee, Partial):
+        merged = Arguments(
+            callee.positional + arguments.positional, callee.named | arguments.named, arguments.open_named
+        )
+        return _call(m, callee.function, merged, node)
+    if isinstance(callee, External):
+        return dispatch.external(m, callee.name, arguments, node)
+    if is_none(callee):
+        return None
+    if on_call.watchers:
+        on_call.fire(Call(m, node), callee, arguments)
+    if isinstance(callee, Function):
+        return functions.call(m, callee, arguments, node)
+    if isinstance(callee, Class):
+        return instances.construct(m, callee, arguments, node)
+    if isinstance(callee, Descriptor) and callee.kind == "staticmethod":
+        return _call(m, callee.function, arguments, node)
+    if isinstance(callee, Instance) and (method := attributes.method(m, callee, "__call__", node)) is not None:
+        return call(m, method, arguments, node)
+    if isinstance(callee, Native) and (result := callee.call(Call(m, node), arguments)) is not None:
+        return result
+    return dispatch.unmodelled(m, _cause(callee), arguments, node)
+
+
+def _cause(callee: Value) -> str:
+    if isinstance(callee, Unknown):
+        return "a callable that is given from outside has no shape annotation" if callee.name else callee.cause
+    return "a call is not followed"
+
+
+def _arguments(m: Machine, node: ast.Call) -> Arguments:
+    positional: list[Item] = []
+    for each in node.args:
+        if isinstance(each, ast.Starred):
+            positional += iteration.items_of(m, expressions.evaluate(m, each.value), each)
+        else:
+            positional.append(expressions.evaluate(m, each))
+    arguments = Arguments(tuple(positional), {})
+    for keyword in node.keywords:
+        value = expressions.evaluate(m, keyword.value)
+        if keyword.arg is not None:
+            arguments.named[keyword.arg] = value
+        elif isinstance(value := m.narrow(value), Dict):
+            arguments.named |= {key: each for key, each in value.entries.known.items() if isinstance(key, str)}
+            arguments.open_named |= value.entries.rest is not None
+        else:
+            arguments.open_named = True
+    return arguments
+
+
+def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, callee: Value, result: Value) -> None:
+    """What a method did to its receiver."""
+    receiver = receiver and m.narrow(receiver)
+    if isinstance(receiver, Unknown) and isinstance(callee, Unknown):
+        attributes.forget_parts(m, receiver)
+    elif receiver and (method.attr == "resize" or method.attr[-1] == "_" != method.attr[0]):
+        arrays = [each for each in leaves(receiver) if isinstance(each, Array)]
+        is_known = all(isinstance(each, Array) for each in leaves(result))
+        is_same = isinstance(result, Array) and all(result.shape == m.facts.settle_shape(each.shape) for each in arrays)
+        if arrays and not is_same and (is_known or method.attr.startswith(_RESHAPERS)):
+            after = result if is_known else m.unknown(f"`{method.attr}` changes a shape in place", method)
+            expressions.rebind(m, method.value, after)
+            for frame in m.frames:  # every other name of the array sees the change too
+                for name in [name for name, held in frame.variables.items() if held is receiver]:
+                    m.trail.set(frame.variables, name, after)
+
+
+_RESHAPERS = ("resize", "set_", "as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "swap")
+
+
+def _super(m: Machine, node: ast.Call) -> Value:
+    if len(node.args) == 2:
+        after, receiver = (m.narrow(expressions.evaluate(m, each)) for each in node.args)
+        if isinstance(after, Class):
+            return Super(after, receiver)
+    frame = m.frame
+    while frame.function is None and frame.parent is not None:
+        frame = frame.parent
+    if frame.function and frame.function.owner and (first := functions.parameters(frame.function.node)[:1]):
+        return Super(frame.function.owner, frame.variables.get(first[0].arg) or m.unknown("`self` is not known", node))
+    return m.unknown("`super()` is not understood here", node)

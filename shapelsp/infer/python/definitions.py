@@ -1,0 +1,86 @@
+"""`def` and `class` statements."""
+
+from __future__ import annotations
+
+import ast
+
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import on_class
+from shapelsp.infer.python import annotations as reader
+from shapelsp.infer.python import calls, classes, expressions, functions, statements
+from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.values import Arguments, Class, Function, Value
+from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax.entries import FunctionNode
+
+
+def define_function(m: Machine, node: FunctionNode) -> None:
+    with m.decorating():
+        decorators = [(each, expressions.evaluate(m, each)) for each in node.decorator_list]
+    function = expressions.make_function(m, node)
+    if function.closure is not None and m.frame.local and not m.regions and function.owner is None:
+        report_annotations(m, node)
+        _check_later(m, function)
+    value: Value = function
+    for decorator_node, decorator in reversed(decorators):
+        with m.decorating():
+            value = calls.call(m, decorator, Arguments((value,)), decorator_node)
+    statements.bind(m, node.name, value, node)
+
+
+def define_class(m: Machine, node: ast.ClassDef) -> None:
+    """A module's class is run only for what its body and decorators report: its members are worked out on demand."""
+    outer = m.frame
+    in_function = outer.function is not None or outer.parent is not None
+    cls = Class(node, outer.namespace, outer) if in_function else classes.class_for(outer.namespace, node)
+    body = Frame(cls.namespace, parent=outer if in_function else None, local=outer.local, site=outer.site)
+    expressions.capture(outer)
+    with m.running(body):
+        for statement in node.body:
+            body.before = statement.lineno
+            statements.execute(m, statement)
+    if in_function:
+        cls.members = dict(body.variables)
+    classes.decorate(m, cls)
+    on_class.fire(Call(m, node), cls)
+    statements.bind(m, node.name, cls, node)
+
+
+def report_annotations(m: Machine, node: FunctionNode) -> None:
+    """Reads a signature where its faults are heard, since `functions.signature` reads it in silence."""
+    recorder, m.recorder = m.recorder, None
+    for annotation in [*(parameter.annotation for parameter in functions.parameters(node)), node.returns]:
+        if annotation is not None and _holds_string(annotation):
+            reader.read(m, annotation)
+    m.recorder = recorder
+
+
+def _holds_string(node: ast.expr) -> bool:
+    return not isinstance(node, ast.Name) and any(
+        isinstance(getattr(part, "value", None), str) for part in ast.walk(node)
+    )
+
+
+def _check_later(m: Machine, function: Function) -> None:
+    """A nested function is checked against its own annotations too, once the variables that it reads are set."""
+    if (function.node, "deferred") in m.remembered:
+        return
+    m.remembered[function.node, "deferred"] = True
+
+    def check() -> None:
+        called = function.node in m.entered_functions
+        if functions.is_abstract(function.node) or (called and not functions.signature(m, function).has_shapes):
+            return
+        # Its axis names are tied to the enclosing function's sizes as they meet, whatever they are called.
+        mark, recorder = m.trail.mark(), m.recorder
+        m.recorder = None if called else recorder
+        m.trusted += 1
+        try:
+            functions.run_generic(m, function, AxisScope(Kind.GIVEN, owner=object()), None, local=True)
+        finally:
+            m.trusted -= 1
+            m.recorder = recorder
+            m.trail.rewind(mark)
+
+    m.deferred.append(check)

@@ -1,0 +1,216 @@
+"""Values made from annotations: the most general value that each admits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from shapelsp.infer.operations.registry import GENERICS
+from shapelsp.infer.python import classes, conformance
+from shapelsp.infer.python.axes import AxisScope, names_in
+from shapelsp.infer.state import budgets
+from shapelsp.infer.state.joins import MAX_ALTERNATIVES
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Class,
+    Dict,
+    Either,
+    Instance,
+    Int,
+    List,
+    Many,
+    Native,
+    Number,
+    Place,
+    Truth,
+    Tuple,
+    Unknown,
+    Value,
+    given_kind,
+    run_items,
+)
+from shapelsp.infer.values.conditions import Absence, Condition, Not, Test, all_of, any_of
+from shapelsp.infer.values.hints import (
+    KEY_HINT,
+    NONE_HINT,
+    ArrayHint,
+    CallableHint,
+    ClassHint,
+    DictHint,
+    ExternalHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TupleHint,
+    UnionHint,
+    has_shape,
+)
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import DType
+from shapelsp.shapes.shape import Run
+from shapelsp.shapes.sizes import Kind, Symbol
+
+if TYPE_CHECKING:
+    from shapelsp.infer.operations.context import Call
+
+_MAX_PATH = 5  # of `a.b.c`, after which an instance that holds instances of its own class is not followed
+
+
+@dataclass(slots=True)
+class Origin:
+    """Where a generic value stands. Without a name it is the result of something, and its ints are free."""
+
+    cause: str
+    place: Place | None
+    name: str | None = None
+    owner: object = None
+    is_input: bool = False
+    is_one_of_several: bool = False  # another parameter is of the same class, and need not have the same sizes
+
+    def part(self, suffix: str) -> Origin:
+        return replace(self, name=(self.name or "") + suffix if self.name or suffix == "[]" else None, is_input=False)
+
+    def unknown(self) -> Unknown:
+        return Unknown(self.cause, self.place, name=self.name, owner=self.owner)
+
+
+class DeclaredCallable(Native):
+    """A callable of which only the annotation is known. Its axis names are its own, bound anew at each call."""
+
+    def __init__(self, hint: CallableHint, origin: Origin) -> None:
+        self.hint, self.origin = hint, origin
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        m, scope = call.machine, AxisScope()
+        name = self.origin.name or "a callable"
+        for index, (value, hint) in enumerate(zip(arguments.positional, self.hint.parameters)):
+            if isinstance(value, Many):
+                break
+            conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
+        m.trust(f"`{name}` returns what its annotation says")
+        return value_of(m, self.hint.returns, scope, Origin(f"`{name}` has no shape in its annotation", call.place))
+
+
+def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: Condition = True) -> Value:
+    if isinstance(hint, ArrayHint):
+        return _array(m, hint, scope, origin, present)
+    if isinstance(hint, PlainHint):
+        return _plain(hint, origin)
+    if isinstance(hint, UnionHint):
+        return _union(m, hint, scope, origin, present)
+    if isinstance(hint, TupleHint):
+        return Tuple(tuple(value_of(m, h, scope, origin.part(f"[{i}]"), present) for i, h in enumerate(hint.members)))
+    if isinstance(hint, SequenceHint):
+        if isinstance(hint.element, PlainHint) and hint.element.kind == "int":
+            many = run_items(Run(origin=origin.place, cause=None if origin.name else origin.cause))
+        else:
+            element = value_of(m, hint.element, scope, origin.part("[]"), present)
+            if isinstance(element, Number) and not origin.name:  # `-> list[float]` is often written for arrays
+                element = origin.unknown()
+            many = Many(element, Symbol(f"len({origin.name or '_'})", minimum=0))
+        return Tuple((many,)) if hint.is_tuple else List((many,))
+    if isinstance(hint, DictHint) and (
+        not origin.name or (not isinstance(hint.element, PlainHint) and type(hint.element) is not Hint)
+    ):
+        return Dict(rest=value_of(m, hint.element, scope, origin.part("[]"), present))
+    if isinstance(hint, CallableHint) and (has_shape(hint.returns) or isinstance(hint.returns, ClassHint)):
+        return DeclaredCallable(hint, origin)
+    if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
+        # Sizes of its own cost a run of the constructor for each name that an instance goes by.
+        own_sizes = m.annotated or (m.isolated and (m.budget not in budgets.SLIGHT or origin.name in ("cfg", "config")))
+        own_sizes |= origin.is_one_of_several
+        label = (
+            origin.name
+            if own_sizes and origin.name and origin.name.count(".") < _MAX_PATH and "[]" not in origin.name
+            else None
+        )
+        return Instance(hint.cls, label=label or f"{hint.cls.name}[]")
+    if isinstance(hint, ClassHint) and "typing.TypedDict" in classes.ancestry(m, hint.cls).external:
+        return _typed_dict(m, hint.cls, origin)
+    if isinstance(hint, ExternalHint) and hint.name in GENERICS:
+        return GENERICS[hint.name](m, origin)
+    return origin.unknown()
+
+
+def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
+    if hint.tokens is None and hint.takes_numbers:
+        return origin.unknown()
+    shape = origin.unknown().shape if hint.tokens is None else scope.shape(m, hint)
+    if scope.kind is not Kind.FREE:
+        for name in names_in(hint):
+            scope.present[name] = any_of([scope.present.get(name, False), present])
+    m.facts.shapes[shape] = None
+    arrays: list[Value] = [Array(shape, hint.dtype, library, cls=hint.cls) for library in hint.libraries]
+    # One test for all parameters: arrays of several libraries are not mixed in one call.
+    return reduce(
+        lambda rest, at: Either(Test(hint.libraries[at]), arrays[at], rest), range(len(arrays) - 1), arrays[-1]
+    )
+
+
+def _typed_dict(m: Machine, cls: Class, origin: Origin) -> Value:
+    fields = classes.fields(m, cls).values()
+    if (origin.name or "").count(".") >= _MAX_PATH or not origin.name:
+        return origin.unknown()
+    scope = AxisScope(given_kind(origin.name), f"{origin.name}.", owner=object())
+    scope.declare(field.hint for field in fields)
+    known: dict[object, Value] = {
+        field.name: value_of(m, field.hint, scope, origin.part(f".{field.name}")) for field in fields
+    }
+    return Dict(known)
+
+
+def _plain(hint: PlainHint, origin: Origin) -> Value:
+    if hint.kind == "int":
+        unknown = origin.unknown()
+        return Int(unknown.size if origin.name else Symbol(origin=origin.place, cause=origin.cause))
+    if hint.kind == "bool":
+        return Truth(Test(is_input=origin.is_input))
+    return NONE if hint.kind == "None" else Number(hint.kind) if hint.kind in ("float", "complex") else origin.unknown()
+
+
+def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
+    members = [member for member in hint.members if not (isinstance(member, PlainHint) and member.kind == "None")]
+    if len(members) < len(hint.members):
+        absent = Absence(is_input=origin.is_input)
+        inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
+        value = value_of(m, inner, scope, origin, all_of([present, Not(absent)]))
+        if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and type(inner.element) is Hint):
+            return origin.unknown()
+        return Either(absent, NONE, value)
+    if hint.members == KEY_HINT.members:
+        return Array((Run(),), dtypes.KEY | dtypes.UINT32, "jax")
+    kinds = {member.kind if isinstance(member, PlainHint) else None for member in members}
+    if len(kinds) == 1 and None not in kinds:
+        return value_of(m, members[0], scope, origin)
+    if kinds <= {"int", "float", "bool"}:
+        return Number("real")
+    shaped = [member for member in members if has_shape(member)]
+    if not shaped:
+        return origin.unknown()
+    # Python numbers beside a scalar array behave as it does, and would only multiply the alternatives.
+    if any(
+        isinstance(member, ArrayHint) and member.text.strip() in ("", "...") and member.tokens is not None
+        for member in members
+    ):
+        members = [m for m in members if not (isinstance(m, PlainHint) and m.kind in ("int", "float", "bool"))]
+    arrays = [member for member in members if isinstance(member, ArrayHint) and member.tokens is not None]
+    if len(arrays) == len(members) and len({tuple(array.text.split()) for array in arrays}) == 1:
+        libraries = tuple(dict.fromkeys(library for array in arrays for library in array.libraries))
+        dtype = reduce(DType.__or__, (array.dtype for array in arrays))
+        return _array(m, replace(arrays[0], dtype=dtype, libraries=libraries), scope, origin, present)
+    if len(members) >= MAX_ALTERNATIVES:
+        return origin.unknown()
+    common = set.intersection(*(names_in(member) for member in members))
+    tests = [Test() for _ in members[1:]]
+    values = [
+        value_of(m, member, scope, origin, all_of([present, *map(Not, tests[:at]), *tests[at : at + 1]]))
+        for at, member in enumerate(members)
+    ]
+    if scope.kind is not Kind.FREE:
+        for name in common:
+            scope.present[name] = any_of([scope.present.get(name, False), present])
+    return reduce(lambda rest, at: Either(tests[at], values[at], rest), reversed(range(len(tests))), values[-1])

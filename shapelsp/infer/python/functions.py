@@ -1,0 +1,381 @@
+"""Running a function: for a caller's values, or generically, for whatever its annotations admit."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from shapelsp.infer.operations import dispatch, escapes
+from shapelsp.infer.operations.coercion import number_kind
+from shapelsp.infer.operations.containers import refreshed
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.notes import name_span
+from shapelsp.infer.operations.registry import on_enter, on_return
+from shapelsp.infer.python import annotations as reader
+from shapelsp.infer.python import classes, conformance, expressions, from_hints, instances, statements
+from shapelsp.infer.python.axes import AxisScope, names_in
+from shapelsp.infer.state import branching, budgets
+from shapelsp.infer.state.machine import Exhausted, Frame, Machine
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Class,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Many,
+    Place,
+    Tuple,
+    Unknown,
+    Value,
+    is_none,
+)
+from shapelsp.infer.values.hints import (
+    ANYTHING,
+    NONE_HINT,
+    ClassHint,
+    DictHint,
+    Hint,
+    PlainHint,
+    SequenceHint,
+    TupleHint,
+    has_shape,
+    shaped_parts,
+    union,
+)
+from shapelsp.shapes.shape import is_ranked, runs_of
+from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax.entries import FunctionNode, flattened
+from shapelsp.syntax.source import Located
+
+_MAX_FRAMES = 60
+
+
+class Signature(NamedTuple):
+    hints: dict[str, Hint]
+    returns: Hint
+    has_shapes: bool
+
+
+def signature(m: Machine, function: Function) -> Signature:
+    node = function.node
+    if isinstance(node, ast.Lambda):
+        return Signature({}, ANYTHING, False)
+    namespace = function.owner.namespace if function.owner else function.namespace
+
+    def compute(inner: Machine) -> Signature:
+        hints = {
+            parameter.arg: reader.hint_of(inner, parameter.annotation, namespace, function.closure)
+            for parameter in parameters(node)
+            if parameter.annotation
+        }
+        for parameter, wrapper in ((node.args.vararg, SequenceHint), (node.args.kwarg, DictHint)):
+            if parameter is not None:
+                element = hints.get(parameter.arg, ANYTHING)
+                hints[parameter.arg] = SequenceHint(element, True) if wrapper is SequenceHint else DictHint(element)
+        for name, default in default_nodes(node).items():
+            if name in hints and isinstance(default, ast.Constant) and default.value is None:
+                hints[name] = union([hints[name], NONE_HINT])
+        returns = reader.hint_of(inner, node.returns, namespace, function.closure)
+        return Signature(hints, returns, any(map(has_shape, [returns, *hints.values()])))
+
+    if function.closure is None:
+        return m.program.remember(m, (node, "signature"), namespace, compute, Signature({}, ANYTHING, False))
+    if (function, "signature") not in m.remembered:
+        m.remembered[function, "signature"] = compute(m)
+    known: Signature = m.remembered[function, "signature"]
+    return known
+
+
+def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
+    given = node.args
+    return [
+        *given.posonlyargs,
+        *given.args,
+        *filter(None, [given.vararg]),
+        *given.kwonlyargs,
+        *filter(None, [given.kwarg]),
+    ]
+
+
+def default_nodes(node: FunctionNode | ast.Lambda) -> dict[str, ast.expr]:
+    given = node.args
+    positional = (given.posonlyargs + given.args)[::-1]
+    pairs = [*zip(positional, given.defaults[::-1]), *zip(given.kwonlyargs, given.kw_defaults)]
+    return {parameter.arg: default for parameter, default in pairs if default is not None}
+
+
+def is_abstract(node: FunctionNode | ast.Lambda) -> bool:
+    """Whether the body only stands in for one."""
+    if isinstance(node, ast.Lambda):
+        return False
+    body = [each for each in node.body if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))]
+    body = [each for each in body if not isinstance(each, ast.Pass | ast.Delete)]
+    return not body or isinstance(body[0], ast.Raise) or "abstractmethod" in decorator_names(node)
+
+
+def decorator_names(node: FunctionNode) -> list[str]:
+    return [each.attr if isinstance(each, ast.Attribute) else getattr(each, "id", "") for each in node.decorator_list]
+
+
+def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | None:
+    """A method without its decorators."""
+    if isinstance(value, Function) and value.owner is owner:
+        return value
+    nodes = [node for node in owner.node.body if isinstance(node, FunctionNode) and node.name == name]
+    return Function(nodes[-1], owner.outer.module, owner.closure, owner) if nodes else None
+
+
+def call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
+    result = _call(m, function, arguments, node)
+    if isinstance(function.node, ast.AsyncFunctionDef):
+        nearby = [each for statement in m.frame.statements[-1:] for each in ast.walk(statement)]
+        if not any(isinstance(each, ast.Await) and each.value is node for each in nearby):
+            return m.unknown("a coroutine is not followed", node)
+    return result
+
+
+def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -> Value:
+    declared = signature(m, function)
+    local = function.closure is not None and function.closure.local
+    frame = Frame(function.namespace, function, function.closure, local, m.place(node))
+    frame.variables.update(bind(m, function, arguments, node))
+    scope = frame.axes = AxisScope()
+    if declared.has_shapes:
+        scope.frame = _snapshot(frame)
+    for name, hint in declared.hints.items():
+        what = (
+            f"`{name}` of `{function.owner.name if function.name == '__init__' and function.owner else function.name}`"
+        )
+        checked = conformance.check_argument(m, frame.variables[name], hint, scope, what, node)
+        if checked is None:
+            return m.unknown("a finding", node)
+        frame.variables[name] = checked
+    for name in list(scope.stretched):
+        if _stretches_further(m, name, declared, frame):
+            scope.leave_open(m, name)
+    frame.returns = declared.returns
+    promises = has_shape(declared.returns)
+    if promises and not local:
+        m.trust(f"`{function.name}` returns what its annotation says")
+    m.trusted += promises and not local
+    try:
+        result = _enter(m, frame, function)
+    finally:
+        m.trusted -= promises and not local
+    if isinstance(result, str):
+        cause = result
+        receiver = next(iter(frame.variables.values()), None)
+        if function.owner and isinstance(receiver, Instance):
+            instances.forget_changeable(m, receiver, cause)
+        escapes.forget_changes(m, function, frame.variables, cause)
+        unknown = dispatch.unmodelled(m, cause, arguments, node, own=True)
+        made = from_hints.value_of(m, declared.returns, scope.extended(m), from_hints.Origin(cause, m.place(node)))
+        return unknown if isinstance(made, Unknown) or is_none(made) else made
+    return result
+
+
+def run_generic(
+    m: Machine, function: Function, scope: AxisScope, receiver: Value | None, *, local: bool = False
+) -> Value | None:
+    frame = Frame(function.namespace, function, function.closure, local)
+    frame.axes = scope
+    frame.returns = signature(m, function).returns
+    with m.running(frame):
+        frame.variables.update(generic_parameters(m, function, scope, receiver))
+        if m.recorder:
+            for parameter in parameters(function.node):
+                span = m.source.span(parameter)
+                span = span._replace(end_line=span.line, end_column=span.column + len(parameter.arg))
+                m.recorder.note(m, span, "parameter", frame.variables[parameter.arg], declared=True)
+    return _body(m, frame, function)
+
+
+def generic_parameters(
+    m: Machine, function: Function, scope: AxisScope, receiver: Value | None = None
+) -> dict[str, Value]:
+    """A value for each parameter, from its annotation or else as a given. `receiver` is for the first."""
+    declared, node = signature(m, function), function.node
+    defaults = default_nodes(node)
+    scope.declare(declared.hints.values())
+    scope.frame = Frame(function.namespace, function, function.closure)
+    values = scope.frame.variables
+    every = parameters(node)
+    if receiver is not None and every and every[0] is not node.args.vararg:
+        values[every[0].arg] = receiver
+    classes_named = [hint.cls for hint in declared.hints.values() if isinstance(hint, ClassHint)]
+    # Arrays come last, since `{name}` in their annotations reads the others.
+    for parameter in sorted(every, key=lambda parameter: has_shape(declared.hints.get(parameter.arg, ANYTHING))):
+        name = parameter.arg
+        hint = declared.hints.get(name) or _hint_of_default(defaults.get(name))
+        place = Place(function.namespace.source, parameter)
+        origin = from_hints.Origin(
+            f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner
+        )
+        origin.is_one_of_several = isinstance(hint, ClassHint) and classes_named.count(hint.cls) > 1
+        origin.is_input = scope.kind is not Kind.VARYING
+        if name not in values:
+            values[name] = from_hints.value_of(m, hint, scope, origin)
+        elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
+            from_hints.value_of(m, hint, scope, origin)
+    if scope.kind is Kind.DECLARED:
+        if m.expansion and isinstance(m.expansion[0], str):
+            name, rank = m.expansion[0], m.expansion[1]
+            for run in runs_of(scope.runs.get(name, ())):
+                # jaxtyping keeps `*b` and `b` apart, but an author who writes both means one by them.
+                m.facts.assume_run(
+                    run, (scope.sizes[name],) if rank == 1 and name in scope.sizes else run.expanded(rank)
+                )
+        promised = scope.extended(m)  # the axes of what is returned are apart too
+        m.facts.shapes.update((promised.shape(m, part), None) for part in shaped_parts(declared.returns))
+    return {parameter.arg: values[parameter.arg] for parameter in every}
+
+
+def bind(m: Machine, function: Function, arguments: Arguments, node: Located) -> dict[str, Value]:
+    """Each parameter's value in a call. A call with the wrong arguments is a type checker's to report."""
+    declared = function.node.args
+    items = list(arguments.positional)
+    values: dict[str, Value] = {}
+    spread: Many | None = None
+    for parameter in declared.posonlyargs + declared.args:
+        if items and isinstance(items[0], Many):
+            spread = items[0]
+        elif items:
+            values[parameter.arg] = items.pop(0)  # type: ignore[assignment]
+    if declared.vararg:
+        values[declared.vararg.arg] = Tuple(
+            (Many(m.unknown("an argument is not known", node)),) if spread else tuple(items)
+        )
+    named = {parameter.arg for parameter in declared.args + declared.kwonlyargs}
+    values |= {name: value for name, value in arguments.named.items() if name in named}
+    if declared.kwarg:
+        others = m.unknown("an argument is not known", node) if arguments.open_named else None
+        values[declared.kwarg.arg] = Dict({k: v for k, v in arguments.named.items() if k not in named}, others)
+    defaults = None
+    for parameter in parameters(function.node):
+        if parameter.arg in values:
+            continue
+        defaults = default_nodes(function.node) if defaults is None else defaults
+        reachable = spread is not None and parameter not in declared.kwonlyargs
+        if reachable and spread and len(items) == 1 and parameter.arg not in defaults:
+            values[parameter.arg] = refreshed(m, spread.element)
+        elif parameter.arg in defaults and not reachable and not arguments.open_named:
+            values[parameter.arg] = _default(m, function, parameter.arg, defaults[parameter.arg])
+        else:
+            values[parameter.arg] = m.unknown("an argument is not known", node)
+    return {parameter.arg: values[parameter.arg] for parameter in parameters(function.node)}
+
+
+def _stretches_further(m: Machine, name: str, declared: Signature, frame: Frame) -> bool:
+    """Whether `*#name` may meet an array that the signature does not show: a field, or an unannotated argument."""
+    key, values = f"*{name}", frame.variables.values()
+    held = (classes.fields(m, value.cls).values() for value in values if isinstance(value, Instance))
+    if any(key in names_in(field.hint) for fields in held for field in fields):
+        return True
+    alone = sum(key in names_in(hint) for hint in declared.hints.values()) == 1
+    return alone and any(isinstance(frame.variables[each], Unknown) for each in frame.variables.keys() - declared.hints)
+
+
+def _default(m: Machine, function: Function, name: str, node: ast.expr) -> Value:
+    if function.defaults is not None:
+        return function.defaults[name]
+    namespace = function.owner.namespace if function.owner else function.namespace
+    with m.silence(), m.running(Frame(namespace, before=function.node.lineno)):
+        return expressions.evaluate(m, node)
+
+
+def _hint_of_default(node: ast.expr | None) -> Hint:
+    """A parameter is taken to be of its default's type, though not to have its value."""
+    if isinstance(node, ast.Tuple) and 1 < len(node.elts) <= 8:
+        members = tuple(map(_hint_of_default, node.elts))
+        return TupleHint(members) if ANYTHING not in members else ANYTHING
+    kind = type(node.value).__name__ if isinstance(node, ast.Constant) else ""
+    return PlainHint(kind) if kind in ("int", "float", "bool") else ANYTHING
+
+
+def _snapshot(frame: Frame) -> Frame:
+    copy = Frame(frame.namespace, frame.function, frame.parent)
+    copy.variables.update(frame.variables)
+    return copy
+
+
+def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
+    """The result, or why the body was not followed."""
+    node = function.node
+    if m.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
+        m.budget = budgets.WITH_ARRAYS
+    budget = m.allowance
+    if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
+        return "calls are nested too deeply"
+    repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
+    if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
+        return f"`{function.name}` is recursive"
+    is_stub = function.namespace.source.path.endswith(".pyi")
+    if is_stub and function.name == "__init__":
+        return instances.keep_arguments(m, frame.variables)
+    if is_abstract(node) or is_stub:
+        return f"`{function.name}` is abstract, with no shape in its annotation"
+    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
+        return "a string is not a constant"
+    mark, limit, started = m.trail.mark(), m.limit, m.steps
+    opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
+    allowed = min(limit - started, budget.per_call, budget.total - m.callee_steps) if opens else limit - started
+    if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
+        return "the step budget ran out"
+    m.limit = started + allowed
+    try:
+        result = _body(m, frame, function)
+    except Exhausted:
+        if not opens or m.steps >= limit:
+            raise
+        m.trail.rewind(mark)
+        return "the step budget ran out"
+    finally:
+        m.limit = limit
+        m.callee_steps += (m.steps - started) * opens
+    if result is None:
+        m.trail.rewind(mark)
+        return f"`{function.name}` does not return for these arguments"
+    return result
+
+
+_REENTRANT = ("__init__", "__call__", "forward")  # a layer may hold another of its own class
+
+
+def _has_shaped_input(frame: Frame) -> bool:
+    return any(isinstance(value, Array) and is_ranked(value.shape) for value in frame.variables.values())
+
+
+def _length(node: FunctionNode | ast.Lambda) -> int:
+    """In statements, without a docstring."""
+    if isinstance(node, ast.Lambda):
+        return 1
+    return sum(not (type(each) is ast.Expr and type(each.value) is ast.Constant) for each in flattened(node.body))
+
+
+def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
+    node = function.node
+    m.entered_functions.add(node)
+    exits = frame.exits = branching.open_exits(m)
+    with m.running(frame):
+        if m.regions:
+            m.reached.append((name_span(m.source, node), m.regions[0].site))
+        on_enter.fire(Call(m, node), function)
+        if isinstance(node, ast.Lambda):
+            return expressions.evaluate(m, node.body)
+        last = NONE if statements.block(m, node.body) else None
+        if m.recorder and last is not None:
+            m.recorder.note_ties(m, m.source.span(node.body[-1]))
+        result = branching.gather(m, exits, last)
+        if frame.yielded is not None or m.source.is_generator(node):
+            yielded = List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+            if frame.returns is not None and has_shape(frame.returns):
+                m.lose("what a generator yields is not checked", m.place(node))
+            return yielded
+        if result is not None:
+            on_return.fire(Call(m, node), function, result)
+        if m.recorder and result is not None and node.returns is None and not number_kind(result):
+            m.recorder.note(m, name_span(m.source, node), "return", result)
+        return result

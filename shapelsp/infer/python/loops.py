@@ -1,0 +1,262 @@
+"""Loops and comprehensions. A short loop is unrolled; any other runs until what it changes has been forgotten."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from shapelsp.infer.operations import containers
+from shapelsp.infer.python import expressions, iteration, statements
+from shapelsp.infer.state import branching, budgets
+from shapelsp.infer.state.joins import is_traced, one_of, widen_slot
+from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, exact
+from shapelsp.shapes.sizes import Size, fresh, loop_pass
+from shapelsp.shapes.trail import MISSING, Changes
+
+_MAX_ITEMS = 24  # of a list that is unrolled
+
+
+def run(m: Machine, node: ast.For | ast.AsyncFor | ast.While) -> bool:
+    with _nest(m):
+        return _while(m, node) if isinstance(node, ast.While) else _for(m, node)
+
+
+@contextmanager
+def _nest(m: Machine) -> Iterator[None]:
+    outer = m.loop_started
+    m.loop_started = m.steps if outer is None else outer
+    try:
+        yield
+    finally:
+        m.loop_started = outer
+
+
+def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
+    items = _manageable(m, iteration.items_of(m, expressions.evaluate(m, node.iter), node.iter))
+    if items and isinstance(first := items[0], Many) and not first.optional:
+        # A loop is taken to run at least once: an accumulator that starts as 0 or None is meant to be replaced.
+        items = (containers.refreshed(m, first.element), Many(first.element, first.count - 1), *items[1:])
+    breaks = branching.open_exits(m)
+
+    def body(element: Value) -> bool:
+        continues = branching.open_exits(m)
+        m.frame.loops.append((breaks, continues))
+        try:
+            statements.assign(m, node.target, element)
+            return branching.gather(m, continues, NONE if statements.block(m, node.body) else None) is not None
+        finally:
+            m.frame.loops.pop()
+
+    start, alive = m.trail.mark(), True
+    for at, item in enumerate(items):
+        if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
+            rest = one_of(m, [iteration.element_of(each) for each in items[at:]])
+            _again(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
+            break
+        if isinstance(item, Many):
+            _again(m, lambda: body(containers.refreshed(m, item.element)), start, item.count)  # noqa: B023
+        else:
+            start = m.trail.mark()
+            if not (alive := body(item)):
+                break
+    if not alive and not breaks.taken and any(isinstance(item, Many) for item in items):
+        m.trail.rewind(breaks.mark)  # the first pass always leaves, so what follows is for when there is none
+        alive = True
+    alive = alive and statements.block(m, node.orelse)
+    return branching.gather(m, breaks, NONE if alive else None) is not None
+
+
+def _while(m: Machine, node: ast.While) -> bool:
+    breaks = branching.open_exits(m)
+    endless = isinstance(node.test, ast.Constant) and bool(node.test.value)
+
+    def body() -> bool:
+        condition = expressions.test(m, node.test)
+        if m.decisions.decide(condition) is False:
+            return False
+        continues = branching.open_exits(m)
+        m.frame.loops.append((breaks, continues))
+        try:
+            return branching.gather(m, continues, NONE if statements.block(m, node.body) else None) is not None
+        finally:
+            m.frame.loops.pop()
+
+    # While the test is decided, as in `while x.ndim < 4`, the loop is followed pass by pass.
+    for _ in range(0 if endless else iteration.MAX_UNROLLED):
+        outcome = m.decisions.decide(expressions.test(m, node.test))
+        if outcome is False:
+            return branching.gather(m, breaks, NONE if statements.block(m, node.orelse) else None) is not None
+        if outcome is None or breaks.taken or _is_spent(m):
+            break
+        if not body():
+            return branching.gather(m, breaks, None) is not None
+    mark = m.trail.mark()
+    if _is_spent(m) or len(m.frame.loops) > 3:
+        if not body():
+            m.trail.rewind(mark)
+        _again(m, body, mark, fresh())
+    else:
+        _repeat(m, body, mark, fresh())
+    alive = not endless and statements.block(m, node.orelse)
+    return branching.gather(m, breaks, NONE if alive else None) is not None
+
+
+def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp) -> Value:
+    frame = Frame(m.frame.namespace, None, m.frame, m.frame.local, m.frame.site, values=m.frame.values)
+    frame.statements = m.frame.statements
+    source = expressions.evaluate(m, node.generators[0].iter)
+    with _nest(m), m.running(frame):
+        items = _produce(m, node, 0, source)
+    if isinstance(node, ast.SetComp):
+        return m.unknown("a set is not followed", node)
+    if not isinstance(node, ast.DictComp):
+        return List(containers.bounded(m, tuple(items)))
+    result = Dict()
+    for item in items:
+        pair = exact(iteration.items_of(m, iteration.element_of(item), node)) or ()
+        key, value = pair if len(pair) == 2 else (m.unknown("a key is not known", node),) * 2
+        containers.store_entry(
+            m, result, m.unknown("a key is not known", node) if isinstance(item, Many) else key, value
+        )
+    return result
+
+
+def _produce(
+    m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp, level: int, source: Value
+) -> list[Item]:
+    generator = node.generators[level]
+    produced: list[Item] = []
+    for item in _manageable(m, iteration.items_of(m, source, generator.iter)):
+        found: list[Item] = []
+        sure = True
+
+        def rest(tests: list[ast.expr], found: list[Item] = found) -> Value:
+            nonlocal sure
+            if tests:
+                condition = expressions.test(m, tests[0])
+                sure = sure and m.decisions.decide(condition) is not None
+                branching.fork(m, condition, lambda: rest(tests[1:]), lambda: NONE)
+            elif level + 1 < len(node.generators):
+                found += _produce(m, node, level + 1, expressions.evaluate(m, node.generators[level + 1].iter))
+            elif isinstance(node, ast.DictComp):
+                found.append(List((expressions.evaluate(m, node.key), expressions.evaluate(m, node.value))))
+            else:
+                found.append(expressions.evaluate(m, node.elt))
+            return NONE
+
+        with loop_pass(varying=isinstance(item, Many)):
+            statements.assign(
+                m, generator.target, containers.refreshed(m, item.element) if isinstance(item, Many) else item
+            )
+            rest(generator.ifs)
+        if sure and not isinstance(item, Many):
+            produced += found
+        elif found:
+            count = containers.length(m, List(found)) * item.count if sure and isinstance(item, Many) else fresh()
+            produced.append(Many(one_of(m, [iteration.element_of(each) for each in found]), count))
+    return produced
+
+
+def _manageable(m: Machine, items: Items) -> Items:
+    if len(items) > 1 and _is_spent(m):
+        return (Many(Unknown("the step budget ran out"), containers.length(m, List(items))),)
+    if len(items) <= _MAX_ITEMS:
+        return items
+    rest = List(items[1:])
+    return items[0], Many(one_of(m, [iteration.element_of(item) for item in rest.items]), containers.length(m, rest))
+
+
+def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
+    """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
+    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.reached and not m.frame.namespace.module.uses_jax
+    if not idle and not _is_spent(m):
+        _repeat(m, body, previous_pass, count)
+        return
+    for (at, key), (table, value) in m.trail.changes(previous_pass).items():
+        if at in m.decisions.tables or table is m.marks or value is MISSING:
+            continue
+        unknown = Unknown("the value changes in a loop")
+        contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
+        m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
+
+
+def _is_spent(m: Machine, allowed: int | None = None) -> bool:
+    """Counted from the outermost loop, since the work of nested loops multiplies."""
+    return m.loop_started is not None and m.steps - m.loop_started > (
+        m.allowance.looping if allowed is None else allowed
+    )
+
+
+def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
+    """Leaves the state that holds after `count` more passes, which may be none."""
+    trail = m.trail
+    widened = _widened(m, trail.previous(previous_pass), trail.changes(previous_pass))
+    start = trail.mark()
+    after: Changes = {}
+    before: Changes = {}
+    learnt = {}
+    for _ in range(m.allowance.passes):
+        trail.apply(widened)
+        mark = trail.mark()
+        with loop_pass():
+            alive = body()
+        before, after = (trail.previous(mark), trail.changes(mark)) if alive else ({}, {})
+        unstable = _widened(m, before, after)
+        learnt = m.decisions.portable(after)
+        settled = {slot: value for slot, (_, value) in after.items()}
+        trail.rewind(start)
+        if not unstable:
+            break
+        widened |= unstable
+    else:
+        settled |= {
+            slot: Unknown("the value changes in a loop", traced=is_traced(v))
+            for slot, (_, v) in unstable.items()
+            if isinstance(v, Value)
+        }
+    # The states are compared while what the last pass learnt about sizes holds.
+    mark = trail.mark()
+    m.decisions.replay({slot: value for slot, value in learnt.items() if slot[0] in m.decisions.size_tables})
+    final = []
+    for slot, (table, _) in after.items():
+        if slot[0] in m.decisions.tables or table is m.marks or settled[slot] is MISSING:
+            continue
+        old, new = table.get(slot[1], MISSING), settled[slot]
+        if old is not MISSING:
+            new = _appended(m, old, before[slot][1], new, count) or widen_slot(m, old, new)
+        final.append((table, slot[1], new))
+    trail.rewind(mark)
+    for table, key, value in final:
+        trail.set(table, key, value)
+
+
+def _widened(m: Machine, before: Changes, after: Changes) -> Changes:
+    """For each slot that a pass changed in a way that matters, a value that covers both its states."""
+    result: Changes = {}
+    for slot, (table, new) in after.items():
+        old = before[slot][1]
+        if old is MISSING or new is MISSING or slot[0] in m.decisions.tables or table is m.marks:
+            continue
+        if old is NONE or (isinstance(old, Unknown) and isinstance(new, Unknown)):
+            continue
+        if (wide := widen_slot(m, old, new)) is not old:
+            result[slot] = table, wide
+    return result
+
+
+def _appended(m: Machine, old: object, before: object, after: object, count: Size) -> Items | None:
+    """A list to which every pass adds the same number of items keeps a known length."""
+    if isinstance(old, Entries) or not (
+        isinstance(old, tuple) and isinstance(before, tuple) and isinstance(after, tuple)
+    ):
+        return None
+    extra = len(after) - len(before)
+    at_end = after[: len(before)] == before
+    if extra <= 0 or not (at_end or after[extra:] == before):
+        return None
+    added = after[-extra:] if at_end else after[:extra]
+    element = one_of(m, [iteration.element_of(item) for item in added])
+    more = Many(element, containers.length(m, List(added)) * count)
+    return (*old, more) if at_end else (more, *old)

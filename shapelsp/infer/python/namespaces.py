@@ -1,0 +1,367 @@
+"""The names of a module or a class body, each worked out when it is first asked for, and imports."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from shapelsp.infer import reading
+from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS, PACKAGES
+from shapelsp.infer.values import (
+    Array,
+    Class,
+    Const,
+    Dict,
+    Either,
+    External,
+    Function,
+    Instance,
+    Int,
+    List,
+    Module,
+    Number,
+    Place,
+    Truth,
+    Tuple,
+    Unknown,
+    Value,
+)
+from shapelsp.project.paths import is_within
+from shapelsp.shapes.dtypes import JAXTYPING
+from shapelsp.syntax.bindings import bound_name, changes
+from shapelsp.syntax.entries import Entry, FunctionNode, entries, flattened
+from shapelsp.syntax.source import Source
+
+if TYPE_CHECKING:
+    from shapelsp.infer.state.machine import Machine
+
+_BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
+_MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
+_DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
+
+
+class Binding(NamedTuple):
+    statement: ast.stmt
+    conditional: bool
+    fallback: bool  # in an `except`, or the less telling side of `if TYPE_CHECKING`
+
+
+class Namespace:
+    def __init__(self, source: Source, body: list[ast.stmt], parent: Namespace | None = None) -> None:
+        self.source = source
+        self.body = body
+        self.parent = parent
+        self.cls: Class | None = None
+        self.classes: dict[ast.ClassDef, Class] = {}
+
+    @property
+    def module(self) -> Namespace:
+        return self if self.parent is None else self.parent.module
+
+    @cached_property
+    def bindings(self) -> dict[str, list[Binding]]:
+        found: dict[str, list[Binding]] = {}
+        for name, binding in _bindings(self.body, False, False):
+            found.setdefault(name, []).append(binding)
+        return found
+
+    @cached_property
+    def rebound(self) -> set[str]:
+        """Names that a function declares `global`."""
+        with reading.recording():  # a module's stamp covers what its functions change outside themselves
+            return set() if self.parent else self.source.globals_rebound
+
+    @cached_property
+    def imports(self) -> set[str]:
+        """Every part of the dotted names that the body imports, and `jaxtyping` if one is named as its dtypes are."""
+        found: set[str] = set()
+        for bindings in self.bindings.values():
+            for statement, _, _ in bindings:
+                if isinstance(statement, ast.Import | ast.ImportFrom):
+                    for name in [getattr(statement, "module", None) or "", *(alias.name for alias in statement.names)]:
+                        found.update(name.split("."))
+        return found | {"jaxtyping"} if not found.isdisjoint(JAXTYPING) else found
+
+    @cached_property
+    def uses_jax(self) -> bool:
+        return not self.imports.isdisjoint(("jax", "equinox", "flax"))
+
+    @property
+    def uses_jaxtyping(self) -> bool:
+        return "jaxtyping" in self.imports
+
+    @property
+    def uses_layers(self) -> bool:
+        return "nn" in self.imports
+
+    @cached_property
+    def mutated(self) -> set[str]:
+        return {change.name for change in changes(self.body, nested=False)}
+
+    @cached_property
+    def entries(self) -> dict[ast.AST, Entry]:
+        return {entry.node: entry for entry in entries(self.source.tree)}
+
+    def is_library_name(self, name: str) -> bool:
+        """Whether it is imported straight from a known library, so that looking it up reads no other file."""
+        return any(
+            isinstance(statement, ast.Import | ast.ImportFrom) and _is_of_library(statement, statement.names[0])
+            for statement, _, _ in self.bindings.get(name, ())
+        )
+
+
+def lookup(m: Machine, namespace: Namespace, name: str, before: int | None = None) -> Value | None:
+    """A name as code in that namespace sees it; with `before`, as a statement on that line of its body does."""
+    if before is None and (known := m.globals.get((namespace, name))) is not None:
+        return known
+    found = _lookup(m, namespace, name, before)
+    if before is None and found is not None and not isinstance(found, Unknown):
+        m.globals[namespace, name] = found
+    return found
+
+
+def _lookup(m: Machine, namespace: Namespace, name: str, before: int | None) -> Value | None:
+    found = member(m, namespace, name, before)
+    if found is None and namespace.parent is not None:
+        return lookup(m, namespace.module, name)
+    if found is None and before is not None:
+        found = member(m, namespace, name)  # an annotation may name what is defined below it
+    return external(f"builtins.{name}") if found is None and name in _BUILTINS else found
+
+
+def member(m: Machine, namespace: Namespace, name: str, before: int | None = None) -> Value | None:
+    bindings = namespace.bindings.get(name)
+    if bindings and before is not None:
+        bindings = [binding for binding in bindings if (binding.statement.end_lineno or 0) < before]
+    if not bindings:
+        return _starred(m, namespace, name) if 0 < len(namespace.bindings.get("*", ())) <= _MAX_STARS else None
+    place = Place(namespace.source, bindings[-1].statement)
+    if name in namespace.rebound:
+        return Unknown(f"the global `{name}` is reassigned", place)
+    if len(bindings) > 1:
+        bindings = [binding for binding in bindings if not binding.fallback] or bindings
+    last = bindings[-1]
+    if len(bindings) > 1 and last.fallback and isinstance(last.statement, FunctionNode):
+        return _overloads(m, namespace, name, bindings)
+    defines = all(isinstance(b.statement, ast.Import | ast.ImportFrom | ast.ClassDef | FunctionNode) for b in bindings)
+    if len(bindings) > 1 and last.conditional and not defines:
+        return Unknown(f"`{name}` has several definitions", place)
+    value = _value(m, namespace, name, last.statement)
+    if isinstance(value, _DATA) and len(bindings) > 1 and before is None and not isinstance(value, Instance):
+        return Unknown(f"`{name}` has several definitions", place)
+    if isinstance(value, List | Dict | Instance) and name in namespace.mutated:
+        return Unknown(f"`{name}` is changed after its definition", place)
+    return value
+
+
+def external(name: str) -> Value:
+    name = ALIASES.get(name, name)
+    return CONSTANTS.get(name) or External(name)
+
+
+def import_module(m: Machine, name: str) -> Value:
+    root = name.partition(".")[0]
+    if root in PACKAGES or root == "shapelsp":
+        return _external_path(name)
+    importer = m.frame.namespace.source.path
+    path = m.program.resolve(name, importer)
+    if path is None or root in sys.builtin_module_names:
+        return _external_path(name)
+    return Module(name, path)
+
+
+def _module_attribute(m: Machine, module: Module, name: str) -> Value:
+    program = m.program
+    if not program.is_readable(module.path):
+        return external(f"{module.name}.{name}")
+    namespace = program.namespace(module.path)
+    found = member(m, namespace, name) if namespace and not _imports_itself(m, namespace, name) else None
+    if found is not None:
+        return found
+    path = program.resolve(f"{module.name}.{name}", m.frame.namespace.source.path)
+    return Module(f"{module.name}.{name}", path) if path else Unknown(f"`{module.name}.{name}` was not found")
+
+
+def attribute(m: Machine, module: Module | External, name: str) -> Value:
+    if isinstance(module, Module):
+        return _module_attribute(m, module, name)
+    return (m.program.settings.stubs and _stubbed(m, module.name, name)) or external(f"{module.name}.{name}")
+
+
+def imported(m: Machine, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> Value:
+    """What one name of an import statement binds."""
+    if isinstance(statement, ast.Import):
+        return import_module(m, alias.name if alias.asname else alias.name.partition(".")[0])
+    module = _module_of(m, statement)
+    return attribute(m, module, alias.name) if isinstance(module, Module | External) else module
+
+
+def _stubbed(m: Machine, module: str, name: str) -> Value | None:
+    """What the user's stubs say of a function or class of a known library that has no rule."""
+    if module.partition(".")[0] not in PACKAGES or m.program.knows(f"{module}.{name}"):
+        return None
+    path = m.program.resolve(module, m.frame.namespace.source.path)
+    if path is None or not any(is_within(path, folder) for folder in m.program.settings.stubs):
+        return None
+    namespace = m.program.namespace(path)
+    found = member(m, namespace, name) if namespace else None
+    if isinstance(found, Class) and any(known.startswith(f"{module}.{name}.") for known in OPERATIONS):
+        return None  # its methods have rules
+    return None if isinstance(found, Unknown | Module | External) else found
+
+
+def _external_path(name: str) -> Value:
+    value: Value = External("")
+    for part in name.split("."):
+        value = external(f"{value.name}.{part}".lstrip(".")) if isinstance(value, External) else value
+    return value
+
+
+def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
+    name = m.program.absolute_name(m.source.path, statement)
+    if name is None:
+        return Unknown("a relative import leaves the package")
+    if statement.level and name.partition(".")[0] in PACKAGES:
+        # The library's own source is being checked, and its private modules are not described anywhere else.
+        path = m.program.resolve(name, m.frame.namespace.source.path)
+        return Module(name, path) if path else Unknown(f"`{name}` was not found")
+    return import_module(m, name)
+
+
+def _imports_itself(m: Machine, namespace: Namespace, name: str) -> bool:
+    """`from . import name` in a package's `__init__.py` names a submodule."""
+    return any(
+        isinstance(binding.statement, ast.ImportFrom)
+        and m.program.absolute_name(namespace.source.path, binding.statement)
+        == m.program.module_name(namespace.source.path)
+        and any(alias.name == name for alias in binding.statement.names)
+        for binding in namespace.bindings.get(name, [])[-1:]
+    )
+
+
+def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> Value:
+    from shapelsp.infer.python import classes, statements
+    from shapelsp.infer.state.machine import Frame
+
+    if isinstance(statement, ast.ClassDef):
+        return classes.class_for(namespace, statement)
+
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        alias = [each for each in statement.names if bound_name(each) == name][-1]
+        if _is_of_library(statement, alias):  # no file is consulted
+            return imported(m, statement, alias)
+
+    def compute(inner: Machine) -> Value:
+        place = Place(namespace.source, statement)
+        with inner.running(Frame(namespace, before=statement.lineno)) as frame:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                return imported(inner, statement, alias)
+            if isinstance(statement, ast.Assign | ast.AnnAssign | FunctionNode):
+                statements.execute(inner, statement)
+        value = frame.variables.get(name) or Unknown(f"`{name}` is bound by a statement that is not followed", place)
+        if isinstance(value, Dict):  # any function may add to it
+            return Dict(value.entries.known, Unknown(f"`{name}` may be changed elsewhere", place))
+        if isinstance(value, List) and not value.items:
+            return Unknown(f"`{name}` is filled elsewhere", place)
+        return value
+
+    circular: Value = Unknown("a definition refers to itself")
+    value = m.program.remember(m, ("global", statement, name), namespace, compute, circular)
+    return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
+
+
+def _is_of_library(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
+    root = (alias.name if isinstance(statement, ast.Import) else statement.module or "").partition(".")[0]
+    return root in PACKAGES and not getattr(statement, "level", 0)
+
+
+def _overloads(m: Machine, namespace: Namespace, name: str, bindings: list[Binding]) -> Value:
+    from shapelsp.infer.python.overloads import Overloads
+
+    options = [_value(m, namespace, name, binding.statement) for binding in bindings]
+    functions = [option for option in options if isinstance(option, Function)]
+    return Overloads(functions) if functions == options else Unknown(f"`{name}` is overloaded")
+
+
+def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:
+    from shapelsp.infer.state.machine import Frame
+
+    def compute(inner: Machine) -> Value | None:
+        with inner.running(Frame(namespace)):
+            for binding in reversed(namespace.bindings["*"]):
+                assert isinstance(binding.statement, ast.ImportFrom)
+                module = _module_of(inner, binding.statement)
+                if isinstance(module, Module) and inner.program.is_readable(module.path):
+                    other = inner.program.namespace(module.path)
+                    if other and (found := member(inner, other, name)) is not None:
+                        return found
+                elif isinstance(module, External) and inner.program.knows(f"{module.name}.{name}"):
+                    return external(f"{module.name}.{name}")
+        return None
+
+    return None if name.startswith("_") else m.program.remember(m, (namespace, "*", name), namespace, compute, None)
+
+
+def _bindings(body: list[ast.stmt], conditional: bool, fallback: bool) -> Iterator[tuple[str, Binding]]:
+    for node in body:
+        if isinstance(node, ast.If):
+            guard = (
+                ast.unparse(node.test).endswith("TYPE_CHECKING")
+                if isinstance(node.test, ast.Name | ast.Attribute)
+                else False
+            )
+            # What runs is the more telling side only where it, too, is written with dim strings.
+            runtime_wins = guard and any(map(_holds_dim_string, node.orelse))
+            yield from _bindings(node.body, conditional or not guard, fallback or runtime_wins)
+            yield from _bindings(node.orelse, conditional or not guard, fallback or (guard and not runtime_wins))
+        elif isinstance(node, ast.Try | ast.TryStar):
+            yield from _bindings(node.body + node.orelse + node.finalbody, conditional, fallback)
+            for handler in node.handlers:
+                yield from _bindings(handler.body, True, True)
+        elif isinstance(node, ast.With | ast.AsyncWith):
+            yield from ((name, Binding(node, conditional, fallback)) for name in _names(node))
+            yield from _bindings(node.body, conditional, fallback)
+        elif isinstance(node, ast.For | ast.AsyncFor | ast.While | ast.Match):
+            yield from ((name, Binding(node, True, fallback)) for each in flattened([node]) for name in _names(each))
+        else:
+            secondary = isinstance(node, FunctionNode) and any(map(_is_secondary, node.decorator_list))
+            yield from ((name, Binding(node, conditional, fallback or secondary)) for name in _names(node))
+
+
+def _names(node: ast.stmt) -> list[str]:
+    if isinstance(node, FunctionNode | ast.ClassDef):
+        return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [bound_name(alias) for alias in node.names]
+    targets: list[ast.expr] = []
+    if isinstance(node, ast.Assign):
+        targets = node.targets
+    elif isinstance(node, ast.AugAssign | ast.For | ast.AsyncFor) or (isinstance(node, ast.AnnAssign) and node.value):
+        targets = [node.target]
+    elif isinstance(node, ast.With | ast.AsyncWith):
+        targets = [item.optional_vars for item in node.items if item.optional_vars]
+    return [name for target in targets for name in target_names(target)]
+
+
+def target_names(target: ast.expr) -> list[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return [name for element in target.elts for name in target_names(element)]
+    if isinstance(target, ast.Starred):
+        return target_names(target.value)
+    return [target.id] if isinstance(target, ast.Name) else []
+
+
+def _is_secondary(decorator: ast.expr) -> bool:
+    name = decorator.attr if isinstance(decorator, ast.Attribute) else getattr(decorator, "id", "")
+    return name in ("overload", "setter", "deleter")
+
+
+def _holds_dim_string(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Assign | ast.AnnAssign) and any(
+        isinstance(part, ast.Tuple) and part.elts and isinstance(getattr(part.elts[-1], "value", None), str)
+        for part in ast.walk(node)
+    )

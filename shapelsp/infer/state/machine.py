@@ -1,0 +1,298 @@
+"""The state of the interpreter while it runs one entry point."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from shapelsp.infer.outcome import Event, Fault
+from shapelsp.infer.state import budgets
+from shapelsp.infer.values import Either, Function, Instance, Place, Table, Unknown, Value
+from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
+from shapelsp.infer.values.regions import Region
+from shapelsp.shapes.facts import Facts
+from shapelsp.shapes.shape import Run
+from shapelsp.shapes.trail import Changes, Trail
+from shapelsp.syntax.source import Located, Source
+from shapelsp.syntax.spans import Label, Span
+
+if TYPE_CHECKING:
+    from shapelsp.infer.operations.notes import Recorder
+    from shapelsp.infer.program import Program
+    from shapelsp.infer.python.axes import AxisScope
+    from shapelsp.infer.python.namespaces import Namespace
+    from shapelsp.infer.values.hints import Hint
+
+
+UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
+
+
+class Exhausted(Exception):
+    """The step budget of an entry point or of a call has run out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalleeFault(Fault):
+    """It is dropped if one of these functions has a fault by itself, since that is then the place to change."""
+
+    callees: tuple[Function, ...]
+    at_return: Fault | None = None  # if the last callee broke its own return annotation: the fault as it reads there
+
+
+class Exit(NamedTuple):
+    """A path that left by `return`, `break` or `continue`."""
+
+    condition: Condition
+    changes: Changes
+    value: Value
+
+
+@dataclass(slots=True)
+class Exits:
+    mark: int
+    forks: int  # how many were open at the start
+    taken: list[Exit] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    namespace: Namespace
+    function: Function | None = None
+    parent: Frame | None = None  # the enclosing function or comprehension
+    local: bool = False  # its code lies within the entry point, so its faults are reported where they are
+    site: Place | None = None  # the call that opened it
+    variables: Table[str, Value] = field(default_factory=Table)
+    outer_names: dict[str, str] = field(default_factory=dict)  # "global" or "nonlocal"
+    values: dict[ast.AST, Value] = field(default_factory=dict)  # the latest value of each expression
+    before: int | None = None  # in a module or class body: names resolve to bindings above this line
+    axes: AxisScope | None = None
+    returns: Hint | None = None
+    exits: Exits | None = None
+    loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
+    statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
+    yielded: Value | None = None
+    captured: bool = False  # a closure may read its variables after it has returned
+
+
+def frame_holding(frame: Frame | None, name: str) -> Frame | None:
+    while frame is not None and name not in frame.variables:
+        frame = frame.parent
+    return frame
+
+
+class Machine:
+    def __init__(self, program: Program, *, isolated: bool = False) -> None:
+        self.program = program
+        self.isolated = isolated  # it works out a global, an annotation or a generic instance, and reports nothing
+        self.trail = Trail()
+        self.facts = Facts(self.trail)
+        self.decisions = Decisions(self.facts)
+        self.frames: list[Frame] = []
+        self.frame: Frame = None  # type: ignore[assignment]  # set by the first `running`
+        self.forks: list[tuple[Condition, bool]] = []  # open ones, and whether each is a branch in the source
+        self.regions: list[Region] = []
+        self.events: list[Event] = []
+        self.reached: list[tuple[Span, Label]] = []
+        self.remembered: dict[Hashable, Any] = {}
+        self.downcasts: dict[Instance, dict[Condition, Instance]] = {}  # what each is if an `isinstance` test holds
+        self.globals: dict[tuple[Namespace, str], Value] = {}
+        self.tainted = False  # a result depends on where a cycle of definitions was entered
+        self.height = 0  # the longest chain of definitions that it has needed
+        self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees
+        self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
+        self.steps = 0
+        self.limit = budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS
+        self.budget = budgets.DEFINITION
+        self.callee_steps = 0
+        self.nesting = 0  # of calls of every sort
+        self.nest_started = 0  # the step at which the outermost open call began
+        self.loop_started: int | None = None  # the same for loops
+        self.unquoting: set[str] = set()  # quoted annotations that are being read
+        self.fault_count = 0  # reported or not
+        self.faulted_in_branch = False
+        self.silenced = 0  # while positive, shape faults are dropped
+        self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
+        self.annotated = False  # the entry point has a shape in its signature
+        self.names_axes = False  # its file uses jaxtyping
+        self.entered_runs: dict[Run, None] = {}
+        self.entered_functions: set[ast.AST] = set()
+        self.leading_runs: dict[Run, Located] = {}  # made by a broadcast with an operand of unknown shape
+        self.entered_broadcasts: dict[Located, None] = {}
+        # A declared run, or the leading axes of one broadcast, to be tried as this many axes.
+        self.expansion: tuple[str | Located, int] | None = None
+        self.root: Place | None = None  # the function that is the entry point
+        self.returned = False
+        self.loss: tuple[str, Place] | None = None
+        self.assumptions: dict[str, None] = {}
+        self.recorder: Recorder | None = None
+
+    @property
+    def source(self) -> Source:
+        return self.frame.namespace.source
+
+    @property
+    def region(self) -> Region | None:
+        return self.regions[-1] if self.regions else None
+
+    @property
+    def allowance(self) -> budgets.Budget:
+        return budgets.IN_REGION if self.regions else self.budget
+
+    @property
+    def in_mode(self) -> bool:
+        """Whether a flag or an option selects this branch. Such a branch is often only for sizes that are equal."""
+        return any(written and is_mode(condition) for condition, written in self.forks)
+
+    def place(self, node: Located) -> Place:
+        return Place(self.frame.namespace.source, node)
+
+    def unknown(self, cause: str, node: Located) -> Unknown:
+        return Unknown(cause, Place(self.frame.namespace.source, node))
+
+    def narrow(self, value: Value) -> Value:
+        """The value without the alternatives that this path has ruled out at its top."""
+        while type(value) is Either:
+            outcome = self.decisions.decide(value.condition)
+            if outcome is None:
+                break
+            value = value.yes if outcome else value.no
+        return value
+
+    def running(self, frame: Frame) -> _Running:
+        return _Running(self, frame)
+
+    @contextmanager
+    def within(self, region: Region | None) -> Iterator[None]:
+        """Enters a region; None steps out of all of them, as a callback does."""
+        previous = self.regions
+        self.regions = [] if region is None else [*previous, replace(region, depth=len(self.frames))]
+        try:
+            yield
+        finally:
+            self.regions = previous
+
+    @contextmanager
+    def decorating(self) -> Iterator[None]:
+        previous, spent, self.budget = self.budget, self.callee_steps, budgets.DECORATOR
+        try:
+            yield
+        finally:
+            self.budget, self.callee_steps = previous, spent
+
+    @contextmanager
+    def silence(self) -> Iterator[None]:
+        self.silenced += 1
+        try:
+            yield
+        finally:
+            self.silenced -= 1
+
+    @contextmanager
+    def unobserved(self) -> Iterator[None]:
+        """Drops every event, for code that is expected to fail."""
+        events, deferred = len(self.events), len(self.deferred)
+        try:
+            yield
+        finally:
+            del self.events[events:], self.deferred[deferred:]
+
+    def emit(self, event: Event) -> None:
+        """Passes an event to the rules as it is."""
+        if not self.isolated:
+            self.events.append(event)
+
+    def report(self, fault: Fault, node: Located) -> None:
+        """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
+        self.lose("a finding", self.place(node))
+        self.fault_count += 1
+        if self.isolated or self.silenced:
+            return
+        if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
+            return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
+        self.faulted_in_branch |= any(written for _, written in self.forks)
+        if self.expansion and fault.by_luck and self.in_mode:
+            return  # the branch may be for when the run is just those axes
+        if fault.certain and UNSURE in self.marks:
+            fault = replace(fault, certain=False)
+        callees = self._callees()
+        if not callees:
+            self.events.append(fault)
+            return
+        first = callees[0]
+        if first.site is None or first.function is None or self._is_conditional(callees):
+            return
+        inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
+        called = Label(first.site.span, "it happens for the call here")
+        message = f"in `{_qualified(first.function)}`, {fault.message}"
+        rule = "argument-shape" if fault.rule in ("return-shape", "variable-shape") else fault.rule
+        self.events.append(
+            CalleeFault(
+                span=first.site.span,
+                rule=rule,
+                certain=fault.certain,
+                message=message,
+                by_luck=fault.by_luck,
+                related=(inner, *fault.related),
+                callees=tuple(frame.function for frame in callees if frame.function),
+                at_return=replace(fault, related=(*fault.related, called)) if isinstance(node, ast.Return) else None,
+            )
+        )
+
+    def lose(self, cause: str, place: object) -> None:
+        """Notes the first reason why the entry point is not proven."""
+        if self.loss is not None or self.trusted or self.silenced or not self.annotated:
+            return
+        if not (isinstance(place, Place) and self.root and _encloses(self.root, place)):
+            callees, executing = self._callees(), self.frame.statements
+            place = callees[0].site if callees else self.place(executing[-1]) if executing else self.root
+        if isinstance(place, Place):
+            self.loss = cause, place
+
+    def trust(self, assumption: str) -> None:
+        if not self.trusted and not self.silenced:
+            self.assumptions[assumption] = None
+
+    def _callees(self) -> list[Frame]:
+        """The open frames above the innermost one whose code lies within the entry point."""
+        count = len(self.frames)
+        while count and not self.frames[count - 1].local:
+            count -= 1
+        return self.frames[count:]
+
+    def _is_conditional(self, callees: list[Frame]) -> bool:
+        """Whether the caller's values might keep the callees from getting here."""
+        opened = min((frame.exits.forks for frame in callees if frame.exits), default=len(self.forks))
+        exits = [frame.exits for frame in callees] + [
+            each for frame in callees for pair in frame.loops for each in pair
+        ]
+        return any(written for _, written in self.forks[opened:]) or any(each and each.taken for each in exits)
+
+
+class _Running:
+    """Makes a frame the current one. It is entered too often to be a generator."""
+
+    __slots__ = ("forks", "frame", "machine", "previous")
+
+    def __init__(self, machine: Machine, frame: Frame) -> None:
+        self.machine, self.frame, self.previous, self.forks = machine, frame, machine.frame, len(machine.forks)
+
+    def __enter__(self) -> Frame:
+        self.machine.frames.append(self.frame)
+        self.machine.frame = self.frame
+        return self.frame
+
+    def __exit__(self, *_: object) -> None:
+        self.machine.frames.pop()
+        del self.machine.forks[self.forks :]
+        self.machine.frame = self.previous
+
+
+def _qualified(function: Function) -> str:
+    return f"{function.owner.name}.{function.name}" if function.owner else function.name
+
+
+def _encloses(outer: Place, inner: Place) -> bool:
+    return inner.source is outer.source and outer.node.lineno <= inner.node.lineno <= (outer.node.end_lineno or 0)

@@ -1,0 +1,414 @@
+"""What the interpreter knows about a Python value."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+
+from shapelsp.infer import reading
+from shapelsp.infer.values.conditions import Condition, Undecided
+from shapelsp.shapes.dtypes import DType
+from shapelsp.shapes.shape import Run, Shape
+from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
+from shapelsp.syntax.bindings import Change, instance_changes
+from shapelsp.syntax.entries import FunctionNode, flattened
+from shapelsp.syntax.source import Located, Source
+from shapelsp.syntax.spans import Span
+
+if TYPE_CHECKING:
+    from shapelsp.infer.operations.context import Call
+    from shapelsp.infer.python.namespaces import Namespace
+    from shapelsp.infer.state.machine import Frame
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Place(NamedTuple):
+    """A span that is worked out only if someone asks."""
+
+    source: Source
+    node: Located
+
+    @property
+    def span(self) -> Span:
+        return self.source.span(self.node)
+
+
+class Table(dict[K, V]):
+    """Mutable state. It is written through the trail, and knows which machine made it."""
+
+    __slots__ = ("maker",)
+    current_maker: ClassVar[object] = None
+
+    def __init__(self, items: Iterable[tuple[K, V]] | dict[K, V] = ()) -> None:
+        super().__init__(items)
+        self.maker = Table.current_maker
+
+
+class Value:
+    """Values compare and hash by identity."""
+
+    __slots__ = ()
+
+
+class Unknown(Value):
+    """Anything. One with a name is given from outside: a parameter without a usable annotation, or a field of one."""
+
+    __slots__ = (
+        "_shape",
+        "_size",
+        "attributes",
+        "cause",
+        "holds",
+        "inputs",
+        "name",
+        "owner",
+        "parts",
+        "place",
+        "traced",
+    )
+
+    def __init__(
+        self,
+        cause: str,
+        place: Place | None = None,
+        *,
+        traced: bool = False,
+        name: str | None = None,
+        owner: object = None,
+        size: Size | None = None,
+    ) -> None:
+        self.cause = cause
+        self.place = place
+        self.traced = traced  # a tracer, or a pytree of them
+        self.name = name
+        self.owner = owner
+        self.inputs: tuple[Value, ...] = ()  # in a compiled region: what the unknown call that gave this was passed
+        self.holds: Condition | None = None  # when it is true, if it is a comparison that gave a bool
+        self.parts: dict[object, Value] | None = None  # attributes and items read so far
+        self.attributes: Table[str, Value] | None = Table() if name else None  # attributes written
+        self._size = size
+        self._shape: Shape | None = None
+
+    @property
+    def size(self) -> Size:
+        """What it is if it is an int."""
+        if self._size is None:
+            kind = given_kind(self.name) if self.name and self.owner else Kind.FREE
+            cause = None if self.name else self.cause
+            self._size = Symbol(self.name or "_", kind, origin=self.place, owner=self.owner, cause=cause)
+        return self._size
+
+    @property
+    def shape(self) -> Shape:
+        """What it has if it is an array."""
+        if self._shape is None:
+            kind = Kind.VARYING if "[]" in (self.name or "") else Kind.FREE
+            self._shape = (Run(kind=kind, cause=self.cause, origin=self.place),)
+        return self._shape
+
+
+class EnumMember(Unknown):
+    """Only which member it is, and its value if that is a constant, are known."""
+
+    __slots__ = ("constant",)
+
+    def __init__(self, cls: Class, name: str, constant: object) -> None:
+        super().__init__("an enum member", name=f"{cls.name}.{name}", owner=cls)
+        self.constant = constant
+
+
+@dataclass(eq=False, slots=True)
+class Array(Value):
+    shape: Shape
+    dtype: DType
+    library: str  # "torch", "jax" or "numpy"; "other" for an array class of which only `.shape` is known
+    traced: bool = False
+    cls: Class | None = None  # a project's subclass of the library's array
+    _selected: Size | None = None
+
+    def like(self, shape: Shape | None = None, dtype: DType | None = None) -> Array:
+        return Array(self.shape if shape is None else shape, dtype or self.dtype, self.library, self.traced)
+
+    @property
+    def selected(self) -> Size:
+        """How many of its elements are true: one size for every use of this mask."""
+        if self._selected is None:
+            self._selected = Selected(minimum=0) if self.shape else fresh()
+        return self._selected
+
+
+@dataclass(eq=False, slots=True)
+class Int(Value):
+    size: Size
+
+
+@dataclass(eq=False, slots=True)
+class Number(Value):
+    """A Python float or complex number whose value is not known."""
+
+    kind: str = "float"
+    ratio: tuple[Size, Size] | None = None  # if it is the quotient of two ints
+
+
+@dataclass(eq=False, slots=True)
+class Const(Value):
+    """None, Ellipsis, a bool, a float, a complex number, bytes or a string."""
+
+    value: Any
+    place: Place | None = None  # of a string literal
+
+
+@dataclass(eq=False, slots=True)
+class Truth(Value):
+    """A Python bool that is not decided."""
+
+    condition: Undecided
+
+
+@dataclass(eq=False, slots=True)
+class Either(Value):
+    condition: Undecided
+    yes: Value
+    no: Value
+
+
+@dataclass(eq=False, slots=True)
+class Many:
+    """Stands for any number of items in a tuple or list."""
+
+    element: Value
+    count: Size = field(default_factory=fresh)
+    run: Run | None = None  # if the items are the sizes of a run of axes
+    optional: bool = False  # only one side of a branch added them
+
+
+Item: TypeAlias = Value | Many
+Items: TypeAlias = tuple[Item, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Tuple(Value):
+    items: Items
+    fields: tuple[str, ...] = ()  # of a library's named tuple
+
+
+class List(Value):
+    __slots__ = ("cell",)
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self.cell: Table[str, Items] = Table({"items": tuple(items)})
+
+    @property
+    def items(self) -> Items:
+        return self.cell["items"]
+
+
+class Entries(NamedTuple):
+    known: dict[object, Value]  # by constant key; never changed in place
+    rest: Value | None = None  # the value under any other key, if there may be more
+
+
+class Dict(Value):
+    __slots__ = ("cell",)
+
+    def __init__(self, known: dict[object, Value] | None = None, rest: Value | None = None) -> None:
+        self.cell: Table[str, Entries] = Table({"entries": Entries(known or {}, rest)})
+
+    @property
+    def entries(self) -> Entries:
+        return self.cell["entries"]
+
+
+@dataclass(eq=False, slots=True)
+class Slice(Value):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(eq=False, slots=True)
+class Range(Value):
+    start: Size
+    step: Size
+    length: Size
+
+
+@dataclass(eq=False, slots=True)
+class DTypeValue(Value):
+    dtype: DType
+
+
+@dataclass(eq=False, slots=True)
+class External(Value):
+    """Something in a library whose source is not read, by its dotted name: `torch.nn`, `builtins.len`."""
+
+    name: str
+
+
+@dataclass(eq=False, slots=True)
+class Module(Value):
+    name: str
+    path: str
+
+
+@dataclass(eq=False, slots=True)
+class Function(Value):
+    node: FunctionNode | ast.Lambda
+    namespace: Namespace  # of the module
+    closure: Frame | None = None
+    owner: Class | None = None
+    defaults: dict[str, Value] | None = None  # of a nested function, as they were when it was defined
+
+    @property
+    def name(self) -> str:
+        return "lambda" if isinstance(self.node, ast.Lambda) else self.node.name
+
+
+@dataclass(eq=False, slots=True)
+class Partial(Value):
+    """Also a bound method."""
+
+    function: Value
+    positional: Items
+    named: dict[str, Value] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Descriptor(Value):
+    kind: str  # "property", "staticmethod" or "classmethod"
+    function: Value
+
+
+class Class(Value):
+    def __init__(self, node: ast.ClassDef, outer: Namespace, closure: Frame | None = None) -> None:
+        self.node = node
+        self.name = node.name
+        self.outer = outer
+        self.closure = closure  # of a class defined in a function, whose body is run at once into `members`
+        self.members: dict[str, Value] | None = None
+        self.namespace = type(outer)(outer.source, node.body, outer)
+        self.namespace.cls = self
+        self.is_protocol = any("Protocol" in ast.unparse(base) for base in node.bases)
+
+    @cached_property
+    def changes(self) -> list[tuple[str, Change]]:
+        """What each method does to the attributes of instances."""
+        methods = (node for node in flattened(self.node.body) if isinstance(node, FunctionNode))
+        with reading.recording():  # a module's stamp covers what its functions change outside themselves
+            return [(node.name, change) for node in methods for change in instance_changes(node)]
+
+
+@dataclass(eq=False, slots=True)
+class Instance(Value):
+    cls: Class
+    attributes: Table[str, Value] = field(default_factory=Table)
+    # Set if it comes from an annotation: attributes not written since are those of the class's generic instance.
+    label: str | None = None
+    traced: bool = False  # the arrays that it inherits from the generic instance are tracers
+
+
+@dataclass(eq=False, slots=True)
+class Super(Value):
+    after: Class
+    receiver: Value
+
+
+@dataclass(slots=True)
+class Arguments:
+    positional: Items = ()
+    named: dict[str, Value] = field(default_factory=dict)
+    open_named: bool = False  # a `**mapping` with unknown keys was passed
+
+    @property
+    def values(self) -> list[Value]:
+        return [*(item.element if isinstance(item, Many) else item for item in self.positional), *self.named.values()]
+
+
+class Native(Value):
+    """An object that a library file models, such as a layer. A method answers None for what it does not know."""
+
+    family: str = ""  # operations registered as `family.name` are its methods, and `isinstance` accepts the name
+    binds: bool = False  # in a class body it becomes a method, as a function does
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        return None
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return None
+
+    def store(self, call: Call, name: str, value: Value) -> None:
+        """An attribute is assigned."""
+
+    def item(self, call: Call, key: Value) -> Value | None:
+        return None
+
+    def contents(self) -> List | Dict | None:
+        """The container that it behaves as, for iteration, `len`, indexing and methods such as `append`."""
+        return None
+
+    def around(self, call: Call, body: Callable[[], bool]) -> bool:
+        """Runs the body of a `with` statement, and passes on whether that reached its end."""
+        return body()
+
+
+@dataclass(eq=False)
+class FieldSpec(Native):
+    """What `dataclasses.field` and its kin return."""
+
+    default: Value | None = None
+    factory: Value | None = None
+    converter: Value | None = None
+    init: bool = True
+    kw_only: bool = False
+    static: bool = False  # JAX keeps it out of the leaves
+
+
+NONE = Const(None)
+TRUE, FALSE = Const(True), Const(False)
+
+
+def given_kind(name: str) -> Kind:
+    """`[]` in a name marks any one item of a container, or an instance of which only the class is known."""
+    return Kind.VARYING if "[]" in name else Kind.GIVEN
+
+
+def is_none(value: Value) -> bool:
+    return isinstance(value, Const) and value.value is None
+
+
+def boolean(condition: Condition) -> Value:
+    return (TRUE if condition else FALSE) if isinstance(condition, bool) else Truth(condition)
+
+
+def run_items(run: Run) -> Many:
+    return Many(Int(Symbol(kind=Kind.VARYING, cause=run.count.cause, minimum=0)), run.length, run)
+
+
+def shape_value(shape: Shape) -> Tuple:
+    return Tuple(tuple(run_items(axis) if isinstance(axis, Run) else Int(axis) for axis in shape))
+
+
+def exact(items: Items) -> tuple[Value, ...] | None:
+    """The items, if their number is known."""
+    values = tuple(item for item in items if not isinstance(item, Many))
+    return values if len(values) == len(items) else None
+
+
+def leaves(value: Value) -> list[Value]:
+    return [*leaves(value.yes), *leaves(value.no)] if isinstance(value, Either) else [value]
+
+
+def key_of(value: Value) -> object:
+    """A constant as a dict key, or Ellipsis if the value is not one."""
+    if isinstance(value, Const):
+        return value.value
+    return value.size if isinstance(value, Int) and isinstance(value.size, int) else ...
+
+
+def constant(value: object) -> Value:
+    return Int(value) if type(value) is int else Const(value)
