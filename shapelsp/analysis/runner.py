@@ -1,7 +1,6 @@
 """Runs the interpreter on one entry, and the rules on what it saw. Importing this loads both."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 import shapelsp.libraries  # noqa: F401  (registers the operations)
@@ -33,7 +32,8 @@ class Runner:
             outcome = self.interpret(source, entry, notes)
         except Exception as error:
             subject = f"`{entry.key.partition('#')[0]}`" if entry.key else "the top level of this file"
-            failure = internal_error(_name_span(source, entry), f"shapelsp failed on {subject}: {describe(error)}")
+            span = Span(source.path, 1, 1, 1, 1) if isinstance(entry.node, ast.Module) else source.name_span(entry.node)
+            failure = internal_error(span, f"shapelsp failed on {subject}: {describe(error)}")
             return EntryResult((), (), (failure,), notes=(), failed=True)
         context = _Context(self, outcome.consulted)
         findings = tuple(finding for event in outcome.events for finding in self._judge(event, context))
@@ -104,12 +104,3 @@ def _run_with_room(program: Program, source: Source, entry: Entry, notes: bool) 
 # CPython keeps frames in 16 KiB chunks, and maps and unmaps one whenever a recursion crosses its edge, which took a
 # sixth of a cold run. A frame of over 1 MiB gets a chunk of 2, and the frames below it live in the rest.
 _run_with_room.__code__ = _run_with_room.__code__.replace(co_stacksize=2**17)
-
-
-def _name_span(source: Source, entry: Entry) -> Span:
-    if isinstance(entry.node, ast.Module):
-        return Span(source.path, 1, 1, 1, 1)
-    line = entry.node.lineno
-    name = re.search(r"\bdef\s+(\w+)", source.lines[line - 1])
-    start, end = name.span(1) if name else (0, 0)
-    return Span(source.path, line, start + 1, line, end + 1)

@@ -10,12 +10,14 @@ import re
 from typing import NamedTuple
 
 from shapelsp.infer.operations.registry import PACKAGES
-from shapelsp.infer.python import classes, functions, namespaces
-from shapelsp.infer.python.namespaces import Namespace
+from shapelsp.infer.python import classes, functions, resolution
 from shapelsp.infer.state import budgets
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
+from shapelsp.infer.values.namespaces import Namespace
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.uses import Uses, uses_of
 
@@ -53,7 +55,7 @@ def _budget(m: Machine, mentions: _Mentions) -> budgets.Budget:
 
 def _is_compiling_helper(m: Machine, function: Function) -> bool:
     """Whether it hands one of its parameters to a compiler, as a project's `maybe_compile(model)` does."""
-    parameters = {parameter.arg for parameter in functions.parameters(function.node)}
+    parameters = {parameter.arg for parameter in signatures.parameters(function.node)}
 
     def compute(inner: Machine) -> bool:
         if not parameters or not _names(_mentions_of(inner, function, libraries_only=True), _COMPILES):
@@ -78,13 +80,13 @@ def _mentions(m: Machine, module: Namespace, uses: Uses, libraries_only: bool = 
     with m.running(Frame(module)):
         for root, *attributes in uses.outer:
             if root in uses.imports:
-                value: Value | None = namespaces.imported(m, *uses.imports[root])
-            elif libraries_only and not module.is_library_name(root):
+                value: Value | None = resolution.imported(m, *uses.imports[root])
+            elif libraries_only and not resolution.is_library_name(module, root):
                 continue
             else:
-                value = namespaces.member(m, module, root)
+                value = resolution.member(m, module, root)
             while attributes and isinstance(value, Module | External):
-                value = namespaces.attribute(m, value, attributes.pop(0))
+                value = resolution.attribute(m, value, attributes.pop(0))
             values += filter(None, [value])
             if isinstance(value, External) and value.name.partition(".")[0] in PACKAGES:
                 names.append(value.name)

@@ -8,15 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import effort
-from shapelsp.infer.operations.notes import Recorder, name_span
-from shapelsp.infer.outcome import Fault, Outcome, Proof
+from shapelsp.infer.operations.notes import Recorder
+from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, statements
 from shapelsp.infer.python.axes import AxisScope
-from shapelsp.infer.python.namespaces import Namespace
 from shapelsp.infer.state import budgets
-from shapelsp.infer.state.machine import Exhausted, Frame, Machine
+from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
+from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import Entry, FunctionNode, can_both_run
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.uses import uses_of
@@ -32,30 +35,26 @@ _MAX_DEFERRED = 2_000
 _FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
 
 
+class _Ending:
+    returned = False  # some path through the entry point returns
+
+
 def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Outcome:
     m = Machine(program)
     m.recorder = Recorder() if notes else None
     _execute(m, namespace, entry)
-    outcome = Outcome(m.events, m.recorder.notes() if m.recorder else [], [], list(dict.fromkeys(m.reached)))
-    names = [run.name for run in m.entered_runs if run.name is not None]
+    ledger, names = m.ledger, [run.name for run in m.ranks.entered_runs if run.name is not None]
     open_ranks: list[str | Located] = [
         *names[:2],
-        *list(m.entered_broadcasts)[: m.annotated and m.steps < budgets.RETRY_STEPS],
+        *list(m.ranks.entered_broadcasts)[: m.annotated and m.meter.steps < budgets.RETRY_STEPS],
     ]
     for subject in open_ranks:
-        if not any(isinstance(event, Fault) for event in outcome.events):
-            outcome.events += _fault_at_every_rank(program, namespace, entry, subject)
-    if m.annotated and isinstance(entry.node, FunctionNode) and not functions.is_abstract(entry.node):
-        span = name_span(namespace.source, entry.node)
-        cause, place = m.loss or (None, None)
-        if (fault := next((e for e in outcome.events if isinstance(e, Fault)), None)) is not None:
-            proof = Proof(span, entry.key.partition("#")[0], False, fault.span, "a finding", ())
-        else:
-            cause = "an operation fails on some paths" if cause == "a finding" else cause
-            lost_at = place.span if place else None
-            proof = Proof(span, entry.key.partition("#")[0], cause is None, lost_at, cause, tuple(m.assumptions))
-        outcome.proofs.append(proof)
-    return outcome
+        if not ledger.faults:
+            ledger.events += _fault_at_every_rank(program, namespace, entry, subject)
+    proofs = []
+    if m.annotated and isinstance(entry.node, FunctionNode) and not signatures.is_abstract(entry.node):
+        proofs.append(ledger.proof(namespace.source.name_span(entry.node), entry.key.partition("#")[0]))
+    return Outcome(ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.reached)))
 
 
 def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, subject: str | Located) -> list[Fault]:
@@ -66,13 +65,13 @@ def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, s
     is_mapped = "vectorize" in decorators or "vmap" in decorators
     for rank in ranks:
         m = Machine(program)
-        m.expansion = subject, rank
+        m.ranks.expansion = subject, rank
         _execute(m, namespace, entry)
-        if faults := [event for event in m.events if isinstance(event, Fault)]:
+        if faults := m.ledger.faults:
             failures[rank] = faults
-            if 0 not in ranks and (is_mapped or m.faulted_in_branch):
+            if 0 not in ranks and (is_mapped or m.ranks.faulted_in_branch):
                 ranks.append(0)  # the decorator may strip the run, or the branch be for when it is empty
-        elif m.returned:
+        elif m.state(_Ending).returned:
             return []
     # Each branch may be meant for a rank of its own.
     found = [
@@ -112,13 +111,13 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
                 _deferred(m)
             except Exhausted:
                 if not isinstance(entry.node, ast.Module):
-                    m.loss = m.loss or ("the step budget ran out", Place(namespace.source, entry.node))
+                    m.ledger.lose("the step budget ran out", Place(namespace.source, entry.node))
     finally:
         m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
 
 
 def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
-    m.budget = effort.budget_for_module(m, frame.namespace)
+    m.meter.budget = effort.budget_for_module(m, frame.namespace)
     for statement in node.body:
         frame.before = statement.lineno
         statements.execute(m, statement)
@@ -132,7 +131,7 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     definitions.report_annotations(m, node)
     m.annotated = functions.signature(m, function).has_shapes
     budget = budgets.ANNOTATED if m.annotated else effort.budget_for_function(m, function)
-    m.budget = budget or budgets.WITHOUT_ARRAYS
+    m.meter.budget = budget or budgets.WITHOUT_ARRAYS
     if not m.annotated and (callers := _inherited_callers(m, function, node)):
         m.deferred += [partial(_run_inherited, m, function, caller) for caller in callers]
     elif budget is None:
@@ -141,11 +140,12 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
                 functions.run_generic(m, function, AxisScope(Kind.DECLARED), _receiver(m, function, node), local=True)
         return
     scope = AxisScope(Kind.DECLARED, owner=object())
-    m.returned = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True) is not None
-    if not m.returned:
-        m.loss = m.loss or ("no path through it returns", m.root)
-    if m.entered_runs:
-        m.loss = m.loss or ("an operation reaches inside `*name` or `...`", m.root)
+    result = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True)
+    m.state(_Ending).returned = result is not None
+    if result is None:
+        m.ledger.lose("no path through it returns", m.root)
+    if m.ranks.entered_runs:
+        m.ledger.lose("an operation reaches inside `*name` or `...`", m.root)
 
 
 def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> list[Function]:
@@ -165,18 +165,20 @@ def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> li
 
 def _run_inherited(m: Machine, override: Function, caller: Function) -> None:
     assert override.owner is not None
-    m.budget, m.names_axes, start = budgets.ANNOTATED, True, len(m.events)
+    m.meter.budget, m.names_axes, start = budgets.ANNOTATED, True, len(m.ledger.events)
     scope = AxisScope(Kind.DECLARED, owner=object())
     given = functions.generic_parameters(m, caller, scope, Instance(override.owner, label="self"))
     declared = caller.node.args
     if declared.vararg is None and declared.kwarg is None and not declared.posonlyargs and override.node.args.args:
         functions.call(m, caller, Arguments((), given), override.node.args.args[0])
     # The subclass may never have that method called on it.
-    m.events[start:] = [replace(event, certain=False) for event in m.events[start:] if isinstance(event, Fault)]
+    m.ledger.events[start:] = [
+        replace(event, certain=False) for event in m.ledger.events[start:] if isinstance(event, Fault)
+    ]
 
 
 def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | None:
-    cls, decorators = function.owner, functions.decorator_names(node)
+    cls, decorators = function.owner, signatures.decorator_names(node)
     if cls is None or "staticmethod" in decorators:
         return None
     if "classmethod" in decorators or node.name in ("__new__", "__init_subclass__", "__class_getitem__"):
@@ -189,5 +191,5 @@ def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | Non
 def _deferred(m: Machine) -> None:
     for at, action in enumerate(m.deferred):  # an action may add more
         if at < _MAX_DEFERRED:
-            m.callee_steps = 0
+            m.meter.callee_steps = 0
             action()

@@ -1,9 +1,12 @@
 """What analysing one entry point yields. Plain data: importing this does not load the interpreter."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shapelsp.syntax.spans import Label, Span
+
+if TYPE_CHECKING:
+    from shapelsp.infer.values import Function
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +28,14 @@ class Fault(Event):
     related: tuple[Label, ...] = ()
     help: str | None = None
     rewrite: Label | None = None  # a dim string, quotes included, and the one that would be true
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalleeFault(Fault):
+    """It is dropped if one of these functions has a fault by itself, since that is then the place to change."""
+
+    callees: tuple["Function", ...]
+    at_return: Fault | None = None  # if the last callee broke its own return annotation: the fault as it reads there
 
 
 NoteKind = Literal["variable", "parameter", "expression", "return", "layer", "ties"]

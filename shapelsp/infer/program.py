@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from shapelsp.infer import entrypoints, reading
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
-from shapelsp.infer.outcome import Dependency, Event, Fault, Outcome
-from shapelsp.infer.python.namespaces import Namespace
-from shapelsp.infer.state.machine import CalleeFault, Exhausted, Machine
+from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome
+from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Function, Table
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.project.workspace import Workspace
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.sizes import loop_pass
@@ -30,6 +31,13 @@ class _Memo(NamedTuple):
     value: Any
     consulted: set[Dependency]
     height: int = 0  # how many definitions waited on one another at most, to work it out
+
+
+class _Waits:
+    """Of one run on the definitions that it needed."""
+
+    met_cycle = False  # its result depends on where a cycle of them was entered
+    height = 0  # of the longest chain of them
 
 
 class _Verdict(NamedTuple):
@@ -78,12 +86,12 @@ class Program:
         memo = self._memos.get(key)
         if memo is None or len(self._waiting) + memo.height > _MAX_NESTING:
             if key in self._waiting or len(self._waiting) >= _MAX_NESTING:
-                m.tainted = True
+                m.state(_Waits).met_cycle = True
                 return circular
             memo = self._passing.get(key) or self._compute(key, home, compute, circular)
-            m.tainted |= key in self._passing
+            m.state(_Waits).met_cycle |= key in self._passing
         reading.note_all(memo.consulted)
-        m.height = max(m.height, memo.height)
+        m.state(_Waits).height = max(m.state(_Waits).height, memo.height)
         value: T = m.remembered.setdefault(key, memo.value)
         return value
 
@@ -152,7 +160,8 @@ class Program:
             Table.current_maker = outer_maker
             self._waiting.remove(key)
             inner.trail.rewind_tables(lambda table: isinstance(table, Table) and table.maker is not maker)
-        memo = (self._passing if inner.tainted else self._memos)[key] = _Memo(value, consulted, inner.height + 1)
+        waits = inner.state(_Waits)
+        memo = (self._passing if waits.met_cycle else self._memos)[key] = _Memo(value, consulted, waits.height + 1)
         return memo
 
     def _run(self, source: Source, entry: Entry, notes: bool) -> Outcome:

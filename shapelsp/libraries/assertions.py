@@ -5,7 +5,6 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.python import truth
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     Array,
     Const,
@@ -15,6 +14,7 @@ from shapelsp.infer.values import (
     Many,
     Tuple,
     Value,
+    element_of,
     exact,
     key_of,
     run_items,

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, Hook, alias, op
-from shapelsp.infer.python import classes, functions
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.state.machine import Frame
+from shapelsp.infer.python import classes
 from shapelsp.infer.values import (
     Arguments,
     Class,
@@ -23,9 +21,12 @@ from shapelsp.infer.values import (
     Place,
     Tuple,
     Value,
+    element_of,
     is_none,
 )
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.tracing.wrappers import Wrapper
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
 CHECKED = "checked"  # the trait of a class, whose value is a `Checker`
@@ -160,7 +161,7 @@ def _wrapper_frames(call: Call, target: Value) -> list[Frame]:
     for frame in reversed(call.machine.frames):
         if frame.function is None or frame.site is None:
             break
-        given = [frame.variables.get(parameter.arg) for parameter in functions.parameters(frame.function.node)]
+        given = [frame.variables.get(parameter.arg) for parameter in signatures.parameters(frame.function.node)]
         given += [element_of(item) for each in given if isinstance(each, Tuple) for item in each.items]
         if not any(each is not None and unwrapped(each) is inner for each in given):
             break
@@ -171,7 +172,7 @@ def _wrapper_frames(call: Call, target: Value) -> list[Frame]:
 def _is_under_flag(call: Call, wrappers: list[Frame]) -> bool:
     """Whether an open test leads here, other than one of what is being decorated."""
     for node in (frame.function.node for frame in wrappers if frame.function):
-        parameters = {parameter.arg for parameter in functions.parameters(node)}
+        parameters = {parameter.arg for parameter in signatures.parameters(node)}
         tests = [each.test for each in ast.walk(node) if isinstance(each, ast.If | ast.IfExp)]
         if any(getattr(part, "id", None) in parameters for test in tests for part in ast.walk(test)):
             return False

@@ -96,3 +96,11 @@ def _is_setattr(node: ast.expr) -> bool:
     return (isinstance(node, ast.Name) and node.id == "setattr") or (
         isinstance(node, ast.Attribute) and node.attr == "__setattr__"
     )
+
+
+def target_names(target: ast.expr) -> list[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return [name for element in target.elts for name in target_names(element)]
+    if isinstance(target, ast.Starred):
+        return target_names(target.value)
+    return [target.id] if isinstance(target, ast.Name) else []

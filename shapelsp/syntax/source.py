@@ -1,13 +1,16 @@
 """One parsed file."""
 
 import ast
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from shapelsp.syntax.bindings import changes
+from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.spans import Span
 
 Located = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias
+_DEFINED_NAME = re.compile(r"(?:def|class)\s+(\w+)|(lambda)")
 
 
 @dataclass(eq=False)
@@ -34,6 +37,13 @@ class Source:
         end_line = node.end_lineno or node.lineno
         start = self._column(node.lineno, node.col_offset)
         return Span(self.path, node.lineno, start, end_line, self._column(end_line, node.end_col_offset or 0))
+
+    def name_span(self, node: FunctionNode | ast.Lambda | ast.ClassDef) -> Span:
+        span = self.span(node)
+        line = self.lines[span.line - 1] if span.line <= len(self.lines) else ""
+        found = _DEFINED_NAME.search(line, span.column - 1)
+        start, end = found.span(found.lastindex or 0) if found else (span.column - 1, span.column)
+        return Span(span.path, span.line, start + 1, span.line, end + 1)
 
     def segment(self, span: Span) -> str:
         lines = self.lines[span.line - 1 : span.end_line]

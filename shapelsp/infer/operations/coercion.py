@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import cache, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -29,6 +31,7 @@ from shapelsp.infer.values import (
     boolean,
     constant,
     is_none,
+    number_kind,
 )
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
@@ -74,7 +77,7 @@ def to_array(call: Call, value: Value) -> Array:
     if isinstance(value, Array):
         shape = call.facts.settle_shape(value.shape)
         if shape != value.shape:
-            value = Array(shape, value.dtype, value.library, value.traced, value.cls, value.selected)
+            value = replace(value, shape=shape, _selected=value.selected)
         call.reads(value)
         return value
     if kind := number_kind(value):
@@ -101,15 +104,6 @@ def is_number(m: Machine, value: Value) -> bool:
     if not isinstance(value, Unknown):
         return number_kind(value) is not None
     return value in m.marks or (not value.traced and value.name is not None and _is_named_as_number(value.name))
-
-
-def number_kind(value: Value) -> str | None:
-    """For a Python number: "bool", "int", "float", "complex", or "real" for one of the first three."""
-    if isinstance(value, Const):
-        return name if (name := type(value.value).__name__) in _WEAK else None
-    if isinstance(value, Number):
-        return value.kind
-    return "int" if isinstance(value, Int) else "bool" if isinstance(value, Truth) else None
 
 
 def to_arrays(call: Call, value: Value) -> list[Array]:
@@ -318,3 +312,10 @@ def _is_named_as_number(name: str) -> bool:
 
 def _refusal(value: Value) -> NotUnderstood:
     return NotUnderstood(value.cause, value.place) if isinstance(value, Unknown) else NotUnderstood()
+
+
+def ratio_of(value: Value) -> tuple[Size, Size] | None:
+    if isinstance(value, Const) and isinstance(value.value, float) and abs(value.value) < 1e9:
+        fraction = Fraction(value.value)
+        return (fraction.numerator, fraction.denominator) if fraction.denominator <= 64 else None
+    return (value.size, 1) if isinstance(value, Int) else value.ratio if isinstance(value, Number) else None

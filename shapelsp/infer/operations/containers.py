@@ -167,7 +167,7 @@ def refreshed(m: Machine, value: Value) -> Value:
 def traced(value: Value, depth: int = 0) -> Value:
     """The value as a JAX transform passes it on: with tracers for its arrays."""
     if isinstance(value, Array):
-        return Array(value.shape, value.dtype, "jax", True, value.cls)
+        return value.like(library="jax", traced=True, cls=value.cls)
     if depth > 4:
         return value
     if isinstance(value, Either):
@@ -213,7 +213,7 @@ def _renewed(m: Machine, value: Value, made: dict[Symbol, Symbol], depth: int) -
             else axis
             for axis in m.facts.settle_shape(value.shape)
         )
-        return Array(shape, value.dtype, value.library, value.traced, value.cls)
+        return value.like(shape, cls=value.cls)
     if isinstance(value, Tuple) and depth < 3:
         return Tuple(tuple(map(renew_item, value.items)), value.fields)
     if isinstance(value, List) and exact(value.items) is None and depth < 3:

@@ -202,9 +202,11 @@ class Call:
     def inside(self, shape: Shape) -> NotUnderstood:
         """To raise when the answer depends on the axes inside a run."""
         runs = runs_of(shape)
-        self.machine.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
+        self.machine.ranks.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
         m = self.machine
-        m.entered_broadcasts.update((m.leading_runs[run], None) for run in runs if run in m.leading_runs)
+        m.ranks.entered_broadcasts.update(
+            (m.ranks.leading_runs[run], None) for run in runs if run in m.ranks.leading_runs
+        )
         for run in runs:
             if run.count.cause:
                 return NotUnderstood(run.count.cause, run.count.origin)
@@ -292,7 +294,7 @@ class Call:
     def reads(self, array: Array) -> None:
         """Notes that the operation could not be checked if part of this operand's shape was lost."""
         m = self.machine
-        if m.loss is None and m.annotated and not m.trusted:
+        if m.is_proving:
             for axis in array.shape:
                 for symbol in (axis.count,) if isinstance(axis, Run) else sorted(symbols_of(axis), key=str):
                     if symbol.cause:

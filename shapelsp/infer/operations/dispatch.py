@@ -127,12 +127,12 @@ def _attempt(
     signature = _signature(rule)
     call = Call(m, node, name, library)
     mark = m.trail.mark()
-    m.steps += 2
+    m.meter.steps += 2
     try:
         result = to_value(rule(call, arguments) if signature.raw else _run(call, rule, signature, arguments))
         if not call.has_matched:
             return _finish(call, result, arguments)
-        m.entered_runs.update(dict.fromkeys(call.matcher.entered))
+        m.ranks.entered_runs.update(dict.fromkeys(call.matcher.entered))
         if call.matcher.doubts and m.in_mode:
             call.matcher.concede()
         if not call.matcher.doubts:
@@ -140,9 +140,9 @@ def _attempt(
             if call.matcher.unchecked:
                 m.lose("a size that is not derived is taken to fit", call.place)
             if (leading := call.matcher.leading) is not None:
-                m.leading_runs[leading] = node
-                if m.expansion and m.expansion[0] is node:
-                    m.facts.assume_run(leading, leading.expanded(m.expansion[1]))
+                m.ranks.leading_runs[leading] = node
+                if m.ranks.expansion and m.ranks.expansion[0] is node:
+                    m.facts.assume_run(leading, leading.expanded(m.ranks.expansion[1]))
             return _finish(call, result, arguments)
         fault = wording.conflict_fault(call, call.matcher.doubts[0], mark)
     except Split as split:
@@ -271,7 +271,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
             m.facts.shapes[item.shape] = None
             library = call.library if call.library and item.library in libraries else item.library
             if library != item.library or traced > item.traced:
-                return Array(item.shape, item.dtype, library, traced or item.traced, item.cls)
+                return item.like(library=library, traced=traced or item.traced, cls=item.cls)
         elif isinstance(item, Many) and isinstance(item.element, Array):
             return Many(to_value(finished(item.element)), item.count)
         elif isinstance(item, Tuple):

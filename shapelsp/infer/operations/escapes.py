@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 
 from shapelsp.infer.operations import containers
-from shapelsp.infer.state.machine import Machine, frame_holding
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Dict, External, Function, Instance, List, Partial, Unknown, Value, key_of
+from shapelsp.infer.values.frames import frame_holding
 from shapelsp.syntax.bindings import MUTATORS, changes
 from shapelsp.syntax.entries import flattened
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations.wording import describe
@@ -12,8 +10,6 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Place, Value
 from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
-from shapelsp.syntax.entries import FunctionNode
-from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
@@ -27,7 +23,7 @@ class Recorder:
         self._seen: dict[tuple[Span, NoteKind], dict[str, ShapeNote | None]] = {}
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
-        if not m.frame.local or m.silenced:
+        if not m.frame.local or m.ledger.silenced:
             return
         value = m.narrow(value)
         text = describe(m, value)
@@ -46,7 +42,7 @@ class Recorder:
 
     def note_layer(self, m: Machine, span: Span, inputs: list[Value], output: Value) -> None:
         given, result = [text for value in inputs if (text := describe(m, value))], describe(m, output)
-        if m.frame.local and not m.silenced and given and result:
+        if m.frame.local and not m.ledger.silenced and given and result:
             text = f"{', '.join(given)} -> {result}"
             self._seen.setdefault((span, "layer"), {})[text] = ShapeNote(
                 span, "layer", text, None, None, (), None, False
@@ -54,7 +50,7 @@ class Recorder:
 
     def note_ties(self, m: Machine, span: Span) -> None:
         """At the end of a path: what each axis name of the function has come to be tied to."""
-        if m.frame.local and not m.silenced and m.frame.axes and m.frame.axes.sizes:
+        if m.frame.local and not m.ledger.silenced and m.frame.axes and m.frame.axes.sizes:
             axes = tuple(_axis_note(m, size) for size in m.frame.axes.sizes.values())
             self._seen.setdefault((span, "ties"), {})[""] = ShapeNote(span, "ties", "", None, None, axes, None, False)
 
@@ -78,14 +74,6 @@ class Recorder:
                     )
                 )
         return sorted(found, key=lambda note: (note.span, note.kind))
-
-
-def name_span(source: Source, node: FunctionNode | ast.Lambda | ast.ClassDef) -> Span:
-    span = source.span(node)
-    line = source.lines[span.line - 1] if span.line <= len(source.lines) else ""
-    found = re.compile(r"(?:def|class)\s+(\w+)|(lambda)").search(line, span.column - 1)
-    start, end = found.span(found.lastindex or 0) if found else (span.column - 1, span.column)
-    return Span(span.path, span.line, start + 1, span.line, end + 1)
 
 
 def dim_string(m: Machine, shape: Shape, scope: AxisScope | None) -> str | None:

@@ -10,8 +10,8 @@ from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
-    from shapelsp.infer.python.from_hints import Origin
     from shapelsp.infer.state.machine import Machine
+    from shapelsp.infer.values.declarations import Origin
 
 Rule: TypeAlias = Callable[..., object]
 R = TypeVar("R", bound=Rule)

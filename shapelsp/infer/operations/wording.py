@@ -123,7 +123,7 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
 def note_assumptions(m: Machine, matcher: Matcher) -> None:
     if m.annotated:
         for left, right in matcher.assumed:
-            m.trust(f"{m.facts.settle(left)} = {m.facts.settle(right)}")
+            m.ledger.assume(f"{m.facts.settle(left)} = {m.facts.settle(right)}")
 
 
 def _symbols(shape: Shape) -> list[Symbol]:

@@ -9,9 +9,9 @@ from dataclasses import replace
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.python import classes, expressions
-from shapelsp.infer.python.namespaces import Namespace
-from shapelsp.infer.state.machine import Frame, Machine
-from shapelsp.infer.values import Class, Const, Either, External, Int, List, Place, Tuple, Value, exact, is_none, leaves
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Class, Const, Either, External, Int, List, Tuple, Value, exact, is_none, leaves
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
     KEY_HINT,
@@ -30,11 +30,11 @@ from shapelsp.infer.values.hints import (
     jax_hint,
     union,
 )
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.grammar import GrammarError, Token, parse_dims
 from shapelsp.syntax.parse import parse_expression
-from shapelsp.syntax.spans import Span
 
 _SEQUENCES = "list List Sequence MutableSequence Iterable Iterator Collection Generator deque Deque".split()
 _MAPPINGS = "dict Dict Mapping MutableMapping OrderedDict defaultdict DefaultDict".split()
@@ -57,6 +57,10 @@ _NAMED: dict[str, Hint] = {
 }
 
 
+class _BeingUnquoted(set[str]):
+    """The quoted annotations that are being read, one of which may name itself."""
+
+
 def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Frame | None = None) -> Hint:
     """What an annotation means, with no report on it."""
     if node is None:
@@ -64,7 +68,7 @@ def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Fr
     if isinstance(node, ast.Name) and f"builtins.{node.id}" in _NAMED and node.id not in namespace.module.bindings:
         return _NAMED[f"builtins.{node.id}"]
     if closure is not None:
-        with m.silence(), m.running(Frame(namespace, parent=closure)):
+        with m.ledger.silence(), m.running(Frame(namespace, parent=closure)):
             return read(m, node)
 
     def compute(inner: Machine) -> Hint:
@@ -76,11 +80,8 @@ def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Fr
 
 def read(m: Machine, node: ast.expr) -> Hint:
     """Evaluates an annotation in the current frame, and reports what jaxtyping would refuse in it."""
-    m.trusted += 1
-    try:
+    with m.ledger.trust():
         return to_hint(m, expressions.evaluate(m, node))
-    finally:
-        m.trusted -= 1
 
 
 def to_hint(m: Machine, value: Value) -> Hint:
@@ -136,16 +137,6 @@ def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
     if name in _MAPPINGS:
         return DictHint(hints[1] if len(hints) == 2 else ANYTHING)
     return ANYTHING if module.startswith("typing") or name in ("Callable", "object") else None
-
-
-def token_span(m: Machine, place: Place, text: str, start: int, end: int) -> Span:
-    """Of a part of a string, or of the whole literal where its source is not simply its text in quotes."""
-    span = place.span
-    source = place.source.segment(span)
-    at = source.find(text, 1)
-    if span.line != span.end_line or at < 0 or not text:
-        return span
-    return span._replace(column=span.column + at + start, end_column=span.column + at + end)
 
 
 def _jaxtyping(m: Machine, dtype: DType, given: tuple[Value, ...]) -> Hint:
@@ -208,25 +199,25 @@ def _complain(
 ) -> None:
     """At the string, which a wrapper may have carried far from where it was written."""
     root = m.frames[0]
-    if text.place is None or m.silenced or text.place.source is not root.namespace.source:
+    if text.place is None or m.ledger.silenced or text.place.source is not root.namespace.source:
         return
-    span = token_span(m, text.place, text.value, start, end)
+    span = text.place.span_within(text.value, start, end)
     m.emit(Fault(span=span, rule="invalid-annotation", certain=certain, message=message, help=help))
 
 
 def _quoted(m: Machine, text: Const) -> Hint:
-    node = parse_expression(text.value.strip()) if text.place and text.value not in m.unquoting else None
+    node = parse_expression(text.value.strip()) if text.place and text.value not in m.state(_BeingUnquoted) else None
     if node is None or text.place is None:
         return ANYTHING
     for part in ast.walk(node):  # it has no place of its own in the file
         ast.copy_location(part, text.place.node)
     recorder, m.recorder = m.recorder, None
-    m.unquoting.add(text.value)
+    m.state(_BeingUnquoted).add(text.value)
     try:
         with m.running(Frame(m.frame.namespace, parent=m.frame)):
             return to_hint(m, expressions.evaluate(m, node))
     finally:
-        m.unquoting.remove(text.value)
+        m.state(_BeingUnquoted).remove(text.value)
         m.recorder = recorder
 
 

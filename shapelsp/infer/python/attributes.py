@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
-from shapelsp.infer.python import calls, classes, instances, namespaces
+from shapelsp.infer.python import calls, classes, instances, resolution
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -38,6 +38,7 @@ from shapelsp.infer.values import (
     key_of,
     shape_value,
 )
+from shapelsp.infer.values.declarations import BASE, Downcasts
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import rank_of
 from shapelsp.syntax.source import Located
@@ -106,7 +107,7 @@ def base_layer(m: Machine, instance: Instance) -> Value | None:
     """The library layer that `super().__init__` made, if the instance's class extends one."""
     if not any(base in OPERATIONS for base in classes.ancestry(m, instance.cls).external):
         return None
-    return instance.attributes.get(instances.BASE) or instances.generic_attribute(m, instance, instances.BASE)
+    return instance.attributes.get(BASE) or instances.generic_attribute(m, instance, BASE)
 
 
 def bind(m: Machine, member: Value, instance: Value | None, cls: Class, node: Located) -> Value:
@@ -165,7 +166,7 @@ def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> V
     if isinstance(value, Array):
         return _of_array(m, value, name, node)
     if isinstance(value, External | Module):
-        return namespaces.attribute(m, value, name)
+        return resolution.attribute(m, value, name)
     if isinstance(value, Instance):
         return _of_instance(m, value, name, node)
     if isinstance(value, Unknown):
@@ -254,9 +255,9 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
 
 def _downcast(m: Machine, instance: Instance) -> Instance:
     """The instance as one of the most derived class that this path has tested it to be."""
-    if instance not in m.downcasts:
+    if instance not in m.state(Downcasts):
         return instance
-    held = [each for test, each in m.downcasts[instance].items() if m.decisions.decide(test)]
+    held = [each for test, each in m.state(Downcasts)[instance].items() if m.decisions.decide(test)]
     return max(held, key=lambda each: len(classes.ancestry(m, each.cls).classes), default=instance)
 
 

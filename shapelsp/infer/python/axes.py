@@ -12,9 +12,10 @@ from functools import lru_cache
 from itertools import takewhile
 
 from shapelsp.infer.state.joins import shared_shape
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Int, Place, Unknown
 from shapelsp.infer.values.conditions import Condition
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import ArrayHint, Hint, shaped_parts
 from shapelsp.shapes import sizes
 from shapelsp.shapes.grammar import Token
@@ -147,7 +148,7 @@ class AxisScope:
         node = copy.deepcopy(node)
         for part in ast.walk(node):
             ast.copy_location(part, origin.node)
-        with m.silence(), m.running(Frame(frame.namespace, parent=frame)):
+        with m.ledger.silence(), m.running(Frame(frame.namespace, parent=frame)):
             value = m.narrow(expressions.evaluate(m, node))
         return value.size if isinstance(value, Int | Unknown) else Symbol(cause=_UNREAD, origin=origin)
 

@@ -9,7 +9,8 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_call
 from shapelsp.infer.python import attributes, expressions, functions, instances, iteration
 from shapelsp.infer.state import branching
-from shapelsp.infer.state.machine import Exhausted, Machine
+from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     Array,
@@ -29,6 +30,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
+from shapelsp.syntax import signatures
 from shapelsp.syntax.source import Located
 
 # Closures, containers of layers and callable instances can nest calls without opening the frames that budgets count.
@@ -55,20 +57,22 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
 
 
 def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value:
-    if not m.nesting:
-        m.nest_started = m.steps
-    elif m.nesting > _MAX_NESTING or (m.nesting > _USUAL_NESTING and m.steps - m.nest_started > m.allowance.total):
+    if not m.meter.nesting:
+        m.meter.nest_started = m.meter.steps
+    elif m.meter.nesting > _MAX_NESTING or (
+        m.meter.nesting > _USUAL_NESTING and m.meter.steps - m.meter.nest_started > m.allowance.total
+    ):
         return dispatch.unmodelled(m, "calls are nested too deeply", arguments, node)
-    m.nesting += 1
+    m.meter.nesting += 1
     try:
         return _call(m, callee, arguments, node) or m.unknown("an operand is None", node)
     finally:
-        m.nesting -= 1
+        m.meter.nesting -= 1
 
 
 def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value | None:
-    m.steps += 1
-    if m.steps > m.limit:
+    m.meter.steps += 1
+    if m.meter.steps > m.meter.limit:
         raise Exhausted
     if isinstance(callee, Either):
         return branching.each(m, callee, lambda option: _call(m, option, arguments, node))
@@ -150,6 +154,6 @@ def _super(m: Machine, node: ast.Call) -> Value:
     frame = m.frame
     while frame.function is None and frame.parent is not None:
         frame = frame.parent
-    if frame.function and frame.function.owner and (first := functions.parameters(frame.function.node)[:1]):
+    if frame.function and frame.function.owner and (first := signatures.parameters(frame.function.node)[:1]):
         return Super(frame.function.owner, frame.variables.get(first[0].arg) or m.unknown("`self` is not known", node))
     return m.unknown("`super()` is not understood here", node)

@@ -4,39 +4,21 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, RECORD_BASES
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import calls, expressions, namespaces
-from shapelsp.infer.python.namespaces import Namespace
-from shapelsp.infer.state.machine import Frame, Machine
-from shapelsp.infer.values import Arguments, Class, External, FieldSpec, Place, Value
-from shapelsp.infer.values.hints import Hint
+from shapelsp.infer.python import calls, expressions, resolution
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Class, External, FieldSpec, Value
+from shapelsp.infer.values.declarations import UNKNOWN_BASE, Ancestry, Field
+from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.syntax.entries import flattened
 
 T = TypeVar("T")
-UNKNOWN_BASE = "?"
 _NO_INSTANCES = ("enum.", "typing.TypedDict", "builtins.")
 _MAX_ANCESTORS = 64
-
-
-class Ancestry(NamedTuple):
-    classes: tuple[Class, ...]  # in method resolution order, the class itself first
-    external: tuple[str, ...]  # library bases by name, and `UNKNOWN_BASE` for one that was not understood
-
-
-class Field(NamedTuple):
-    name: str
-    owner: Class
-    node: ast.AnnAssign
-    hint: Hint
-    spec: FieldSpec
-    init_only: bool
-
-    @property
-    def place(self) -> Place:
-        return Place(self.owner.outer.source, self.node)
 
 
 def class_for(namespace: Namespace, node: ast.ClassDef) -> Class:
@@ -51,7 +33,7 @@ def remember(m: Machine, cls: Class, key: Hashable, compute: Callable[[Machine],
         return m.program.remember(m, (cls, key), cls.outer, compute, circular)
     if (cls, key) not in m.remembered:
         m.remembered[cls, key] = circular
-        with m.silence():
+        with m.ledger.silence():
             m.remembered[cls, key] = compute(m)
     result: T = m.remembered[cls, key]
     return result
@@ -86,7 +68,7 @@ _PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol
 def own_member(m: Machine, cls: Class, name: str) -> Value | None:
     if cls.members is not None:
         return cls.members.get(name)
-    return namespaces.member(m, cls.namespace, name) if name in cls.namespace.bindings else None
+    return resolution.member(m, cls.namespace, name) if name in cls.namespace.bindings else None
 
 
 def find_member(m: Machine, cls: Class, name: str, after: Class | None = None) -> Value | None:
@@ -126,7 +108,7 @@ def trait(m: Machine, cls: Class, name: str) -> object:
 def decorate(m: Machine, cls: Class) -> None:
     """Runs the class's decorators for their traits. Whatever they return, the name goes on meaning the class."""
     for node in reversed(cls.node.decorator_list):
-        with m.decorating():
+        with m.meter.decorating():
             result = calls.call(m, expressions.evaluate(m, node), Arguments((cls,)), node)
         if m.narrow(result) is not cls:
             set_trait(m, cls, "unknown decorator")

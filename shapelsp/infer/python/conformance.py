@@ -6,7 +6,6 @@ import ast
 from typing import NamedTuple
 
 from shapelsp.infer.operations import wording
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.notes import dim_string
 from shapelsp.infer.outcome import Fault
@@ -29,8 +28,10 @@ from shapelsp.infer.values import (
     Value,
     exact,
     is_none,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import is_input, is_mode
+from shapelsp.infer.values.declarations import Origin
 from shapelsp.infer.values.hints import (
     ArrayHint,
     ClassHint,
@@ -152,9 +153,7 @@ class Check:
             self.scope.leave_open(self.m, name)
         if value.traced and not isinstance(hint, ClassHint):
             return value
-        made = from_hints.value_of(
-            self.m, hint, self.scope, from_hints.Origin(value.cause, value.place, value.name, value.owner)
-        )
+        made = from_hints.value_of(self.m, hint, self.scope, Origin(value.cause, value.place, value.name, value.owner))
         if isinstance(made, Instance):
             made.traced = value.traced
         return (
@@ -229,7 +228,7 @@ class Check:
                 Problem(value, hint, described, conflict.certain, detail, related, in_rank=conflict.ranks)
             )
         self.passed = True
-        m.entered_runs.update(dict.fromkeys(matcher.entered))
+        m.ranks.entered_runs.update(dict.fromkeys(matcher.entered))
         if matcher.entered:
             m.lose("an annotation reaches inside `*name`", m.place(self.node))
         if m.facts.settle_shape(given) != given:
@@ -240,7 +239,7 @@ class Check:
         if shape == value.shape and value.dtype.within(hint.dtype):
             return value
         library = value.library if value.library != "other" or len(hint.libraries) > 1 else hint.libraries[0]
-        return Array(shape, value.dtype & hint.dtype, library, value.traced, value.cls)
+        return value.like(shape, value.dtype & hint.dtype, library=library, cls=value.cls)
 
     def _shape(self, matcher: Matcher, actual: Shape, hint: ArrayHint) -> Shape:
         scope, facts = self.scope, self.m.facts
@@ -320,9 +319,7 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
 
 def _declared(value: Value) -> Value:
     """A copy, since what was noted about how an array came to its shape is moot once the author has declared it."""
-    return (
-        Array(value.shape, value.dtype, value.library, value.traced, value.cls) if isinstance(value, Array) else value
-    )
+    return value.like(cls=value.cls) if isinstance(value, Array) else value
 
 
 def _report(
@@ -354,7 +351,11 @@ def _rewrite(m: Machine, problem: Problem, scope: AxisScope) -> Label | None:
     if problem.in_dtype or annotation is None or not isinstance(hint, ArrayHint) or not isinstance(hint.place, Place):
         return None
     text = m.source.segment(hint.place.span)
-    if not any(node is hint.place.node for node in ast.walk(annotation)) or text[1:-1] != hint.text or m.expansion:
+    if (
+        not any(node is hint.place.node for node in ast.walk(annotation))
+        or text[1:-1] != hint.text
+        or m.ranks.expansion
+    ):
         return None
     dims = dim_string(m, problem.actual.shape, scope)
     return None if dims is None else Label(hint.place.span, f"{text[0]}{dims}{text[0]}")

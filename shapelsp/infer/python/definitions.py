@@ -9,14 +9,16 @@ from shapelsp.infer.operations.registry import on_class
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import calls, classes, expressions, functions, statements
 from shapelsp.infer.python.axes import AxisScope
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
+from shapelsp.infer.values.frames import Frame
 from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
 
 def define_function(m: Machine, node: FunctionNode) -> None:
-    with m.decorating():
+    with m.meter.decorating():
         decorators = [(each, expressions.evaluate(m, each)) for each in node.decorator_list]
     function = expressions.make_function(m, node)
     if function.closure is not None and m.frame.local and not m.regions and function.owner is None:
@@ -24,7 +26,7 @@ def define_function(m: Machine, node: FunctionNode) -> None:
         _check_later(m, function)
     value: Value = function
     for decorator_node, decorator in reversed(decorators):
-        with m.decorating():
+        with m.meter.decorating():
             value = calls.call(m, decorator, Arguments((value,)), decorator_node)
     statements.bind(m, node.name, value, node)
 
@@ -50,7 +52,7 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
 def report_annotations(m: Machine, node: FunctionNode) -> None:
     """Reads a signature where its faults are heard, since `functions.signature` reads it in silence."""
     recorder, m.recorder = m.recorder, None
-    for annotation in [*(parameter.annotation for parameter in functions.parameters(node)), node.returns]:
+    for annotation in [*(parameter.annotation for parameter in signatures.parameters(node)), node.returns]:
         if annotation is not None and _holds_string(annotation):
             reader.read(m, annotation)
     m.recorder = recorder
@@ -69,17 +71,16 @@ def _check_later(m: Machine, function: Function) -> None:
     m.remembered[function.node, "deferred"] = True
 
     def check() -> None:
-        called = function.node in m.entered_functions
-        if functions.is_abstract(function.node) or (called and not functions.signature(m, function).has_shapes):
+        called = function.node in m.state(functions.Entered)
+        if signatures.is_abstract(function.node) or (called and not functions.signature(m, function).has_shapes):
             return
         # Its axis names are tied to the enclosing function's sizes as they meet, whatever they are called.
         mark, recorder = m.trail.mark(), m.recorder
         m.recorder = None if called else recorder
-        m.trusted += 1
         try:
-            functions.run_generic(m, function, AxisScope(Kind.GIVEN, owner=object()), None, local=True)
+            with m.ledger.trust():
+                functions.run_generic(m, function, AxisScope(Kind.GIVEN, owner=object()), None, local=True)
         finally:
-            m.trusted -= 1
             m.recorder = recorder
             m.trail.rewind(mark)
 

@@ -12,18 +12,18 @@ from shapelsp.infer.operations.registry import on_format, on_truth
 from shapelsp.infer.python import (
     attributes,
     calls,
-    functions,
     iteration,
     loops,
-    namespaces,
     operators,
+    resolution,
     statements,
     subscripts,
     truth,
 )
 from shapelsp.infer.state import branching, budgets
+from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.joins import widen
-from shapelsp.infer.state.machine import Exhausted, Frame, Machine, frame_holding
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -45,14 +45,16 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
+from shapelsp.infer.values.frames import Frame, frame_holding
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
 _NOTED = (Array, Either, Tuple, List)
 
 
 def evaluate(m: Machine, node: ast.expr) -> Value:
-    m.steps += 1
-    if m.steps > m.limit:
+    m.meter.steps += 1
+    if m.meter.steps > m.meter.limit:
         raise Exhausted
     value = _EVALUATORS.get(type(node), _unsupported)(m, node)
     m.frame.values[node] = value
@@ -94,7 +96,7 @@ def make_function(m: Machine, node: FunctionNode | ast.Lambda) -> Function:
     in_function = frame.function is not None or frame.parent is not None
     if not in_function and not isinstance(node, ast.Lambda):
         return Function(node, frame.namespace.module, None, frame.namespace.cls)
-    defaults = {name: evaluate(m, default) for name, default in functions.default_nodes(node).items()}
+    defaults = {name: evaluate(m, default) for name, default in signatures.default_nodes(node).items()}
     capture(frame)
     owner = frame.namespace.cls if frame.function is None else None
     return Function(node, frame.namespace.module, frame.parent if owner else frame, owner, defaults)
@@ -107,7 +109,7 @@ def _name(m: Machine, node: ast.Name) -> Value:
         if (value := frame.variables.get(node.id)) is not None:
             return m.narrow(value)
         outermost, frame = frame, frame.parent
-    found = namespaces.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
+    found = resolution.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
     return found or m.unknown(f"the name `{node.id}` was not found", node)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,6 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Number,
-    Place,
     Truth,
     Tuple,
     Unknown,
@@ -34,6 +33,7 @@ from shapelsp.infer.values import (
     run_items,
 )
 from shapelsp.infer.values.conditions import Absence, Condition, Not, Test, all_of, any_of
+from shapelsp.infer.values.declarations import Origin
 from shapelsp.infer.values.hints import (
     KEY_HINT,
     NONE_HINT,
@@ -60,24 +60,6 @@ if TYPE_CHECKING:
 _MAX_PATH = 5  # of `a.b.c`, after which an instance that holds instances of its own class is not followed
 
 
-@dataclass(slots=True)
-class Origin:
-    """Where a generic value stands. Without a name it is the result of something, and its ints are free."""
-
-    cause: str
-    place: Place | None
-    name: str | None = None
-    owner: object = None
-    is_input: bool = False
-    is_one_of_several: bool = False  # another parameter is of the same class, and need not have the same sizes
-
-    def part(self, suffix: str) -> Origin:
-        return replace(self, name=(self.name or "") + suffix if self.name or suffix == "[]" else None, is_input=False)
-
-    def unknown(self) -> Unknown:
-        return Unknown(self.cause, self.place, name=self.name, owner=self.owner)
-
-
 class DeclaredCallable(Native):
     """A callable of which only the annotation is known. Its axis names are its own, bound anew at each call."""
 
@@ -91,7 +73,7 @@ class DeclaredCallable(Native):
             if isinstance(value, Many):
                 break
             conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
-        m.trust(f"`{name}` returns what its annotation says")
+        m.ledger.assume(f"`{name}` returns what its annotation says")
         return value_of(m, self.hint.returns, scope, Origin(f"`{name}` has no shape in its annotation", call.place))
 
 
@@ -121,7 +103,9 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
         return DeclaredCallable(hint, origin)
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
         # Sizes of its own cost a run of the constructor for each name that an instance goes by.
-        own_sizes = m.annotated or (m.isolated and (m.budget not in budgets.SLIGHT or origin.name in ("cfg", "config")))
+        own_sizes = m.annotated or (
+            m.isolated and (m.meter.budget not in budgets.SLIGHT or origin.name in ("cfg", "config"))
+        )
         own_sizes |= origin.is_one_of_several
         label = (
             origin.name

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ast
-from typing import NamedTuple
 
 from shapelsp.infer.operations import dispatch, escapes
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.containers import refreshed
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.notes import name_span
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import classes, conformance, expressions, from_hints, instances, statements
 from shapelsp.infer.python.axes import AxisScope, names_in
 from shapelsp.infer.state import branching, budgets
-from shapelsp.infer.state.machine import Exhausted, Frame, Machine
+from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -31,7 +29,10 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     is_none,
+    number_kind,
 )
+from shapelsp.infer.values.declarations import Origin, Signature
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
     NONE_HINT,
@@ -47,16 +48,15 @@ from shapelsp.infer.values.hints import (
 )
 from shapelsp.shapes.shape import is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
 
 _MAX_FRAMES = 60
 
 
-class Signature(NamedTuple):
-    hints: dict[str, Hint]
-    returns: Hint
-    has_shapes: bool
+class Entered(set[ast.AST]):
+    """The functions whose bodies have been run."""
 
 
 def signature(m: Machine, function: Function) -> Signature:
@@ -68,14 +68,14 @@ def signature(m: Machine, function: Function) -> Signature:
     def compute(inner: Machine) -> Signature:
         hints = {
             parameter.arg: reader.hint_of(inner, parameter.annotation, namespace, function.closure)
-            for parameter in parameters(node)
+            for parameter in signatures.parameters(node)
             if parameter.annotation
         }
         for parameter, wrapper in ((node.args.vararg, SequenceHint), (node.args.kwarg, DictHint)):
             if parameter is not None:
                 element = hints.get(parameter.arg, ANYTHING)
                 hints[parameter.arg] = SequenceHint(element, True) if wrapper is SequenceHint else DictHint(element)
-        for name, default in default_nodes(node).items():
+        for name, default in signatures.default_nodes(node).items():
             if name in hints and isinstance(default, ast.Constant) and default.value is None:
                 hints[name] = union([hints[name], NONE_HINT])
         returns = reader.hint_of(inner, node.returns, namespace, function.closure)
@@ -87,37 +87,6 @@ def signature(m: Machine, function: Function) -> Signature:
         m.remembered[function, "signature"] = compute(m)
     known: Signature = m.remembered[function, "signature"]
     return known
-
-
-def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
-    given = node.args
-    return [
-        *given.posonlyargs,
-        *given.args,
-        *filter(None, [given.vararg]),
-        *given.kwonlyargs,
-        *filter(None, [given.kwarg]),
-    ]
-
-
-def default_nodes(node: FunctionNode | ast.Lambda) -> dict[str, ast.expr]:
-    given = node.args
-    positional = (given.posonlyargs + given.args)[::-1]
-    pairs = [*zip(positional, given.defaults[::-1]), *zip(given.kwonlyargs, given.kw_defaults)]
-    return {parameter.arg: default for parameter, default in pairs if default is not None}
-
-
-def is_abstract(node: FunctionNode | ast.Lambda) -> bool:
-    """Whether the body only stands in for one."""
-    if isinstance(node, ast.Lambda):
-        return False
-    body = [each for each in node.body if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))]
-    body = [each for each in body if not isinstance(each, ast.Pass | ast.Delete)]
-    return not body or isinstance(body[0], ast.Raise) or "abstractmethod" in decorator_names(node)
-
-
-def decorator_names(node: FunctionNode) -> list[str]:
-    return [each.attr if isinstance(each, ast.Attribute) else getattr(each, "id", "") for each in node.decorator_list]
 
 
 def underlying(m: Machine, value: Value, owner: Class, name: str) -> Function | None:
@@ -159,12 +128,9 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
     frame.returns = declared.returns
     promises = has_shape(declared.returns)
     if promises and not local:
-        m.trust(f"`{function.name}` returns what its annotation says")
-    m.trusted += promises and not local
-    try:
+        m.ledger.assume(f"`{function.name}` returns what its annotation says")
+    with m.ledger.trust(promises and not local):
         result = _enter(m, frame, function)
-    finally:
-        m.trusted -= promises and not local
     if isinstance(result, str):
         cause = result
         receiver = next(iter(frame.variables.values()), None)
@@ -172,7 +138,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
             instances.forget_changeable(m, receiver, cause)
         escapes.forget_changes(m, function, frame.variables, cause)
         unknown = dispatch.unmodelled(m, cause, arguments, node, own=True)
-        made = from_hints.value_of(m, declared.returns, scope.extended(m), from_hints.Origin(cause, m.place(node)))
+        made = from_hints.value_of(m, declared.returns, scope.extended(m), Origin(cause, m.place(node)))
         return unknown if isinstance(made, Unknown) or is_none(made) else made
     return result
 
@@ -186,7 +152,7 @@ def run_generic(
     with m.running(frame):
         frame.variables.update(generic_parameters(m, function, scope, receiver))
         if m.recorder:
-            for parameter in parameters(function.node):
+            for parameter in signatures.parameters(function.node):
                 span = m.source.span(parameter)
                 span = span._replace(end_line=span.line, end_column=span.column + len(parameter.arg))
                 m.recorder.note(m, span, "parameter", frame.variables[parameter.arg], declared=True)
@@ -198,11 +164,11 @@ def generic_parameters(
 ) -> dict[str, Value]:
     """A value for each parameter, from its annotation or else as a given. `receiver` is for the first."""
     declared, node = signature(m, function), function.node
-    defaults = default_nodes(node)
+    defaults = signatures.default_nodes(node)
     scope.declare(declared.hints.values())
     scope.frame = Frame(function.namespace, function, function.closure)
     values = scope.frame.variables
-    every = parameters(node)
+    every = signatures.parameters(node)
     if receiver is not None and every and every[0] is not node.args.vararg:
         values[every[0].arg] = receiver
     classes_named = [hint.cls for hint in declared.hints.values() if isinstance(hint, ClassHint)]
@@ -211,9 +177,7 @@ def generic_parameters(
         name = parameter.arg
         hint = declared.hints.get(name) or _hint_of_default(defaults.get(name))
         place = Place(function.namespace.source, parameter)
-        origin = from_hints.Origin(
-            f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner
-        )
+        origin = Origin(f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner)
         origin.is_one_of_several = isinstance(hint, ClassHint) and classes_named.count(hint.cls) > 1
         origin.is_input = scope.kind is not Kind.VARYING
         if name not in values:
@@ -221,8 +185,8 @@ def generic_parameters(
         elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
             from_hints.value_of(m, hint, scope, origin)
     if scope.kind is Kind.DECLARED:
-        if m.expansion and isinstance(m.expansion[0], str):
-            name, rank = m.expansion[0], m.expansion[1]
+        if m.ranks.expansion and isinstance(m.ranks.expansion[0], str):
+            name, rank = m.ranks.expansion[0], m.ranks.expansion[1]
             for run in runs_of(scope.runs.get(name, ())):
                 # jaxtyping keeps `*b` and `b` apart, but an author who writes both means one by them.
                 m.facts.assume_run(
@@ -254,10 +218,10 @@ def bind(m: Machine, function: Function, arguments: Arguments, node: Located) ->
         others = m.unknown("an argument is not known", node) if arguments.open_named else None
         values[declared.kwarg.arg] = Dict({k: v for k, v in arguments.named.items() if k not in named}, others)
     defaults = None
-    for parameter in parameters(function.node):
+    for parameter in signatures.parameters(function.node):
         if parameter.arg in values:
             continue
-        defaults = default_nodes(function.node) if defaults is None else defaults
+        defaults = signatures.default_nodes(function.node) if defaults is None else defaults
         reachable = spread is not None and parameter not in declared.kwonlyargs
         if reachable and spread and len(items) == 1 and parameter.arg not in defaults:
             values[parameter.arg] = refreshed(m, spread.element)
@@ -265,7 +229,7 @@ def bind(m: Machine, function: Function, arguments: Arguments, node: Located) ->
             values[parameter.arg] = _default(m, function, parameter.arg, defaults[parameter.arg])
         else:
             values[parameter.arg] = m.unknown("an argument is not known", node)
-    return {parameter.arg: values[parameter.arg] for parameter in parameters(function.node)}
+    return {parameter.arg: values[parameter.arg] for parameter in signatures.parameters(function.node)}
 
 
 def _stretches_further(m: Machine, name: str, declared: Signature, frame: Frame) -> bool:
@@ -282,7 +246,7 @@ def _default(m: Machine, function: Function, name: str, node: ast.expr) -> Value
     if function.defaults is not None:
         return function.defaults[name]
     namespace = function.owner.namespace if function.owner else function.namespace
-    with m.silence(), m.running(Frame(namespace, before=function.node.lineno)):
+    with m.ledger.silence(), m.running(Frame(namespace, before=function.node.lineno)):
         return expressions.evaluate(m, node)
 
 
@@ -304,8 +268,8 @@ def _snapshot(frame: Frame) -> Frame:
 def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     """The result, or why the body was not followed."""
     node = function.node
-    if m.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
-        m.budget = budgets.WITH_ARRAYS
+    if m.meter.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
+        m.meter.budget = budgets.WITH_ARRAYS
     budget = m.allowance
     if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
         return "calls are nested too deeply"
@@ -315,26 +279,26 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
     is_stub = function.namespace.source.path.endswith(".pyi")
     if is_stub and function.name == "__init__":
         return instances.keep_arguments(m, frame.variables)
-    if is_abstract(node) or is_stub:
+    if signatures.is_abstract(node) or is_stub:
         return f"`{function.name}` is abstract, with no shape in its annotation"
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
         return "a string is not a constant"
-    mark, limit, started = m.trail.mark(), m.limit, m.steps
+    mark, limit, started = m.trail.mark(), m.meter.limit, m.meter.steps
     opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
-    allowed = min(limit - started, budget.per_call, budget.total - m.callee_steps) if opens else limit - started
+    allowed = min(limit - started, budget.per_call, budget.total - m.meter.callee_steps) if opens else limit - started
     if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
         return "the step budget ran out"
-    m.limit = started + allowed
+    m.meter.limit = started + allowed
     try:
         result = _body(m, frame, function)
     except Exhausted:
-        if not opens or m.steps >= limit:
+        if not opens or m.meter.steps >= limit:
             raise
         m.trail.rewind(mark)
         return "the step budget ran out"
     finally:
-        m.limit = limit
-        m.callee_steps += (m.steps - started) * opens
+        m.meter.limit = limit
+        m.meter.callee_steps += (m.meter.steps - started) * opens
     if result is None:
         m.trail.rewind(mark)
         return f"`{function.name}` does not return for these arguments"
@@ -357,11 +321,11 @@ def _length(node: FunctionNode | ast.Lambda) -> int:
 
 def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
     node = function.node
-    m.entered_functions.add(node)
+    m.state(Entered).add(node)
     exits = frame.exits = branching.open_exits(m)
     with m.running(frame):
         if m.regions:
-            m.reached.append((name_span(m.source, node), m.regions[0].site))
+            m.ledger.reached.append((m.source.name_span(node), m.regions[0].site))
         on_enter.fire(Call(m, node), function)
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(m, node.body)
@@ -377,5 +341,5 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         if result is not None:
             on_return.fire(Call(m, node), function, result)
         if m.recorder and result is not None and node.returns is None and not number_kind(result):
-            m.recorder.note(m, name_span(m.source, node), "return", result)
+            m.recorder.note(m, m.source.name_span(node), "return", result)
         return result

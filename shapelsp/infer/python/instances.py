@@ -8,10 +8,10 @@ from typing import NamedTuple
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_construct, on_store_attribute
-from shapelsp.infer.python import attributes, calls, classes, conformance, from_hints, functions, namespaces
+from shapelsp.infer.python import attributes, calls, classes, conformance, from_hints, functions, resolution
 from shapelsp.infer.python.axes import AxisScope
 from shapelsp.infer.state import budgets
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -31,14 +31,14 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.infer.values.conditions import Lessons
-from shapelsp.infer.values.hints import ANYTHING, Hint, has_shape
+from shapelsp.infer.values.declarations import BASE, Field, Origin
+from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import lost
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
-
-BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
 
 
 class Generic(NamedTuple):
@@ -56,7 +56,7 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return dispatch.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
-    if not instance.attributes and m.budget not in budgets.SLIGHT and classes.find_member(m, cls, "__init__"):
+    if not instance.attributes and m.meter.budget not in budgets.SLIGHT and classes.find_member(m, cls, "__init__"):
         instance.label = f"{cls.name}[]"  # the constructor was not followed, but the class still says what it holds
     on_construct.fire(Call(m, node), instance)
     return instance
@@ -91,11 +91,11 @@ def generic_attribute(m: Machine, instance: Instance, name: str) -> Value | None
     if instance.label is None:
         return None
     label, cls = instance.label, instance.cls
-    slight = m.budget in budgets.SLIGHT
+    slight = m.meter.budget in budgets.SLIGHT
 
     def compute(inner: Machine) -> Generic:
         if slight and inner.isolated:
-            inner.budget = budgets.SKETCH
+            inner.meter.budget = budgets.SKETCH
         return _generic(inner, cls, label)
 
     made = classes.remember(m, cls, ("generic", label, slight), compute, Generic({}, {}))
@@ -113,7 +113,7 @@ def declared_attribute(m: Machine, instance: Instance, name: str, place: Place) 
         field = classes.fields(m, instance.cls).get(name)
         path = _path(instance.label, name) if instance.label else None
         cause = f"the attribute `{name}` has no known value"
-        origin = from_hints.Origin(cause, field.place if field else place, path, object())
+        origin = Origin(cause, field.place if field else place, path, object())
         m.remembered[key] = (
             from_hints.value_of(m, field.hint, _scope_of(instance), origin) if field else origin.unknown()
         )
@@ -187,7 +187,7 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
     return values
 
 
-def _default(m: Machine, field: classes.Field, node: Located) -> Value | None:
+def _default(m: Machine, field: Field, node: Located) -> Value | None:
     return calls.call(m, field.spec.factory, Arguments(), node) if field.spec.factory else field.spec.default
 
 
@@ -227,7 +227,7 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
 def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value]:
     """The attributes after construction, without what other methods, or the class's users, may change."""
     cls = instance.cls
-    ran = {node.name for node in m.entered_functions if isinstance(node, FunctionNode)} | {"__init__"}
+    ran = {node.name for node in m.state(functions.Entered) if isinstance(node, FunctionNode)} | {"__init__"}
     changed = _changes(m, cls, ran)
     hints = {name: (field.hint, field.place) for name, field in classes.fields(m, cls).items()}
     hints |= {
@@ -283,7 +283,7 @@ def _is_shared(m: Machine, cls: Class, name: str) -> bool:
         for node in ast.walk(each.node):
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
                 if any(getattr(part, "attr", None) == name for part in [*node.args, *(k.value for k in node.keywords)]):
-                    if isinstance(namespaces.lookup(m, each.outer.module, node.func.id), Class):
+                    if isinstance(resolution.lookup(m, each.outer.module, node.func.id), Class):
                         return True
     return False
 
@@ -292,7 +292,7 @@ def _generic_field(
     m: Machine, hint: Hint, scope: AxisScope, name: str, place: Place, prefix: str | None = None
 ) -> Value:
     path = (scope.prefix if prefix is None else prefix) + name
-    origin = from_hints.Origin(f"the field `{name}` has no shape annotation", place, path, scope.owner, is_input=True)
+    origin = Origin(f"the field `{name}` has no shape annotation", place, path, scope.owner, is_input=True)
     return from_hints.value_of(m, hint, scope, origin)
 
 

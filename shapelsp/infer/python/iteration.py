@@ -16,7 +16,6 @@ from shapelsp.infer.values import (
     Either,
     Instance,
     Int,
-    Item,
     Items,
     List,
     Many,
@@ -26,6 +25,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     constant,
+    element_of,
     exact,
     is_none,
     leaves,
@@ -72,10 +72,6 @@ def items_of(m: Machine, value: Value, node: Located) -> Items:
     if isinstance(value, Unknown):
         return (Many(Unknown(value.cause, value.place, traced=value.traced)),)
     return (Many(m.unknown("what a loop runs over is not known", node)),)
-
-
-def element_of(item: Item) -> Value:
-    return item.element if isinstance(item, Many) else item
 
 
 def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located) -> Value:

@@ -10,8 +10,9 @@ from shapelsp.infer.operations import containers
 from shapelsp.infer.python import expressions, iteration, statements
 from shapelsp.infer.state import branching, budgets
 from shapelsp.infer.state.joins import is_traced, one_of, widen_slot
-from shapelsp.infer.state.machine import Frame, Machine
-from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, exact
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, element_of, exact
+from shapelsp.infer.values.frames import Frame
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
@@ -25,12 +26,12 @@ def run(m: Machine, node: ast.For | ast.AsyncFor | ast.While) -> bool:
 
 @contextmanager
 def _nest(m: Machine) -> Iterator[None]:
-    outer = m.loop_started
-    m.loop_started = m.steps if outer is None else outer
+    outer = m.meter.loop_started
+    m.meter.loop_started = m.meter.steps if outer is None else outer
     try:
         yield
     finally:
-        m.loop_started = outer
+        m.meter.loop_started = outer
 
 
 def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
@@ -52,7 +53,7 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     start, alive = m.trail.mark(), True
     for at, item in enumerate(items):
         if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
-            rest = one_of(m, [iteration.element_of(each) for each in items[at:]])
+            rest = one_of(m, [element_of(each) for each in items[at:]])
             _again(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
             break
         if isinstance(item, Many):
@@ -115,7 +116,7 @@ def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetCom
         return List(containers.bounded(m, tuple(items)))
     result = Dict()
     for item in items:
-        pair = exact(iteration.items_of(m, iteration.element_of(item), node)) or ()
+        pair = exact(iteration.items_of(m, element_of(item), node)) or ()
         key, value = pair if len(pair) == 2 else (m.unknown("a key is not known", node),) * 2
         containers.store_entry(
             m, result, m.unknown("a key is not known", node) if isinstance(item, Many) else key, value
@@ -155,7 +156,7 @@ def _produce(
             produced += found
         elif found:
             count = containers.length(m, List(found)) * item.count if sure and isinstance(item, Many) else fresh()
-            produced.append(Many(one_of(m, [iteration.element_of(each) for each in found]), count))
+            produced.append(Many(one_of(m, [element_of(each) for each in found]), count))
     return produced
 
 
@@ -165,12 +166,12 @@ def _manageable(m: Machine, items: Items) -> Items:
     if len(items) <= _MAX_ITEMS:
         return items
     rest = List(items[1:])
-    return items[0], Many(one_of(m, [iteration.element_of(item) for item in rest.items]), containers.length(m, rest))
+    return items[0], Many(one_of(m, [element_of(item) for item in rest.items]), containers.length(m, rest))
 
 
 def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
     """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
-    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.reached and not m.frame.namespace.module.uses_jax
+    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.ledger.reached and not m.frame.namespace.module.uses_jax
     if not idle and not _is_spent(m):
         _repeat(m, body, previous_pass, count)
         return
@@ -184,7 +185,7 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
 
 def _is_spent(m: Machine, allowed: int | None = None) -> bool:
     """Counted from the outermost loop, since the work of nested loops multiplies."""
-    return m.loop_started is not None and m.steps - m.loop_started > (
+    return m.meter.loop_started is not None and m.meter.steps - m.meter.loop_started > (
         m.allowance.looping if allowed is None else allowed
     )
 
@@ -257,6 +258,6 @@ def _appended(m: Machine, old: object, before: object, after: object, count: Siz
     if extra <= 0 or not (at_end or after[extra:] == before):
         return None
     added = after[-extra:] if at_end else after[:extra]
-    element = one_of(m, [iteration.element_of(item) for item in added])
+    element = one_of(m, [element_of(item) for item in added])
     more = Many(element, containers.length(m, List(added)) * count)
     return (*old, more) if at_end else (more, *old)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
-from fractions import Fraction
 from typing import Any
 
 from shapelsp.infer.operations import containers, dispatch
-from shapelsp.infer.operations.coercion import is_number, number_kind
+from shapelsp.infer.operations.coercion import is_number, ratio_of
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import attributes, calls, iteration, truth
 from shapelsp.infer.state import branching
@@ -35,9 +34,11 @@ from shapelsp.infer.values import (
     Value,
     boolean,
     constant,
+    element_of,
     exact,
     is_none,
     key_of,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of, negate, not_negative
 from shapelsp.infer.values.hints import Hint, union
@@ -249,7 +250,7 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
             if isinstance(times, int) and times * len(sequence.items) <= containers.MAX_ITEMS:
                 items = sequence.items * times
             else:
-                element = one_of(m, [iteration.element_of(item) for item in sequence.items])
+                element = one_of(m, [element_of(item) for item in sequence.items])
                 items = (Many(element, containers.length(m, sequence) * count.size),)
             return Tuple(items) if isinstance(sequence, Tuple) else List(items)
     return m.unknown("an operator is not understood", node)
@@ -286,10 +287,3 @@ def _scaled(name: str, left: Value, right: Value) -> tuple[Size, Size] | None:
     if a is None or b is None or name not in ("mul", "truediv"):
         return None
     return (a[0] * b[0], a[1] * b[1]) if name == "mul" else (a[0] * b[1], a[1] * b[0])
-
-
-def ratio_of(value: Value) -> tuple[Size, Size] | None:
-    if isinstance(value, Const) and isinstance(value.value, float) and abs(value.value) < 1e9:
-        fraction = Fraction(value.value)
-        return (fraction.numerator, fraction.denominator) if fraction.denominator <= 64 else None
-    return (value.size, 1) if isinstance(value, Int) else value.ratio if isinstance(value, Number) else None

@@ -6,6 +6,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import conformance, functions
 from shapelsp.infer.python.axes import AxisScope
 from shapelsp.infer.values import Arguments, Function, Native, Value
+from shapelsp.syntax import signatures
 
 
 class Overloads(Native):
@@ -25,12 +26,12 @@ def _fits(call: Call, function: Function, arguments: Arguments) -> bool:
     names = [parameter.arg for parameter in declared.posonlyargs + declared.args]
     if len(arguments.positional) > len(names) and declared.vararg is None:
         return False
-    given = {*names[: len(arguments.positional)], *arguments.named, *functions.default_nodes(function.node)}
+    given = {*names[: len(arguments.positional)], *arguments.named, *signatures.default_nodes(function.node)}
     if not given.issuperset(names):
         return False
     mark, check = m.trail.mark(), conformance.Check(m, AxisScope(), call.node)
     values = functions.bind(m, function, arguments, call.node)
-    with m.silence():
+    with m.ledger.silence():
         for name, hint in functions.signature(m, function).hints.items():
             check.conform(values[name], hint)
     m.trail.rewind(mark)

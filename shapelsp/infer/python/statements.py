@@ -19,17 +19,31 @@ from shapelsp.infer.python import (
     expressions,
     iteration,
     loops,
-    namespaces,
     operators,
+    resolution,
     subscripts,
     truth,
 )
 from shapelsp.infer.python.axes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
 from shapelsp.infer.state import branching
-from shapelsp.infer.state.machine import Exhausted, Machine, frame_holding
-from shapelsp.infer.values import NONE, Arguments, Array, Instance, Native, Tuple, Unknown, Value, constant, exact
+from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Instance,
+    Native,
+    Tuple,
+    Unknown,
+    Value,
+    constant,
+    element_of,
+    exact,
+)
 from shapelsp.infer.values.conditions import Condition, Test, any_of
+from shapelsp.infer.values.frames import frame_holding
 from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shape
 from shapelsp.shapes.trail import MISSING
 from shapelsp.syntax.bindings import bound_name
@@ -43,8 +57,8 @@ def block(m: Machine, body: list[ast.stmt]) -> bool:
 
 
 def execute(m: Machine, node: ast.stmt) -> bool:
-    m.steps += 1
-    if m.steps > m.limit:
+    m.meter.steps += 1
+    if m.meter.steps > m.meter.limit:
         raise Exhausted
     executor = _EXECUTORS.get(type(node))
     if executor is None:
@@ -97,7 +111,7 @@ def _unpack(m: Machine, target: ast.Tuple | ast.List, value: Value) -> None:
 def _component(m: Machine, unpacked: Value, at: int) -> Value:
     def pick(one: Value) -> Value:
         if isinstance(one, Tuple):
-            return iteration.element_of(one.items[at])
+            return element_of(one.items[at])
         return Unknown(getattr(one, "cause", "an unpacking is not understood"), getattr(one, "place", None))
 
     return branching.each(m, unpacked, pick) or unpacked
@@ -122,13 +136,11 @@ def _annotated(m: Machine, node: ast.AnnAssign) -> None:
     axes = next((frame.axes for frame in reversed(m.frames) if frame.axes and frame.function), None)
     scope = (m.frame.axes or (axes if m.frame.parent else None) or AxisScope()).extended(m)
     if m.frame.namespace.cls is None or m.frame.function is not None:  # in a class body the value is only a default
-        if has_shape(hint) and isinstance(m.narrow(value), Unknown):
-            m.trust(f"`{ast.unparse(node.target)}` has the shape that its annotation says")
-            m.trusted += 1
-            value = conformance.check_variable(m, value, hint, scope, ast.unparse(node.target), node.value)
-            m.trusted -= 1
-        else:
-            value = conformance.check_variable(m, value, hint, scope, ast.unparse(node.target), node.value)
+        name, is_taken = ast.unparse(node.target), has_shape(hint) and isinstance(m.narrow(value), Unknown)
+        if is_taken:
+            m.ledger.assume(f"`{name}` has the shape that its annotation says")
+        with m.ledger.trust(is_taken):
+            value = conformance.check_variable(m, value, hint, scope, name, node.value)
     assign(m, node.target, value, declared=has_shape(hint))
 
 
@@ -138,7 +150,7 @@ def _augmented(m: Machine, node: ast.AugAssign) -> None:
         container, key = expressions.evaluate(m, target.value), expressions.evaluate(m, target.slice)
         old = m.frame.values[target] = subscripts.load(m, container, key, target)
         result = operators.binary(m, name, old, expressions.evaluate(m, node.value), node, in_place=True)
-        with m.silence():  # a fault was reported by the read or by the operation
+        with m.ledger.silence():  # a fault was reported by the read or by the operation
             subscripts.store(m, container, key, result, target)
         return
     old = expressions.evaluate(m, target)
@@ -224,7 +236,7 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
         return _with(m, node, at + 1)
 
     def expected_to_fail() -> bool:
-        with m.silence(), m.within(None), m.unobserved():
+        with m.ledger.silence(), m.within(None), m.unobserved():
             return _with(m, node, at + 1)
 
     return _branch(m, Test(), expected_to_fail, lambda: True)
@@ -237,11 +249,8 @@ def _special(m: Machine, manager: Value, name: str, given: tuple[Value, ...], no
 
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
     def attempt() -> bool:
-        m.silenced += (expected := any(map(_swallows_shape_errors, node.handlers)))
-        try:
+        with m.ledger.silence(any(map(_swallows_shape_errors, node.handlers))):
             completed = block(m, node.body)
-        finally:
-            m.silenced -= expected
         return completed and block(m, node.orelse)
 
     def handle(handlers: list[ast.ExceptHandler]) -> bool:
@@ -295,7 +304,7 @@ def _matches(m: Machine, subject: Value, pattern: ast.pattern) -> Condition:
 def _import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
     if m.frame.function is not None:  # a module's own are looked up when they are used
         for alias in node.names:
-            bind(m, bound_name(alias), namespaces.imported(m, node, alias), node)
+            bind(m, bound_name(alias), resolution.imported(m, node, alias), node)
 
 
 def _outer(m: Machine, node: ast.Global | ast.Nonlocal) -> None:

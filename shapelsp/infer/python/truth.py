@@ -29,6 +29,7 @@ from shapelsp.infer.values import (
     exact,
 )
 from shapelsp.infer.values.conditions import Absence, Condition, Test, all_of, choose, is_zero, negate
+from shapelsp.infer.values.declarations import UNKNOWN_BASE
 from shapelsp.shapes.matching import Matcher, Refused
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked
 from shapelsp.syntax.source import Located
@@ -52,7 +53,7 @@ def truth(m: Machine, value: Value, node: Located) -> Condition:
         return negate(is_zero(containers.length(m, value)))
     if isinstance(value, Instance):
         sized = any(classes.find_member(m, value.cls, name) for name in ("__bool__", "__len__"))
-        return Test() if sized or classes.UNKNOWN_BASE in classes.ancestry(m, value.cls).external else True
+        return Test() if sized or UNKNOWN_BASE in classes.ancestry(m, value.cls).external else True
     if isinstance(value, External):
         return Test(value.name)
     return Test(value) if isinstance(value, Array | Number) else True

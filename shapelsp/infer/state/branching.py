@@ -8,9 +8,10 @@ from typing import TypeAlias
 
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.state.joins import join, join_slot, widen
-from shapelsp.infer.state.machine import Exit, Exits, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Either, Int, Tuple, Value
 from shapelsp.infer.values.conditions import Condition, Lessons, Test, all_of, is_input, negate
+from shapelsp.infer.values.frames import Exit, Exits
 from shapelsp.shapes.sizes import Kind
 from shapelsp.shapes.trail import MISSING, Changes
 
@@ -47,17 +48,17 @@ def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
     """
     faults: list[list[Fault]] = []
     failed: list[Value] = []
-    before = m.fault_count
+    before = m.ledger.fault_count
 
     def side() -> Value | None:
-        start, count = len(m.events), m.fault_count
+        start, count = len(m.ledger.events), m.ledger.fault_count
         result = attempt()
-        found = [event for event in m.events[start:] if isinstance(event, Fault)]
+        found = [event for event in m.ledger.events[start:] if isinstance(event, Fault)]
         if found:
-            m.events[start:] = [event for event in m.events[start:] if not isinstance(event, Fault)]
+            m.ledger.events[start:] = [event for event in m.ledger.events[start:] if not isinstance(event, Fault)]
         if result is not None:
             faults.append(found)
-        if result is not None and m.fault_count > count:
+        if result is not None and m.ledger.fault_count > count:
             failed.append(result)
             return None  # what follows runs only if the operation worked
         return result
@@ -68,13 +69,13 @@ def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
         m.trail.rewind(mark)
         result = failed[0]
     if len(failed) < len(faults):
-        m.fault_count = before
+        m.ledger.fault_count = before
     if faults and all(faults):
         certain = all(found[0].certain for found in faults)
-        m.events += [replace(fault, certain=fault.certain and certain) for fault in faults[0]]
+        m.ledger.events += [replace(fault, certain=fault.certain and certain) for fault in faults[0]]
     elif is_input(condition) and not any(written for _, written in m.forks):
         chosen = [fault for found in faults for fault in found if not fault.by_luck]
-        m.events += [replace(fault, certain=False) for fault in chosen]
+        m.ledger.events += [replace(fault, certain=False) for fault in chosen]
     return result
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import NamedTuple
 
 ENTRY_STEPS = 400_000
@@ -29,3 +32,28 @@ WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SKETCH = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
+
+
+class Exhausted(Exception):
+    """The step budget of an entry point or of a call has run out."""
+
+
+@dataclass(slots=True)
+class Meter:
+    """What one run has spent."""
+
+    limit: int  # the step at which the entry point, or the call that is open, runs out
+    budget: Budget = DEFINITION
+    steps: int = 0
+    callee_steps: int = 0
+    nesting: int = 0  # of calls of every sort
+    nest_started: int = 0  # the step at which the outermost open call began
+    loop_started: int | None = None  # the same for loops
+
+    @contextmanager
+    def decorating(self) -> Iterator[None]:
+        previous, spent, self.budget = self.budget, self.callee_steps, DECORATOR
+        try:
+            yield
+        finally:
+            self.budget, self.callee_steps = previous, spent

@@ -5,82 +5,29 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from shapelsp.infer.outcome import Event, Fault
+from shapelsp.infer.outcome import CalleeFault, Event, Fault
 from shapelsp.infer.state import budgets
-from shapelsp.infer.values import Either, Function, Instance, Place, Table, Unknown, Value
+from shapelsp.infer.state.ledger import Ledger
+from shapelsp.infer.state.ranks import OpenRanks
+from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
 from shapelsp.shapes.facts import Facts
-from shapelsp.shapes.shape import Run
-from shapelsp.shapes.trail import Changes, Trail
+from shapelsp.shapes.trail import Trail
 from shapelsp.syntax.source import Located, Source
-from shapelsp.syntax.spans import Label, Span
+from shapelsp.syntax.spans import Label
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.notes import Recorder
     from shapelsp.infer.program import Program
-    from shapelsp.infer.python.axes import AxisScope
-    from shapelsp.infer.python.namespaces import Namespace
-    from shapelsp.infer.values.hints import Hint
 
 
+T = TypeVar("T")
 UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
-
-
-class Exhausted(Exception):
-    """The step budget of an entry point or of a call has run out."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class CalleeFault(Fault):
-    """It is dropped if one of these functions has a fault by itself, since that is then the place to change."""
-
-    callees: tuple[Function, ...]
-    at_return: Fault | None = None  # if the last callee broke its own return annotation: the fault as it reads there
-
-
-class Exit(NamedTuple):
-    """A path that left by `return`, `break` or `continue`."""
-
-    condition: Condition
-    changes: Changes
-    value: Value
-
-
-@dataclass(slots=True)
-class Exits:
-    mark: int
-    forks: int  # how many were open at the start
-    taken: list[Exit] = field(default_factory=list)
-
-
-@dataclass(eq=False, slots=True)
-class Frame:
-    namespace: Namespace
-    function: Function | None = None
-    parent: Frame | None = None  # the enclosing function or comprehension
-    local: bool = False  # its code lies within the entry point, so its faults are reported where they are
-    site: Place | None = None  # the call that opened it
-    variables: Table[str, Value] = field(default_factory=Table)
-    outer_names: dict[str, str] = field(default_factory=dict)  # "global" or "nonlocal"
-    values: dict[ast.AST, Value] = field(default_factory=dict)  # the latest value of each expression
-    before: int | None = None  # in a module or class body: names resolve to bindings above this line
-    axes: AxisScope | None = None
-    returns: Hint | None = None
-    exits: Exits | None = None
-    loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
-    statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
-    yielded: Value | None = None
-    captured: bool = False  # a closure may read its variables after it has returned
-
-
-def frame_holding(frame: Frame | None, name: str) -> Frame | None:
-    while frame is not None and name not in frame.variables:
-        frame = frame.parent
-    return frame
 
 
 class Machine:
@@ -94,40 +41,24 @@ class Machine:
         self.frame: Frame = None  # type: ignore[assignment]  # set by the first `running`
         self.forks: list[tuple[Condition, bool]] = []  # open ones, and whether each is a branch in the source
         self.regions: list[Region] = []
-        self.events: list[Event] = []
-        self.reached: list[tuple[Span, Label]] = []
-        self.remembered: dict[Hashable, Any] = {}
-        self.downcasts: dict[Instance, dict[Condition, Instance]] = {}  # what each is if an `isinstance` test holds
-        self.globals: dict[tuple[Namespace, str], Value] = {}
-        self.tainted = False  # a result depends on where a cycle of definitions was entered
-        self.height = 0  # the longest chain of definitions that it has needed
-        self.marks: Table[Hashable, Any] = Table()  # for library files, through the trail: a join keeps what agrees
+        self.ledger = Ledger()
+        self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
+        self.ranks = OpenRanks()
+        self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
         self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
-        self.steps = 0
-        self.limit = budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS
-        self.budget = budgets.DEFINITION
-        self.callee_steps = 0
-        self.nesting = 0  # of calls of every sort
-        self.nest_started = 0  # the step at which the outermost open call began
-        self.loop_started: int | None = None  # the same for loops
-        self.unquoting: set[str] = set()  # quoted annotations that are being read
-        self.fault_count = 0  # reported or not
-        self.faulted_in_branch = False
-        self.silenced = 0  # while positive, shape faults are dropped
-        self.trusted = 0  # while positive, a callee's annotation stands in for whatever its body loses
+        self.remembered: dict[Hashable, Any] = {}  # what `python/` has worked out once in this run
+        self.recorder: Recorder | None = None
+        self.root: Place | None = None  # the function that is the entry point
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
-        self.entered_runs: dict[Run, None] = {}
-        self.entered_functions: set[ast.AST] = set()
-        self.leading_runs: dict[Run, Located] = {}  # made by a broadcast with an operand of unknown shape
-        self.entered_broadcasts: dict[Located, None] = {}
-        # A declared run, or the leading axes of one broadcast, to be tried as this many axes.
-        self.expansion: tuple[str | Located, int] | None = None
-        self.root: Place | None = None  # the function that is the entry point
-        self.returned = False
-        self.loss: tuple[str, Place] | None = None
-        self.assumptions: dict[str, None] = {}
-        self.recorder: Recorder | None = None
+        self._states: dict[type, Any] = {}
+
+    def state(self, kind: type[T]) -> T:
+        """The one instance of a class for this run. It is not undone with a branch, as `marks` are."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        found: T = self._states[kind]
+        return found
 
     @property
     def source(self) -> Source:
@@ -139,12 +70,17 @@ class Machine:
 
     @property
     def allowance(self) -> budgets.Budget:
-        return budgets.IN_REGION if self.regions else self.budget
+        return budgets.IN_REGION if self.regions else self.meter.budget
 
     @property
     def in_mode(self) -> bool:
         """Whether a flag or an option selects this branch. Such a branch is often only for sizes that are equal."""
         return any(written and is_mode(condition) for condition, written in self.forks)
+
+    @property
+    def is_proving(self) -> bool:
+        """Whether a loss here would be the first reason why an annotated function is not proven."""
+        return self.annotated and self.ledger.loss is None and self.ledger.is_listening
 
     def place(self, node: Located) -> Place:
         return Place(self.frame.namespace.source, node)
@@ -175,51 +111,35 @@ class Machine:
             self.regions = previous
 
     @contextmanager
-    def decorating(self) -> Iterator[None]:
-        previous, spent, self.budget = self.budget, self.callee_steps, budgets.DECORATOR
-        try:
-            yield
-        finally:
-            self.budget, self.callee_steps = previous, spent
-
-    @contextmanager
-    def silence(self) -> Iterator[None]:
-        self.silenced += 1
-        try:
-            yield
-        finally:
-            self.silenced -= 1
-
-    @contextmanager
     def unobserved(self) -> Iterator[None]:
         """Drops every event, for code that is expected to fail."""
-        events, deferred = len(self.events), len(self.deferred)
+        events, deferred = len(self.ledger.events), len(self.deferred)
         try:
             yield
         finally:
-            del self.events[events:], self.deferred[deferred:]
+            del self.ledger.events[events:], self.deferred[deferred:]
 
     def emit(self, event: Event) -> None:
         """Passes an event to the rules as it is."""
         if not self.isolated:
-            self.events.append(event)
+            self.ledger.events.append(event)
 
     def report(self, fault: Fault, node: Located) -> None:
         """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
         self.lose("a finding", self.place(node))
-        self.fault_count += 1
-        if self.isolated or self.silenced:
+        self.ledger.fault_count += 1
+        if self.isolated or self.ledger.silenced:
             return
         if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
-        self.faulted_in_branch |= any(written for _, written in self.forks)
-        if self.expansion and fault.by_luck and self.in_mode:
+        self.ranks.faulted_in_branch |= any(written for _, written in self.forks)
+        if self.ranks.expansion and fault.by_luck and self.in_mode:
             return  # the branch may be for when the run is just those axes
         if fault.certain and UNSURE in self.marks:
             fault = replace(fault, certain=False)
         callees = self._callees()
         if not callees:
-            self.events.append(fault)
+            self.ledger.events.append(fault)
             return
         first = callees[0]
         if first.site is None or first.function is None or self._is_conditional(callees):
@@ -228,7 +148,7 @@ class Machine:
         called = Label(first.site.span, "it happens for the call here")
         message = f"in `{_qualified(first.function)}`, {fault.message}"
         rule = "argument-shape" if fault.rule in ("return-shape", "variable-shape") else fault.rule
-        self.events.append(
+        self.ledger.events.append(
             CalleeFault(
                 span=first.site.span,
                 rule=rule,
@@ -243,17 +163,13 @@ class Machine:
 
     def lose(self, cause: str, place: object) -> None:
         """Notes the first reason why the entry point is not proven."""
-        if self.loss is not None or self.trusted or self.silenced or not self.annotated:
+        if not self.is_proving:
             return
         if not (isinstance(place, Place) and self.root and _encloses(self.root, place)):
             callees, executing = self._callees(), self.frame.statements
             place = callees[0].site if callees else self.place(executing[-1]) if executing else self.root
         if isinstance(place, Place):
-            self.loss = cause, place
-
-    def trust(self, assumption: str) -> None:
-        if not self.trusted and not self.silenced:
-            self.assumptions[assumption] = None
+            self.ledger.lose(cause, place)
 
     def _callees(self) -> list[Frame]:
         """The open frames above the innermost one whose code lies within the entry point."""

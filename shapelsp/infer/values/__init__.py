@@ -20,8 +20,8 @@ from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
-    from shapelsp.infer.python.namespaces import Namespace
-    from shapelsp.infer.state.machine import Frame
+    from shapelsp.infer.values.frames import Frame
+    from shapelsp.infer.values.namespaces import Namespace
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -36,6 +36,14 @@ class Place(NamedTuple):
     @property
     def span(self) -> Span:
         return self.source.span(self.node)
+
+    def span_within(self, text: str, start: int, end: int) -> Span:
+        """Of a part of a string, or of the whole literal where its source is not simply its text in quotes."""
+        span = self.span
+        at = self.source.segment(span).find(text, 1)
+        if span.line != span.end_line or at < 0 or not text:
+            return span
+        return span._replace(column=span.column + at + start, end_column=span.column + at + end)
 
 
 class Table(dict[K, V]):
@@ -131,8 +139,23 @@ class Array(Value):
     cls: Class | None = None  # a project's subclass of the library's array
     _selected: Size | None = None
 
-    def like(self, shape: Shape | None = None, dtype: DType | None = None) -> Array:
-        return Array(self.shape if shape is None else shape, dtype or self.dtype, self.library, self.traced)
+    def like(
+        self,
+        shape: Shape | None = None,
+        dtype: DType | None = None,
+        *,
+        library: str | None = None,
+        traced: bool | None = None,
+        cls: Class | None = None,
+    ) -> Array:
+        """The one way to copy an array. What is not given is kept, but for the subclass."""
+        return Array(
+            self.shape if shape is None else shape,
+            dtype or self.dtype,
+            library or self.library,
+            self.traced if traced is None else traced,
+            cls,
+        )
 
     @property
     def selected(self) -> Size:
@@ -412,3 +435,16 @@ def key_of(value: Value) -> object:
 
 def constant(value: object) -> Value:
     return Int(value) if type(value) is int else Const(value)
+
+
+def element_of(item: Item) -> Value:
+    return item.element if isinstance(item, Many) else item
+
+
+def number_kind(value: Value) -> str | None:
+    """For a Python number: "bool", "int", "float", "complex", or "real" for one of the first three."""
+    if isinstance(value, Const):
+        return name if (name := type(value.value).__name__) in ("bool", "int", "float", "complex") else None
+    if isinstance(value, Number):
+        return value.kind
+    return "int" if isinstance(value, Int) else "bool" if isinstance(value, Truth) else None

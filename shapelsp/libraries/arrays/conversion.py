@@ -139,7 +139,7 @@ def astype(call: Call, x: Array, dtype: DType, *others: object, **options: objec
 
 @op("torch.Tensor.numpy")
 def to_numpy(call: Call, x: Array, *, force: object = False) -> Array:
-    return Array(x.shape, x.dtype, "numpy")
+    return x.like(library="numpy", traced=False)
 
 
 @op("torch.Tensor.size")

@@ -9,7 +9,7 @@ from shapelsp.infer.operations.coercion import (
     Impossible,
     NotUnderstood,
     is_number,
-    number_kind,
+    ratio_of,
     shape_from,
     to_array,
     to_dtype,
@@ -17,8 +17,7 @@ from shapelsp.infer.operations.coercion import (
 )
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.operators import ratio_of
-from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of
+from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of, number_kind
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
 from shapelsp.libraries.arrays.results import (
     MAX_RANK,

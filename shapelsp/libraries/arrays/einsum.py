@@ -7,7 +7,6 @@ from typing import NamedTuple
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.annotations import token_span
 from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype, give_up
@@ -119,7 +118,7 @@ def _span(call: Call, text: Const | None, start: int, end: int) -> Span | None:
         return None
     if not call.place.span.line <= text.place.span.line <= call.place.span.end_line:
         return None
-    return token_span(call.machine, text.place, text.value, start, end)
+    return text.place.span_within(text.value, start, end)
 
 
 def _from_sublists(call: Call, items: tuple[Item, ...]) -> tuple[Pattern, tuple[Value, ...]]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from shapelsp.infer.operations.coercion import NotUnderstood, to_array
+from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.operators import ratio_of
 from shapelsp.infer.values import Array, Const, Many, Number, Truth, Tuple, Value
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.operators import combine, store_into

@@ -7,8 +7,21 @@ from typing import NamedTuple
 from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_size
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op, prop
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Array, Const, Int, List, Native, Slice, Truth, Tuple, Unknown, Value, exact, is_none
+from shapelsp.infer.values import (
+    Array,
+    Const,
+    Int,
+    List,
+    Native,
+    Slice,
+    Truth,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    exact,
+    is_none,
+)
 from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
@@ -46,7 +59,7 @@ def getitem(call: Call, a: Array, key: Value) -> Array:
     except NotUnderstood as gap:
         call.machine.lose(gap.cause or "an index is not known", gap.origin or call.place)
         shape = (Run(cause=gap.cause or "an index is not known", origin=gap.origin or call.place),)
-    return Array(shape, a.dtype, a.library)
+    return a.like(shape, traced=False)
 
 
 @op("operator.setitem")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import number_kind, to_array, to_dtype
+from shapelsp.infer.operations.coercion import to_array, to_dtype
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import (
@@ -17,6 +17,7 @@ from shapelsp.infer.values import (
     Number,
     Truth,
     Value,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.promotion import promote

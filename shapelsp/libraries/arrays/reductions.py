@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, number_kind, to_array, to_ints
+from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_ints
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value
+from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value, number_kind
 from shapelsp.libraries.arrays.promotion import (
     concrete,
     default_float,

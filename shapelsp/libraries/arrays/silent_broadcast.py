@@ -12,8 +12,8 @@ from itertools import takewhile
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_result, on_return
-from shapelsp.infer.outcome import Fault
-from shapelsp.infer.state.machine import CalleeFault, Machine
+from shapelsp.infer.outcome import CalleeFault, Fault
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Function, Value, leaves
 from shapelsp.infer.values.hints import has_shape
 from shapelsp.shapes.shape import Run
@@ -152,7 +152,7 @@ def _at_entry_point(m: Machine, fault: Fault) -> Fault | None:
 
 
 def _report(m: Machine, fault: Fault) -> None:
-    if not m.silenced:
+    if not m.ledger.silenced:
         m.emit(fault)
 
 

@@ -30,7 +30,7 @@ class ScalarType(DTypeValue, Native):
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         def convert(inner: Call, x: Array) -> Array:
-            return Array(x.shape, self.dtype, self.library, x.traced)
+            return x.like(dtype=self.dtype, library=self.library)
 
         return apply(call.machine, f"{self.library}.{self.dtype}", convert, arguments, call.node)
 

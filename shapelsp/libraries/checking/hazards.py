@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.notes import name_span
 from shapelsp.infer.operations.registry import on_call, on_construct, on_enter, on_operation, on_with
 from shapelsp.infer.python import classes, functions
 from shapelsp.infer.state.machine import Machine
@@ -22,6 +21,7 @@ from shapelsp.libraries.tracing.events import Hazard
 from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 from shapelsp.libraries.versions import Since
+from shapelsp.syntax import signatures
 from shapelsp.syntax.spans import Span
 
 # beartype checks one item of these, which it picks at random.
@@ -70,7 +70,7 @@ def shape_trouble(m: Machine, mode: Mode, subject: str) -> Wording:
 
 def _annotations(function: Function) -> list[ast.expr]:
     node = function.node
-    written = [*(each.annotation for each in functions.parameters(node)), getattr(node, "returns", None)]
+    written = [*(each.annotation for each in signatures.parameters(node)), getattr(node, "returns", None)]
     return [each for each in written if each is not None]
 
 
@@ -95,7 +95,7 @@ def _report(call: Call, checker: Checker, function: Function, mode: Mode, *, rem
         span=checker.place.span,
         **wording,
         help=cure,
-        function=name_span(function.namespace.source, function.node) if removable else None,
+        function=function.namespace.source.name_span(function.node) if removable else None,
         belongs_above=mode.site.span if is_stacked else None,
     )
     emit(call, hazard)
@@ -218,6 +218,6 @@ def _report_scripted_annotation(call: Call, function: Function) -> None:
     if not m.regions or (mode := mode_of(m)) is None or mode.compiler != "script":
         return
     if functions.signature(m, function).has_shapes:
-        span = name_span(function.namespace.source, function.node)
+        span = function.namespace.source.name_span(function.node)
         message = f"TorchScript does not know the jaxtyping types in the signature of `{function.name}`, and raises"
         emit(call, CheckInRegion(span=span, message=message, help="annotate with `Tensor`, or use `torch.compile`"))

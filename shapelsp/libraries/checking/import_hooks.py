@@ -7,12 +7,22 @@ from dataclasses import dataclass
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.notes import name_span
 from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_operation, op
-from shapelsp.infer.python import namespaces
-from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.python import resolution
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Const, External, Function, List, Native, Place, Tuple, Unknown, Value
+from shapelsp.infer.values import (
+    Arguments,
+    Const,
+    External,
+    Function,
+    List,
+    Native,
+    Place,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+)
 from shapelsp.libraries.checking import switches
 from shapelsp.libraries.checking.hazards import SWITCH_OFF, CheckInRegion, tracing_bytecode, trouble
 from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile
@@ -117,7 +127,7 @@ def _report_hooked_function(call: Call, function: Function) -> None:
                 local,
             )
         if wording is not None:
-            span = name_span(m.source, function.node) if cause is function.node else m.source.span(cause)
+            span = m.source.name_span(function.node) if cause is function.node else m.source.span(cause)
             _report(call, hook, wording, (Label(span, "the hook puts a check here"),))
 
 
@@ -150,4 +160,4 @@ def import_module(call: Call, name: str) -> Value:
     """Code that installs a hook often imports by name after it."""
     if not all(part.isidentifier() for part in name.split(".")):
         raise NotUnderstood
-    return namespaces.import_module(call.machine, name)
+    return resolution.import_module(call.machine, name)

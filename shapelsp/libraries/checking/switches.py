@@ -8,9 +8,9 @@ from functools import partial
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_call, on_operation, on_store_attribute, on_store_item
-from shapelsp.infer.python.namespaces import Namespace
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Const, External, Unknown, Value, key_of
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.libraries.tracing import surroundings
 from shapelsp.libraries.tracing.events import Hazard
 from shapelsp.libraries.versions import Since

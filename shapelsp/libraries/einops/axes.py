@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size, to_str
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
-from shapelsp.infer.python.annotations import token_span
 from shapelsp.infer.values import Array, Const, Value, leaves
 from shapelsp.libraries.einops.patterns import Group, PatternError, Side
 from shapelsp.shapes.shape import Axis, Run, Shape, Sizes, element_count, fixed_rank, is_ranked, lost
@@ -120,7 +119,7 @@ def reading(call: Call, pattern: Value) -> Iterator[str]:
     except PatternError as error:
         literal = call.narrow(pattern)
         place = literal.place if isinstance(literal, Const) else None
-        span = place and token_span(call.machine, place, text, error.start, error.end)
+        span = place and place.span_within(text, error.start, error.end)
         here = call.place.span
         inside = place and span and place.source is call.place.source and here.line <= span.line <= here.end_line
         call.fail(str(error), rule="invalid-pattern", span=span if inside else None)

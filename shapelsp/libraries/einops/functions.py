@@ -6,8 +6,20 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import alias, op
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Arguments, Array, Const, Dict, Int, Item, List, Many, Value, exact, shape_value
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Const,
+    Dict,
+    Int,
+    Item,
+    List,
+    Many,
+    Value,
+    element_of,
+    exact,
+    shape_value,
+)
 from shapelsp.libraries.arrays.promotion import promote
 from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops import patterns

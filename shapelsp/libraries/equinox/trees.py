@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import (
@@ -19,6 +19,7 @@ from shapelsp.infer.values import (
     Value,
     exact,
     is_none,
+    number_kind,
 )
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
@@ -61,7 +62,7 @@ def combine(call: Call, first: Tree, *others: Tree) -> Value:
 @op("equinox.{apply_updates,error_if,tree_deserialise_leaves}", "optax.apply_updates", "equinox.internal.error_if")
 def same_shapes(call: Call, first: Tree, second: Tree = NONE, *others: object, **options: object) -> Value:
     def loaded(value: Value) -> Value:
-        return Array(value.shape, value.dtype, "jax") if isinstance(value, Array) else value
+        return value.like(library="jax", traced=False) if isinstance(value, Array) else value
 
     call.invoked = True
     if call.short_name == "tree_deserialise_leaves":

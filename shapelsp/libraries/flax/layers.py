@@ -9,8 +9,20 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_dtype, to
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import NONE, Arguments, Array, Const, Dict, Item, List, Many, Native, Tuple, Value
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Const,
+    Dict,
+    Item,
+    List,
+    Many,
+    Native,
+    Tuple,
+    Value,
+    element_of,
+)
 from shapelsp.libraries.arrays.positions import check_axes
 from shapelsp.libraries.flax.linen import Inferred
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights

@@ -6,7 +6,6 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, alias, op
 from shapelsp.infer.python import attributes
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     FALSE,
     NONE,
@@ -21,6 +20,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     is_none,
 )
 from shapelsp.libraries.jax.random import any_key
@@ -74,7 +74,7 @@ def param(call: Call, self: object, name: object, init_fn: Value, *given: Item, 
     result = call.invoke(init_fn, any_key(), *given, **named)
     first = call.narrow(element_of(given[0])) if given else None
     if isinstance(result, Unknown) and isinstance(first, Tuple):
-        call.machine.trust("an initializer returns the shape that it is passed")
+        call.machine.ledger.assume("an initializer returns the shape that it is passed")
         return call.array(to_shape(call, first), dtypes.ANY)
     return result
 

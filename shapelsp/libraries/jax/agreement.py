@@ -21,7 +21,7 @@ def agreed(call: Call, first: Value, second: Value, subject: str, depth: int = 0
     if isinstance(first, Array) and isinstance(second, Array):
         call.subject = subject
         shape = call.same_shape(first.shape, second.shape)
-        return Array(shape, _dtype(call, first.dtype, second.dtype, subject), first.library, first.traced)
+        return first.like(shape, _dtype(call, first.dtype, second.dtype, subject))
     ours, theirs = _structure(first), _structure(second)
     if ours is not None and theirs is not None and ours != theirs:
         call.fail(f"{subject} must keep one structure, but is {ours} and then {theirs}")

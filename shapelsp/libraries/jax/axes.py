@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import instances
 from shapelsp.infer.values import (
@@ -19,6 +19,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
     key_of,
+    number_kind,
 )
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.traces import on_rebuild
@@ -89,7 +90,7 @@ class Batch:
             if not isinstance(axis := key_of(spec), int):
                 return _blurred(value)
             if isinstance(value, Array):
-                return Array(self._with_axis(value.shape, axis), value.dtype, value.library, value.traced)
+                return value.like(self._with_axis(value.shape, axis))
             if isinstance(value, Native):
                 return Stacked(value, self.size)
             if isinstance(value, Unknown):
@@ -104,7 +105,7 @@ class Batch:
         call, traced = self.call, self.call.library == "jax"
         if isinstance(value, Array):
             library = "jax" if traced and value.library == "numpy" else value.library
-            return Array(self._without_axis(value.shape, axis), value.dtype, library, traced or value.traced)
+            return value.like(self._without_axis(value.shape, axis), library=library, traced=traced or value.traced)
         if isinstance(value, Unknown):
             if filtered:  # it may be no array, and then stays as it is
                 return pytrees.another(value)

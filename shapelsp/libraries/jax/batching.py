@@ -7,8 +7,20 @@ import re
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import NONE, Arguments, Array, Int, Item, List, Tuple, Value, exact, is_none, key_of
+from shapelsp.infer.values import (
+    NONE,
+    Arguments,
+    Array,
+    Int,
+    Item,
+    List,
+    Tuple,
+    Value,
+    element_of,
+    exact,
+    is_none,
+    key_of,
+)
 from shapelsp.libraries.jax import traces
 from shapelsp.libraries.jax.axes import Batch, IfArray
 from shapelsp.libraries.jax.traces import Key, Mode

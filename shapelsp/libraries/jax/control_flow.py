@@ -7,7 +7,6 @@ from functools import reduce
 from shapelsp.infer.operations.coercion import NotUnderstood, to_size
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -18,6 +17,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     exact,
     is_none,
 )

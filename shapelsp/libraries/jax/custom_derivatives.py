@@ -7,9 +7,8 @@ from collections.abc import Iterator
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import namespaces
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value
+from shapelsp.infer.python import resolution
+from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value, element_of
 from shapelsp.libraries.jax.traces import Mode, open_traces
 from shapelsp.libraries.tracing.wrappers import Wrapper
 
@@ -25,7 +24,7 @@ class _CustomDerivative(Wrapper):
                 given = [
                     Unknown("an argument of a derivative's rule", traced=at >= first_traced) for at in range(count)
                 ]
-                with m.silence():
+                with m.ledger.silence():
                     call.invoke(rule, *given)
         return call.invoke_with(self.function, arguments)
 
@@ -42,7 +41,7 @@ class _CustomDerivative(Wrapper):
                 case ast.Expr(
                     ast.Call(ast.Attribute(ast.Name(owner), "defvjp" | "defjvp" as method), [*_, ast.Name(name)])
                 ):
-                    rule = namespaces.member(call.machine, module, name)
+                    rule = resolution.member(call.machine, module, name)
                 case ast.FunctionDef(decorator_list=[ast.Attribute(ast.Name(owner), "defjvp" as method)]):
                     rule = Function(statement, module)
                 case _:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import GENERICS, expand
-from shapelsp.infer.python.from_hints import Origin
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Value, given_kind
+from shapelsp.infer.values.declarations import Origin
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape

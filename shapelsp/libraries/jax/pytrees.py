@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.python import classes, instances
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -23,6 +22,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     is_none,
     leaves,
 )
@@ -105,7 +105,7 @@ def map_leaves(
     """
 
     def visit(value: Value, beside: tuple[Value, ...], depth: int) -> Value:
-        m.steps += 1
+        m.meter.steps += 1
         if isinstance(value := m.narrow(value), Either):
             again = lambda: visit(value, beside, depth)  # noqa: E731
             return branching.fork(m, value.condition, again, again, written=False) or value

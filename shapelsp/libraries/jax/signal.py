@@ -5,8 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Array, Const, Tuple, Value, exact
+from shapelsp.infer.values import Array, Const, Tuple, Value, element_of, exact
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import check_axes, common_dtype, locate, locate_all
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_inexact, to_real

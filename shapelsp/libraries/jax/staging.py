@@ -7,8 +7,7 @@ from dataclasses import replace
 from shapelsp.infer.operations.coercion import to_dtype
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import NONE, Arguments, Array, Native, Value
+from shapelsp.infer.values import NONE, Arguments, Array, Native, Value, element_of
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import Key, Mode, on_rebuild
@@ -144,7 +143,7 @@ def same_tree(call: Call, x: Tree, *others: object, **options: object) -> Value:
 @op("jax.device_get")
 def device_get(call: Call, x: Tree) -> Value:
     def leaf(value: Value) -> Value:
-        return Array(value.shape, value.dtype, "numpy") if isinstance(value, Array) and not value.traced else value
+        return value.like(library="numpy", traced=False) if isinstance(value, Array) and not value.traced else value
 
     call.invoked = True
     on_rebuild.fire(call, x, "foreign")
@@ -155,7 +154,7 @@ def arrays_like(call: Call, shapes: Value, given: Arguments) -> Value:
     """Arrays for a tree of things with a shape and a dtype."""
 
     def leaf(value: Value) -> Value:
-        return Array(value.shape, value.dtype, "jax") if isinstance(value, Array) else pytrees.another(value)
+        return value.like(library="jax", traced=False) if isinstance(value, Array) else pytrees.another(value)
 
     call.invoked = True
     return traces.results(call, pytrees.map_leaves(call.machine, leaf, shapes), given)
@@ -164,7 +163,7 @@ def arrays_like(call: Call, shapes: Value, given: Arguments) -> Value:
 def _abstract(call: Call, tree: Value, *, arrays_only: bool) -> Value:
     def leaf(value: Value) -> Value:
         value = traces.as_leaf(value, traced=False, arrays_only=arrays_only)
-        return Array(value.shape, value.dtype, "other") if isinstance(value, Array) else value
+        return value.like(library="other", traced=False) if isinstance(value, Array) else value
 
     on_rebuild.fire(call, tree, "abstract")
     return pytrees.map_leaves(call.machine, leaf, tree)

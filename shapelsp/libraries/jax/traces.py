@@ -12,12 +12,11 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer.operations import containers
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook, on_result, op
 from shapelsp.infer.python import functions
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value, number_kind
 from shapelsp.infer.values.hints import ArrayHint
 from shapelsp.infer.values.regions import Region
 from shapelsp.libraries.jax import pytrees
@@ -166,7 +165,7 @@ def results(call: Call, tree: Value, given: Arguments, *, arrays_only: bool = Fa
 def as_leaf(value: Value, *, traced: bool, arrays_only: bool = False) -> Value:
     if isinstance(value, Array):
         library = "other" if value.library == "other" else "jax"
-        return Array(value.shape, value.dtype, library, traced, value.cls)
+        return value.like(library=library, traced=traced, cls=value.cls)
     if isinstance(value, Unknown):
         if value.traced == traced or (arrays_only and traced):
             return value

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.python import classes
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -27,9 +26,11 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     exact,
     is_none,
     key_of,
+    number_kind,
 )
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
@@ -65,7 +66,7 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
                 foreign.append(result)
             return result
         if isinstance(value, Unknown) and value.traced:  # for what the function does to a tracer
-            with m.silence():
+            with m.ledger.silence():
                 call.invoke(f, pytrees.another(value), *map(pytrees.another, others))
         return pytrees.another(value)  # it may be a whole tree
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from functools import reduce
 
 from shapelsp.infer.operations import containers
-from shapelsp.infer.operations.coercion import NotUnderstood, number_kind
+from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.python import attributes, classes, operators
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -33,9 +32,11 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     boolean,
+    element_of,
     exact,
     is_none,
     key_of,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.types import may_hold_objects
@@ -79,7 +80,7 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
     if isinstance(x, Const) and isinstance(x.value, float | bool) and abs(x.value) < 1e18:
         rounded = {"ceil": -(-x.value // 1), "floor": x.value // 1, "round": round(x.value)}
         return int(rounded.get(call.short_name, x.value))
-    if (ratio := operators.ratio_of(x)) is not None:
+    if (ratio := ratio_of(x)) is not None:
         if call.short_name != "round":
             return sizes.ceildiv(*ratio) if call.short_name == "ceil" else sizes.floordiv(*ratio)
         if (whole := sizes.divide_exactly(*ratio)) is not None:
@@ -91,7 +92,7 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
 def to_float(call: Call, x: Value) -> Value:
     if isinstance(number := key_of(x), int | float) and abs(number) < 1e300:
         return Const(float(number))
-    return Number(ratio=operators.ratio_of(x))
+    return Number(ratio=ratio_of(x))
 
 
 @op("builtins.complex")

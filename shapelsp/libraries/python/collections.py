@@ -10,7 +10,6 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_str
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.python import operators
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.joins import join, one_of, widen
 from shapelsp.infer.values import (
     NONE,
@@ -29,6 +28,7 @@ from shapelsp.infer.values import (
     Value,
     boolean,
     constant,
+    element_of,
     exact,
     is_none,
     key_of,

@@ -10,7 +10,6 @@ from shapelsp.infer.operations.registry import RECORD_BASES, alias, define, on_c
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import classes, conformance
 from shapelsp.infer.python.axes import AxisScope
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.values import (
     FALSE,
     Arguments,
@@ -32,6 +31,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     key_of,
 )
 from shapelsp.infer.values.hints import ANYTHING, union

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, expand, op
@@ -25,8 +24,10 @@ from shapelsp.infer.values import (
     Value,
     boolean,
     exact,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of
+from shapelsp.infer.values.declarations import UNKNOWN_BASE, Downcasts
 from shapelsp.infer.values.hints import ArrayHint, ClassHint, PlainHint, UnionHint
 
 # The kinds of value that each built-in or abstract class admits.
@@ -89,7 +90,7 @@ def _is_one(call: Call, obj: Value, cls: Class | str | None) -> Condition:
         return known
     m, test = call.machine, Test(("isinstance", obj, cls))
     if isinstance(obj, Instance) and isinstance(cls, Class) and obj.cls in classes.ancestry(m, cls).classes:
-        m.downcasts.setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
+        m.state(Downcasts).setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
     return test
 
 
@@ -109,7 +110,7 @@ def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
     if cls.is_protocol or any(keyword.arg == "metaclass" for keyword in cls.node.keywords):
         return None  # it may admit what does not inherit from it
     if isinstance(obj, Instance):  # one that comes from an annotation may be of any subclass
-        if classes.UNKNOWN_BASE in classes.ancestry(call.machine, obj.cls).external:
+        if UNKNOWN_BASE in classes.ancestry(call.machine, obj.cls).external:
             return None
         return False if obj.label is None or _exclude_each_other(call.machine, obj.cls, cls) else None
     if isinstance(obj, Array):
@@ -139,7 +140,7 @@ def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
         bases = classes.ancestry(call.machine, obj.cls).external
         if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):
             return True
-        return False if (name.startswith("builtins.") or is_array_class) and classes.UNKNOWN_BASE not in bases else None
+        return False if (name.startswith("builtins.") or is_array_class) and UNKNOWN_BASE not in bases else None
     if isinstance(obj, Native):
         return True if name in (obj.family, getattr(obj, "name", "")) else None
     # An annotation such as `int | float` or `Sequence[int]` does not say which.

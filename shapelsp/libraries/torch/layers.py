@@ -10,9 +10,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_dtyp
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import GENERICS, Rule, expand, op
-from shapelsp.infer.python.from_hints import Origin
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import NONE, Arguments, Array, Either, List, Many, Tuple, Unknown, Value, exact, is_none
+from shapelsp.infer.values.declarations import Origin
 from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType

@@ -5,9 +5,9 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.python import attributes, classes, instances
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, leaves
+from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, element_of, leaves
+from shapelsp.infer.values.declarations import BASE
 from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import lost
@@ -83,7 +83,7 @@ def _children(m: Machine, module: Value) -> list[Value]:
     elif isinstance(module, Instance):
         written = [change.attribute for cls in classes.ancestry(m, module.cls).classes for _, change in cls.changes]
         for name in dict.fromkeys([*module.attributes, *written]):
-            if name != instances.BASE:
+            if name != BASE:
                 held.append(module.attributes.get(name) or instances.generic_attribute(m, module, name))
         if (base := attributes.base_layer(m, module)) is not None:
             held += _children(m, base)

@@ -11,7 +11,6 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import alias, op, prop
 from shapelsp.infer.python import attributes, instances
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.joins import widen
 from shapelsp.infer.values import (
     Arguments,
@@ -30,6 +29,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     is_none,
 )
 from shapelsp.infer.values.conditions import Test

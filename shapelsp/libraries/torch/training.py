@@ -9,7 +9,6 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.python import classes
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
@@ -25,6 +24,7 @@ from shapelsp.infer.values import (
     Partial,
     Tuple,
     Value,
+    element_of,
 )
 from shapelsp.libraries.torch.compiler.regions import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
@@ -152,7 +152,7 @@ def apply(call: Call, arguments: Arguments) -> Value:
     result = call.invoke_with(forward, Arguments((*context, *rest), arguments.named, arguments.open_named))
     if _traces_backward(call.machine):
         outputs = result.items if isinstance(result, Tuple) else (result,)
-        with call.machine.silence():
+        with call.machine.ledger.silence():
             call.invoke(call.attribute(cls, "backward"), Context(), *outputs)
     return result
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.tracing.events import Hazard
 from shapelsp.libraries.tracing.wrappers import forwarded_to
 from shapelsp.syntax.source import Located

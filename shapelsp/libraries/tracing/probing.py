@@ -5,11 +5,13 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import calls, functions
 from shapelsp.infer.python.axes import AxisScope
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Instance, Item, Value
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import ArrayHint
 from shapelsp.libraries.tracing.wrappers import Target, target_of
 from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax import signatures
 
 _PROBED = "the wrappers that a probe is passing through"
 
@@ -26,7 +28,7 @@ def probe_later(call: Call, wrapper: Value) -> None:
         mark, recorder = m.trail.mark(), m.recorder
         m.recorder, m.remembered[_PROBED] = None, (wrapper, *target.wrappers)
         try:
-            with m.silence(), m.running(Frame(frame.namespace, local=True)):
+            with m.ledger.silence(), m.running(Frame(frame.namespace, local=True)):
                 calls.call(m, wrapper, generic_arguments(m, target), call.node)
         finally:
             m.recorder, m.remembered[_PROBED] = recorder, ()
@@ -51,11 +53,11 @@ def generic_arguments(m: Machine, target: Target) -> Arguments:
     """A parameter with a default is left at it, unless it is annotated as an array."""
     function, receiver = target.function, None
     if function.owner is not None and not target.bound:
-        decorators = functions.decorator_names(function.node)  # type: ignore[arg-type]
+        decorators = signatures.decorator_names(function.node)  # type: ignore[arg-type]
         if "staticmethod" not in decorators:
             receiver = function.owner if "classmethod" in decorators else Instance(function.owner, label="self")
     values = functions.generic_parameters(m, function, AxisScope(Kind.GIVEN, owner=object()), receiver)
-    hints, defaults = functions.signature(m, function).hints, functions.default_nodes(function.node)
+    hints, defaults = functions.signature(m, function).hints, signatures.default_nodes(function.node)
     positional: list[Item] = []
     named: dict[str, Value] = {}
     for at, parameter in enumerate([*target.positional, *function.node.args.kwonlyargs]):

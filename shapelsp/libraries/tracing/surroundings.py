@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TypeVar
 
-from shapelsp.infer.python import expressions, namespaces
-from shapelsp.infer.python.namespaces import Namespace
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.python import expressions, resolution
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Module, Value
+from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.uses import words_of
@@ -65,7 +66,7 @@ def loaded(m: Machine, namespace: Namespace, statement: ast.Import | ast.ImportF
     """The project's modules that an import loads."""
     for name in imported_names(m, namespace, statement):
         with m.running(Frame(namespace)):
-            module = namespaces.import_module(m, name)
+            module = resolution.import_module(m, name)
         if isinstance(module, Module) and m.program.is_first_party(module.path):
             yield from filter(None, [m.program.namespace(module.path)])
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer.python import classes, functions
+from shapelsp.infer.python import classes
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Class, Descriptor, Function, Instance, Native, Partial, Value, exact
+from shapelsp.syntax import signatures
 
 _MAX_WRAPPERS = 12
 
@@ -70,7 +71,11 @@ def target_of(m: Machine, callee: Value) -> Target | None:
 def forwarded_to(function: Function) -> Value | None:
     """What the inner function of a decorator calls with its `*args`."""
     declared = function.node.args
-    if function.closure is None or declared.vararg is None or functions.parameters(function.node)[0] != declared.vararg:
+    if (
+        function.closure is None
+        or declared.vararg is None
+        or signatures.parameters(function.node)[0] != declared.vararg
+    ):
         return None
     for node in ast.walk(function.node):
         match node:

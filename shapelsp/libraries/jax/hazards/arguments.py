@@ -6,10 +6,21 @@ import ast
 import difflib
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.python import classes, functions
-from shapelsp.infer.python.iteration import element_of
+from shapelsp.infer.python import classes
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Const, Dict, Function, Instance, List, Tuple, Value, exact
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Tuple,
+    Value,
+    element_of,
+    exact,
+)
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import BadStatic
 from shapelsp.libraries.jax.hazards.evidence import argument_node, is_handled
@@ -20,6 +31,7 @@ from shapelsp.libraries.tracing.chain import report
 from shapelsp.libraries.tracing.probing import is_probed
 from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.shapes.shape import fixed_rank
+from shapelsp.syntax import signatures
 
 
 @on_wrap
@@ -28,7 +40,7 @@ def _wrapped(call: Call, jitted: Transformed) -> None:
     if target is None or target.wrappers:
         return
     function, declared = target.function, target.function.node.args
-    names = [parameter.arg for parameter in functions.parameters(function.node)]
+    names = [parameter.arg for parameter in signatures.parameters(function.node)]
     for prefix in ("static", "donate"):
         for name in () if declared.kwarg else jitted.constants(call, f"{prefix}_argnames") or ():
             if isinstance(name, str) and name not in names:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_class, on_construct
 from shapelsp.infer.python import classes, functions
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Class, Descriptor, Function, Instance, Value
+from shapelsp.infer.values import Class, Descriptor, Function, Instance, Value, number_kind
 from shapelsp.infer.values.hints import ArrayHint, Hint, PlainHint
 from shapelsp.libraries import checkers
 from shapelsp.libraries.checkers import Checked, Checker

@@ -7,8 +7,9 @@ import copy
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import expressions
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Dict, Instance, List, Tuple, Unknown, Value, exact, key_of
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import UseAfterDonation
 from shapelsp.libraries.jax.hazards.evidence import argument_node, runs_eagerly, scope_nodes

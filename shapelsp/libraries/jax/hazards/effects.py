@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_operation, on_store_attribute, on_store_item, on_store_outer
 from shapelsp.infer.python import classes
-from shapelsp.infer.state.machine import Machine, frame_holding
-from shapelsp.infer.values import Arguments, Array, Const, Instance, Unknown, Value
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Array, Const, Instance, Unknown, Value, number_kind
+from shapelsp.infer.values.frames import frame_holding
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import SideEffect
 from shapelsp.libraries.jax.hazards.evidence import is_handled, is_outside, root_name

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.state.machine import Frame, Machine
-from shapelsp.infer.values import External, List, Table, Truth, Tuple, Unknown, Value, is_none, leaves
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import External, List, Table, Truth, Tuple, Unknown, Value, element_of, is_none, leaves
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.syntax.bindings import changes

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_operation
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.state.machine import Frame, Machine, frame_holding
-from shapelsp.infer.values import Arguments, Array, Unknown, Value
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Array, Unknown, Value, element_of
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.libraries.jax.hazards.events import KeyReuse
 from shapelsp.libraries.jax.hazards.evidence import (
     argument_nodes,

@@ -17,8 +17,9 @@ from shapelsp.infer.operations.registry import (
     on_store_outer,
 )
 from shapelsp.infer.python import classes
-from shapelsp.infer.state.machine import Machine, frame_holding
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import NONE, Arguments, Dict, Function, Instance, List, Unknown, Value
+from shapelsp.infer.values.frames import frame_holding
 from shapelsp.libraries.jax.hazards.events import BadStatic, Leak
 from shapelsp.libraries.jax.hazards.evidence import is_handled, is_outside, method_call
 from shapelsp.libraries.jax.traces import Trace, holds_tracer, is_tracer, open_traces

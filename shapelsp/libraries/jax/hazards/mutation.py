@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_discard, on_store_item
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Array, Const, Instance, Slice, Tuple, Unknown, Value
+from shapelsp.infer.values import Array, Const, Instance, Slice, Tuple, Unknown, Value, element_of, number_kind
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import Mutation
 from shapelsp.libraries.jax.hazards.evidence import end, function_frame, is_handled, scope_nodes, start

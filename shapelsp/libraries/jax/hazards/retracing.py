@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_operation
-from shapelsp.infer.state.machine import Frame, Machine
-from shapelsp.infer.values import Arguments, Function, Instance, Partial, Range, Unknown, Value, exact
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Function, Instance, Partial, Range, Unknown, Value, exact, number_kind
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.jax.hazards.evidence import argument_node, encloses, is_in_test, runs_eagerly
 from shapelsp.libraries.jax.staging import Jitted
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_wrap

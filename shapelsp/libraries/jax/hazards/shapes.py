@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import expand, on_index, on_operation
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import NONE, Arguments, Array, Dict, Instance, Slice, Tuple, Value, is_none
+from shapelsp.infer.values import NONE, Arguments, Array, Dict, Instance, Slice, Tuple, Value, element_of, is_none
 from shapelsp.libraries.jax.hazards.evidence import certain_tracer, may_be_eager_only, tracer_among
 from shapelsp.libraries.jax.traces import abstract_trace
 from shapelsp.libraries.tracing.chain import report

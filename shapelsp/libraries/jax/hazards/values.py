@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_call, on_format, on_index, on_operation, on_result, on_truth
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.values import Arguments, Array, Const, List, Range, Tuple, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Const, List, Range, Tuple, Unknown, Value, element_of, number_kind
 from shapelsp.libraries.arrays.types import ScalarType
 from shapelsp.libraries.jax.hazards.evidence import (
     certain_tracer,

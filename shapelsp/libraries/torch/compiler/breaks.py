@@ -8,9 +8,21 @@ import re
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import expand, on_call, on_operation, on_result, op
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Dict, External, Instance, List, Native, Place, Tuple, Unknown, Value
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Dict,
+    External,
+    Instance,
+    List,
+    Native,
+    Place,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+)
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.events import GraphBreak
 from shapelsp.libraries.torch.compiler.operands import is_tensor

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from shapelsp.infer.operations.coercion import number_kind
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import functions
 from shapelsp.infer.state.joins import one_of
-from shapelsp.infer.values import Array, Function, Tuple, Value
+from shapelsp.infer.values import Array, Function, Tuple, Value, number_kind
 from shapelsp.libraries.torch.compiler.events import ControlMisuse
 from shapelsp.libraries.torch.compiler.regions import Mode, entering
 from shapelsp.libraries.tracing.chain import report
+from shapelsp.syntax import signatures
 
 _VIEWS = frozenset("view view_as t transpose permute squeeze unsqueeze expand expand_as detach".split())
 
@@ -38,7 +37,7 @@ def cond(call: Call, pred: Value, true_fn: Value, false_fn: Value, operands: Val
 def _returned_input(branch: Function) -> str | None:
     node = branch.node
     rebound = {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    inputs = {parameter.arg for parameter in functions.parameters(node)} - rebound
+    inputs = {parameter.arg for parameter in signatures.parameters(node)} - rebound
     returned = node.body if isinstance(node, ast.Lambda) else getattr(node.body[-1], "value", None)
     for each in returned.elts if isinstance(returned, ast.Tuple) else [returned]:
         while isinstance(each, ast.Call) and isinstance(each.func, ast.Attribute) and each.func.attr in _VIEWS:

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, on_call, on_operation, on_with, op
 from shapelsp.infer.python import calls, classes
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.state.machine import Frame
 from shapelsp.infer.values import (
     TRUE,
     Arguments,
@@ -22,8 +20,10 @@ from shapelsp.infer.values import (
     Truth,
     Unknown,
     Value,
+    element_of,
 )
 from shapelsp.infer.values.conditions import Test
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.entries import FORCED_EAGER, Compiled, on_compile, on_compiled_call
 from shapelsp.libraries.torch.compiler.events import ControlMisuse, GraphBreak, StanceInRegion
@@ -147,7 +147,7 @@ def _check_later(call: Call, disabled: Disabled) -> None:
         mark, recorder, m.recorder = m.trail.mark(), m.recorder, None
         started: list[Place] = m.remembered.setdefault(_STARTED, [])
         started.clear()
-        with m.silence(), m.unobserved(), m.running(Frame(namespace, local=True)):
+        with m.ledger.silence(), m.unobserved(), m.running(Frame(namespace, local=True)):
             calls.call(m, disabled, generic_arguments(m, target), call.node)
         m.recorder = recorder
         m.trail.rewind(mark)

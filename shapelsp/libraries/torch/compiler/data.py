@@ -6,9 +6,8 @@ import ast
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_index, on_operation, on_result, on_truth
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Const, Int, List, Native, Slice, Tuple, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Const, Int, List, Native, Slice, Tuple, Unknown, Value, element_of
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.operands import is_tensor
 from shapelsp.libraries.torch.compiler.regions import Mode, breaks, mode_of

@@ -7,9 +7,20 @@ import ast
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, Hook, alias, on_discard, op
 from shapelsp.infer.python import attributes, calls, classes
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.state.machine import Frame
-from shapelsp.infer.values import Arguments, Class, Dict, External, Instance, Native, Partial, Unknown, Value, is_none
+from shapelsp.infer.values import (
+    Arguments,
+    Class,
+    Dict,
+    External,
+    Instance,
+    Native,
+    Partial,
+    Unknown,
+    Value,
+    element_of,
+    is_none,
+)
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.torch.compiler.events import ControlMisuse
 from shapelsp.libraries.torch.compiler.operands import with_subclass
 from shapelsp.libraries.torch.compiler.regions import Mode, entering, mode_of
@@ -115,7 +126,7 @@ def _announce(call: Call, compiled: Compiled) -> None:
         """A `Sequential` has no signature to make arguments from."""
         if (compiled, "called") not in m.remembered:
             mark, recorder, m.recorder = m.trail.mark(), m.recorder, None
-            with m.silence(), m.running(Frame(namespace, local=True)):
+            with m.ledger.silence(), m.running(Frame(namespace, local=True)):
                 calls.call(m, compiled, Arguments((m.unknown("the input is not known", call.node),)), call.node)
             m.recorder = recorder
             m.trail.rewind(mark)

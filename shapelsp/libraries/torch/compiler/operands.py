@@ -6,13 +6,15 @@ import ast
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, PROPERTIES, Rule, on_call, on_enter, on_operation, on_result
-from shapelsp.infer.python import classes, expressions, functions
-from shapelsp.infer.python.namespaces import target_names
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.python import classes, expressions
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Class, Function, Unknown, Value, is_none, leaves
+from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.torch.compiler.regions import mode_of
 from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.shapes import dtypes
+from shapelsp.syntax import signatures
+from shapelsp.syntax.bindings import target_names
 
 _USUAL_NAMES = frozenset("x logits hidden hidden_states input_ids".split())
 _ATTRIBUTES = frozenset("shape ndim dtype device is_cuda requires_grad grad data backward".split())
@@ -80,7 +82,9 @@ def _take_as_tensors(call: Call, function: Function) -> None:
     if not m.regions or mode_of(m) is None:
         return
     variables = m.frame.variables
-    unknown = {each.arg for each in functions.parameters(function.node) if isinstance(variables.get(each.arg), Unknown)}
+    unknown = {
+        each.arg for each in signatures.parameters(function.node) if isinstance(variables.get(each.arg), Unknown)
+    }
     # A small helper calls a number `x` too.
     is_entry = sum(frame.function is not None for frame in traced_frames(m)) <= 1
     usual = {

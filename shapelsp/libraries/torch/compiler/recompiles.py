@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_construct, on_discard, on_store_attribute, on_store_outer
-from shapelsp.infer.python import classes, functions
-from shapelsp.infer.python.iteration import element_of
-from shapelsp.infer.python.namespaces import target_names
-from shapelsp.infer.state.machine import Frame, Machine, frame_holding
+from shapelsp.infer.python import classes
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     Array,
@@ -24,8 +22,10 @@ from shapelsp.infer.values import (
     Range,
     Tuple,
     Value,
+    element_of,
     key_of,
 )
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile, on_compiled_call
 from shapelsp.libraries.torch.compiler.regions import Mode, compiling, emit, loops_of
@@ -34,6 +34,8 @@ from shapelsp.libraries.tracing.chain import traced_frames
 from shapelsp.libraries.tracing.events import Retrace
 from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.syntax import signatures
+from shapelsp.syntax.bindings import target_names
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.spans import Label
 
@@ -250,7 +252,7 @@ def _reads(node: ast.AST | None, names: Iterable[str]) -> str | None:
 def _report_captured_counter(call: Call, compiled: Compiled) -> None:
     m, function = call.machine, compiled.function
     if isinstance(function, Function) and function.closure is m.frame and compiled.mode.compiler == "compile":
-        own = {parameter.arg for parameter in functions.parameters(function.node)}
+        own = {parameter.arg for parameter in signatures.parameters(function.node)}
         if name := _reads(function.node, _counters(call).keys() - own):
             what = f"the compiled function captures the loop variable `{name}`"
             _report(call, compiled.mode, what, f"compile it once, and pass `{name}` as an argument")

@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple, TypedDict
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import truth
-from shapelsp.infer.state.machine import Frame, Machine
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Place
+from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
 from shapelsp.libraries.torch.compiler import switches
 from shapelsp.libraries.tracing.chain import chain, traced_frames

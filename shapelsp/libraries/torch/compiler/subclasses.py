@@ -5,12 +5,23 @@ from __future__ import annotations
 import ast
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.notes import name_span
 from shapelsp.infer.operations.registry import OPERATIONS, on_enter, on_operation, on_result, op
 from shapelsp.infer.python import classes, expressions
-from shapelsp.infer.python.iteration import element_of
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Class, Dict, Function, List, Tuple, Value, is_none, leaves
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Class,
+    Dict,
+    Function,
+    List,
+    Tuple,
+    Value,
+    element_of,
+    is_none,
+    leaves,
+)
+from shapelsp.infer.values.declarations import UNKNOWN_BASE
 from shapelsp.libraries.torch.compiler.events import HostileSubclass
 from shapelsp.libraries.torch.compiler.operands import with_subclass
 from shapelsp.libraries.torch.compiler.regions import break_wording, compiling, emit
@@ -78,7 +89,7 @@ def _check(call: Call, cls: Class) -> None:
     if (found := _method(m, cls, "__torch_dispatch__")) and not classes.find_member(m, cls, "__tensor_flatten__"):
         what = f"`{cls.name}`, which has `__torch_dispatch__` but no `__tensor_flatten__`,"
         cure = "add `__tensor_flatten__` and `__tensor_unflatten__`"
-        if classes.UNKNOWN_BASE not in classes.ancestry(m, cls).external:
+        if UNKNOWN_BASE not in classes.ancestry(m, cls).external:
             emit(call, HostileSubclass(span=_header(*found), **break_wording(m, mode, what), help=cure))
     elif (found := _method(m, cls, "__torch_function__")) and not Since.SUBCLASSES_ARE_TRACED.holds(m):
         what = f"before torch 2.8, the `__torch_function__` of `{cls.name}`"
@@ -166,4 +177,4 @@ def _method(m: Machine, cls: Class, name: str) -> tuple[Class, FunctionNode] | N
 
 
 def _header(owner: Class, node: FunctionNode) -> Span:
-    return name_span(owner.outer.source, node)
+    return owner.outer.source.name_span(node)
