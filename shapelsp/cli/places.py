@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from shapelsp.cli.terminal import harmless
+from shapelsp.project.paths import is_within
 from shapelsp.project.workspace import Workspace
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.notebooks import is_notebook
@@ -56,3 +57,16 @@ def shown_path(path: str) -> str:
     except (ValueError, OSError):  # on another drive, or the folder is gone
         return path
     return path if common == os.path.dirname(common) != os.getcwd() else os.path.relpath(path)
+
+
+def is_below_current_folder(path: str) -> bool:
+    try:
+        return is_within(path, os.path.realpath(os.curdir))
+    except OSError:  # the folder is gone
+        return False
+
+
+def without_links(path: str) -> str:
+    """The name under which git keeps the file's text, if that is below the current folder; else the path as it is."""
+    target = os.path.realpath(path)
+    return target if is_below_current_folder(target) else path

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 
 import pytest
@@ -118,3 +119,29 @@ def test_standard_input_is_fixed_to_standard_output(project):
     done = project.spawn("check", "-", "--stdin-filename", "a.py", "--fix", input=(GOOD + UNUSED).encode())
     assert (done.returncode, done.stdout.decode()) == (0, GOOD + "x = 1\n")
     assert project.read("a.py").decode() == UNUSED
+
+
+def test_a_file_with_hard_links_keeps_them_and_its_finding(project):
+    os.link(project.write("a.py", UNUSED), project.root / "a.txt")
+    code, _, err = project.run("check", "--fix")
+    assert (code, err) == (1, "shapelsp: a.py: not fixed: it has 2 hard links, which replacing it would break\n")
+    assert os.path.samefile("a.py", "a.txt") and project.read("a.py").decode() == UNUSED
+
+
+def test_a_file_that_is_given_under_two_names_is_fixed_once(project):
+    os.symlink(project.write("a.py", UNUSED), "b.py")
+    code, out, err = project.run("check", "--fix", "a.py", "b.py")
+    assert (code, out.partition(".")[0], err) == (0, "Fixed 1 finding", "")
+
+
+def test_git_takes_the_diff_of_linked_files_and_of_odd_names(project):
+    inside = ["plain.py", 'a\t"b\\\n.py', ".shared/file.py", ".shared/folder/c.py"]
+    for name in (*inside, "../outside.py"):
+        project.write(name, UNUSED)
+    for link, target in {"file.py": ".shared/file.py", "folder": ".shared/folder", "far.py": "../outside.py"}.items():
+        os.symlink(target, link)
+    done = project.spawn("check", "--diff")
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    subprocess.run(["git", "apply"], input=done.stdout, check=True)
+    assert [project.read(name) for name in inside] == [b"x = 1\n"] * 4
+    assert f"far.py: left out of the diff, because it links to {project.root.parent}/outside.py" in done.stderr.decode()
