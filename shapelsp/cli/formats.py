@@ -5,14 +5,14 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from shapelsp.cli.places import Located, Place, note_for, place_of
+from shapelsp.cli.places import Located, note_for, place_of
+from shapelsp.cli.sarif import as_sarif
 from shapelsp.cli.terminal import harmless
 from shapelsp.project.paths import is_within
 from shapelsp.project.workspace import Workspace
-from shapelsp.rules import RULE_NAMES, load_rule
 from shapelsp.syntax.spans import Label
 
-_SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+__all__ = ["as_github", "as_json", "as_sarif"]
 
 
 def as_json(findings: Sequence[Located]) -> str:
@@ -60,59 +60,3 @@ def _annotation(located: Located) -> str:
 
 def _property(value: str) -> str:
     return harmless(re.sub("[%\r\n:,]", lambda match: f"%{ord(match[0]):02X}", value))
-
-
-def as_sarif(findings: Sequence[Located]) -> str:
-    from shapelsp.cli.main import version
-
-    driver = {"name": "shapelsp", "version": version(), "rules": list(map(_sarif_rule, RULE_NAMES))}
-    run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": list(map(_sarif_result, findings))}
-    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
-
-
-def _sarif_rule(name: str) -> object:
-    documentation = load_rule(name).documentation
-    return {
-        "id": name,
-        "shortDescription": {"text": documentation.partition("\n")[0]},
-        "fullDescription": {"text": " ".join(documentation.partition("\n## ")[0].split())},
-        "help": {"text": documentation, "markdown": documentation},
-    }
-
-
-def _sarif_result(located: Located) -> object:
-    finding, workspace = located
-    place = place_of(finding.span, workspace)
-    related = [(place_of(span, workspace), text) for span, text in (*finding.related, *finding.labels)]
-    return {
-        "ruleId": finding.code,
-        "ruleIndex": RULE_NAMES.index(finding.code),
-        "level": "note" if finding.severity == "info" else finding.severity,
-        "message": _sarif_message(place, finding.message + (f"\nhelp: {finding.help}" if finding.help else "")),
-        "locations": [_sarif_location(place)],
-        "relatedLocations": [
-            {"id": number, **_sarif_location(other), "message": _sarif_message(other, text)}
-            for number, (other, text) in enumerate(related, 1)
-        ],
-    }
-
-
-def _sarif_message(place: Place, text: str) -> object:
-    # In SARIF, `{0}` is a placeholder and `[text](target)` a link.
-    text = text.replace("{", "{{").replace("}", "}}")
-    if "](" in text:
-        text = re.sub(r"[\\\[\]]", r"\\\g<0>", text)
-    return {"text": text if place.cell is None else f"cell {place.cell}, line {place.line}: {text}"}
-
-
-def _sarif_location(place: Place) -> dict[str, object]:
-    from pathlib import Path
-    from urllib.parse import quote
-
-    path = Path(place.path)
-    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
-    region = dict(zip(("startLine", "startColumn", "endLine", "endColumn"), place[2:]))
-    # A region counts lines of the file, and a cell's are not those.
-    return {
-        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1} if place.cell else region}
-    }
