@@ -32,8 +32,8 @@ def _fixes(event: Mutation, context: Context) -> Iterator[Fix]:
                     Edit(between, f".{_METHODS[sign[1]]}("),
                     after(whole, ")"),
                 )
-                # If nothing here reads the array again, the change was meant for the caller, who would not see it.
-                yield Fix(f"use `{name}.at[...].{_METHODS[sign[1]]}`", edits, safe=event.is_read_later)
+                # Whoever else holds the array was meant to see the change, and would keep the old one in silence.
+                yield Fix(f"use `{name}.at[...].{_METHODS[sign[1]]}`", edits, safe=event.is_sole_holder)
 
 
 RULE = hazard_rule(
@@ -45,7 +45,10 @@ A JAX array is changed in place, or its updated copy is thrown away.
 JAX arrays are immutable, with or without `jit`. `x[i] = v` raises `TypeError`, and `x.at[i].set(v)` as a statement does
 nothing at all. Pallas's references, `jax.new_ref` and nnx's variables can be changed, and are not reported.
 
-The fixes write `x = x.at[i].set(v)`. That of a discarded result is unsafe, since it changes what the program computes.
+The fixes write `x = x.at[i].set(v)`. Only `x` gets the new array, so the fix of an assignment is safe only where the
+array was made for `x` and has been given to nothing else. It is unsafe for a parameter, a loop variable, an item, an
+attribute, a view, the result of your own function, and a variable that another function can see. The fix of a discarded
+result is always unsafe, since it changes what the program computes.
 
 ## Bad
 

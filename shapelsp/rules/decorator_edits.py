@@ -18,6 +18,11 @@ def moved(source: Source, decorator: Span, other: Span, *, above: bool) -> tuple
     return Edit(_lines(decorator), ""), Edit(Span(source.path, line, 1, line, 1), text)
 
 
+def any_between(source: Source, upper: Span, lower: Span) -> bool:
+    """Whether a third decorator stands between these two. Only comments and blank lines could be there besides."""
+    return any(line.lstrip().startswith("@") for line in source.lines[upper.end_line : lower.line - 1])
+
+
 def removed(source: Source, decorator: Span) -> tuple[Edit, ...]:
     """Also removes the imports that only this decorator uses."""
     if not _is_whole(source, decorator):

@@ -5,7 +5,8 @@ RULE = fault_rule(
     """\
 An operation names an axis that the array does not have.
 
-This covers an axis out of range, an axis named twice, a permutation of the wrong length and too many indices.
+This covers an axis out of range, an axis named twice and a permutation of the wrong length. A subscript with too many
+indices is a `shape-mismatch`.
 
 ## Bad
 

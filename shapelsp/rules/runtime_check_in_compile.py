@@ -10,12 +10,14 @@ def _fixes(hazard: CheckInRegion, context: Context) -> Iterator[Fix]:
     function, above, below = hazard.function, hazard.belongs_above, hazard.belongs_below
     if not (function or below) or (source := context.source(hazard.span.path)) is None:
         return
+    # Past another decorator, the checker would see that one's signature, which may have other shapes or none.
+    passes_others = above is not None and decorator_edits.any_between(source, above, hazard.span)
     if above and (edits := decorator_edits.moved(source, hazard.span, above, above=True)):
-        yield Fix("move the checker above the compile decorator", edits, safe=True)
+        yield Fix("move the checker above the compile decorator", edits, safe=not passes_others)
     if below and (edits := decorator_edits.moved(source, hazard.span, below, above=False)):
         yield Fix("move the checker below the transform", edits, safe=True)
     if function and (edits := decorator_edits.removed(source, hazard.span)):
-        yield Fix("remove the checker", edits, safe=context.is_proven(function))
+        yield Fix("remove the checker", edits, safe=not passes_others and context.is_proven(function))
 
 
 RULE = hazard_rule(
@@ -31,9 +33,10 @@ jaxtyping types under `torch.jit.script`; and, in JAX, `jaxtyped` above `jit` an
 tracer. Annotations with no checker are harmless, and so is beartype with plain `Tensor` hints.
 
 Put the checker above `@torch.compile` (beartype only) or below `@jax.jit`; `--fix` does both. Or take it off: that fix
-is safe where shapelsp has proven the function, and otherwise needs `--unsafe-fixes`. If the code runs with
-`JAXTYPING_DISABLE=1` set in the shell, say so with the setting `jaxtyping-disabled = true`. A checker or a hook that
-the project applies only under a flag of its own is not reported.
+is safe where shapelsp has proven the function, and otherwise needs `--unsafe-fixes`. So do both fixes where another
+decorator stands between `@torch.compile` and the checker. If the code runs with `JAXTYPING_DISABLE=1` set in the shell,
+say so with the setting `jaxtyping-disabled = true`. A checker or a hook that the project applies only under a flag of
+its own is not reported.
 
 ## Bad
 

@@ -36,3 +36,20 @@ def test_a_rule_is_listed_once_under_its_name_and_starts_with_a_summary(name):
 def test_the_rules_page_is_current():
     page = Path(__file__).parents[2] / "docs" / "rules.md"
     assert page.read_text("utf-8") == rules_page(), "run: python -m shapelsp.cli.explain > docs/rules.md"
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "code"),
+    [
+        ("shape-mismatch", "too many indices", "x[0, 0, 0]"),
+        ("shape-mismatch", "an index out of bounds", "x[0, 3]"),
+        ("invalid-axis", "an axis out of range", "x.sum(2)"),
+        ("invalid-axis", "an axis named twice", "x.sum((0, 0))"),
+        ("invalid-axis", "a permutation of the wrong length", "x.permute(0)"),
+    ],
+)
+def test_a_fault_is_reported_by_the_one_rule_that_says_it_covers_it(project, name, words, code):
+    claims = {each: re.search(r"This covers [^.]*", load_rule(each).documentation) for each in RULE_NAMES}
+    assert [each for each, claim in claims.items() if claim and words in " ".join(claim[0].split())] == [name]
+    project.write("a.py", f"import torch\nx = torch.zeros(2, 3)\n{code}\n")
+    assert project.found("--no-cache") == [("a.py", 3, name)]

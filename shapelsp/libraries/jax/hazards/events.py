@@ -19,7 +19,7 @@ class CheckedPytree(Hazard):
 @dataclass(frozen=True, kw_only=True)
 class Mutation(Hazard):
     statement: Span | None = None  # if the array is in a variable that the statement could assign
-    is_read_later: bool = False
+    is_sole_holder: bool = False  # nothing but that variable can hold the array
 
 
 @dataclass(frozen=True, kw_only=True)

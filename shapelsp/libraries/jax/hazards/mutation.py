@@ -12,7 +12,8 @@ from shapelsp.infer.registry import on_discard, on_store_item
 from shapelsp.infer.values import Array, Const, Instance, Slice, Tuple, Unknown, Value
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.hazards.events import Mutation
-from shapelsp.libraries.jax.hazards.evidence import end, function_frame, is_handled, scope_nodes, start
+from shapelsp.libraries.jax.hazards.evidence import function_frame, is_handled, scope_nodes
+from shapelsp.libraries.jax.hazards.ownership import is_sole_holder
 from shapelsp.libraries.jax.traces import is_tracer, is_used_as_array, open_traces
 from shapelsp.libraries.tracing.chain import chain
 
@@ -93,11 +94,10 @@ def _emit(call: Call, base: ast.expr, message: str, cure: str) -> None:
     m = call.machine
     statement = m.frame.statements[-1] if m.frame.statements else None
     name = base.id if isinstance(base, ast.Name) and base.id in m.frame.variables else None
-    read = statement is not None and any(
-        isinstance(node, ast.Name) and node.id == name and start(node) >= end(statement)
-        for node in scope_nodes(m.frame)
-    )
     span = m.source.span(statement) if statement and name else None
+    is_alone = statement is not None and name is not None and is_sole_holder(m, name, statement)
     m.emit(
-        Mutation(span=call.place.span, message=message, help=cure, related=chain(m), statement=span, is_read_later=read)
+        Mutation(
+            span=call.place.span, message=message, help=cure, related=chain(m), statement=span, is_sole_holder=is_alone
+        )
     )
