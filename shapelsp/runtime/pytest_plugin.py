@@ -1,6 +1,16 @@
-"""The pytest entry point. It adds three flags, and loads nothing more unless one of them is given."""
+"""The pytest entry point. It adds three flags, and loads nothing more unless one of them is given.
+
+Every version of pytest imports this, so it may use only what they all have until it has checked the version.
+"""
+
+from __future__ import annotations
+
+import re
+from importlib import import_module
 
 import pytest
+
+_OLDEST = {"pytest": (7, 0), "pluggy": (1, 2)}  # that the flags work with
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,6 +36,19 @@ def pytest_configure(config: pytest.Config) -> None:
 def _start(config: pytest.Config, flags: object) -> None:
     asked = [getattr(flags, name, False) for name in ("shapelsp", "shapelsp_require_device", "shapelsp_audit")]
     if any(asked) and not config.pluginmanager.has_plugin("shapelsp-run"):
+        _require_recent_pytest()
         from shapelsp.runtime.testing.run import Run
 
         config.pluginmanager.register(Run(config, *asked), "shapelsp-run")
+
+
+def _require_recent_pytest() -> None:
+    for name, oldest in _OLDEST.items():
+        installed = getattr(import_module(name), "__version__", "")
+        numbers = tuple(map(int, re.findall(r"\d+", installed)))
+        if numbers and numbers < oldest:  # a build from a checkout may have no number
+            needed = ".".join(map(str, oldest))
+            raise pytest.UsageError(
+                f"shapelsp: its flags need {name} {needed} or newer, and this is {installed}; "
+                f"run `pip install --upgrade {name}`"
+            )

@@ -1,11 +1,15 @@
 """The pytest flags, run for real on small projects."""
 
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from shapelsp.runtime import pytest_plugin
 
 
 @pytest.fixture
@@ -267,3 +271,70 @@ def test_bad_settings_are_a_usage_error(run, tmp_path):
     output = run("--shapelsp")
     assert "ERROR: shapelsp:" in output
     assert "Traceback" not in output
+
+
+SUMS = """
+import numpy as np
+from jaxtyping import Float
+
+def total(x: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "d"]:
+    return vars(np)["sum"](x, axis=1)
+"""
+COPY_TESTS = """
+import numpy as np, pytest
+import namesake, pkg, pkg.stale, space.renamed
+
+@pytest.mark.parametrize("module", [pkg, pkg.stale, space.renamed])
+def test_wrong(module):
+    module.total(np.ones((2, 3)))
+
+def test_a_module_of_another_distribution_is_left_alone():
+    assert "__shapelsp__" not in vars(namesake)
+"""
+
+
+def test_an_installed_copy_is_checked_and_what_cannot_be_is_named(run, tmp_path, tmp_path_factory, monkeypatch):
+    site = tmp_path_factory.mktemp("site-packages")
+    sources = ["src/pkg/__init__.py", "src/pkg/stale.py", "lib/renamed.py", "tools/namesake.py"]
+    files = {tmp_path / name: f"{SUMS}# {name}\n" for name in sources}
+    files |= {
+        site / "pkg/__init__.py": files[tmp_path / "src/pkg/__init__.py"],
+        site / "pkg/stale.py": f"OLDER = True\n{SUMS}",
+        site / "space/renamed.py": files[tmp_path / "lib/renamed.py"].replace("\n", "\r\n"),
+        site / "namesake.py": "def other(): pass",
+        tmp_path / "early.py": SUMS,
+    }
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    output = run("--shapelsp", "--shapelsp-audit", "-p", "early", test_it=COPY_TESTS)
+    assert "3 failed, 1 passed" in output
+    for name in ("src/pkg/__init__.py", "src/pkg/stale.py", "lib/renamed.py"):
+        assert f"failed its check: {name}:5 total" in output
+    assert output.count("which differs from") == output.count("was not checked") == 1
+    assert f"the tests ran {site / 'pkg/stale.py'}, which differs from src/pkg/stale.py" in output
+    assert "early.py was not checked: it was imported before shapelsp started" in output
+
+
+def test_a_project_with_nothing_to_check_is_named(run, tmp_path):
+    assert f"no function in {tmp_path} has a shape annotation" in run("--shapelsp", test_it="def test_it(): pass")
+
+
+def test_the_plugin_loads_with_what_the_oldest_pytest_has(monkeypatch):
+    """`scripts/lower-bounds` runs a real one."""
+    monkeypatch.setitem(sys.modules, "pytest", SimpleNamespace(hookimpl=pytest.hookimpl))
+    plugin = runpy.run_path(pytest_plugin.__file__)
+    flags = []
+    group = SimpleNamespace(addoption=lambda flag, **_: flags.append(flag))
+    plugin["pytest_addoption"](SimpleNamespace(getgroup=lambda name: group))
+    plugin["pytest_configure"](SimpleNamespace(option=SimpleNamespace(shapelsp=False)))
+    assert "--shapelsp" in flags
+
+
+@pytest.mark.parametrize(("name", "version", "needed"), [("pytest", "6.2.5", "7.0"), ("pluggy", "1.0.0", "1.2")])
+def test_a_flag_says_what_it_needs(monkeypatch, name, version, needed):
+    monkeypatch.setattr(f"{name}.__version__", version)
+    config = SimpleNamespace(option=SimpleNamespace(shapelsp=True), pluginmanager=pytest.PytestPluginManager())
+    with pytest.raises(pytest.UsageError, match=f"need {name} {needed} or newer, and this is {version}"):
+        pytest_plugin.pytest_configure(config)

@@ -77,6 +77,7 @@ class Run:
             audit = project.watcher.audit
             kernels = [function for function, done in self._verified if "shape" in done.checked]
             results["checked"] |= project.watcher.checked.union(*map(project.labels_of, kernels))
+            results["notes"].update(project.gaps())
             results["failed"] |= project.watcher.failed
             results["compared"] |= set(map(str, audit.compared))
             results["disagreements"] |= {
@@ -117,6 +118,8 @@ class Run:
             f"functions with shapes: {len(project.proofs) - len(unproven)} proven statically, "
             f"{len(unproven) - len(neither)} checked by these tests, {len(neither)} neither"
         )
+        if not project.proofs:
+            yield f"  no function in {project.folder} has a shape annotation; --rootdir chooses the project"
         yield from (f"  failed its check: {label}" for label in failed)
         shown = neither if self._config.option.verbose > 0 else neither[:_LISTED]
         yield from (f"  neither: {label}" for label in shown)
