@@ -13,6 +13,8 @@ MAX_NESTING = 1000
 MAX_BRACKETS = 200  # Python's own limit
 MAX_INDENTS = 100  # likewise
 
+_MAX_ESTIMATE = 2 * MAX_NESTING + 2 * MAX_INDENTS  # a chain of `elif` and an expression, each at its limit, in blocks
+_LEVELS = (ast.expr, ast.pattern, ast.arguments)
 _NESTING_WORDS = {"and", "or", "not", "if", "else", "in", "is", "await", "yield", "async"}
 
 
@@ -21,25 +23,37 @@ def too_large(limit: int) -> LimitError:
 
 
 def too_deep(line: int = 1) -> LimitError:
-    return LimitError(f"the code is nested or chained too deeply (the limit is {MAX_NESTING:,} levels)", line)
+    limit = f"the limit is {MAX_NESTING:,} levels, and a method call takes two"
+    return LimitError(f"the code is nested or chained too deeply ({limit})", line)
 
 
 def check_tree_depth(tree: ast.AST, text: str) -> None:
-    if len(text) < MAX_NESTING // 2:
+    """An expression has the whole limit wherever it stands, and so have the `elif` branches around it together."""
+    if len(text) < MAX_NESTING:
         return
     line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    pending = [(tree, 0, 1)]
+    pending = [(tree, 0, 0, 1)]
     while pending:
-        node, depth, line = pending.pop()
+        node, levels, branches, line = pending.pop()
+        if isinstance(node, ast.stmt):
+            levels = 0
+        elif isinstance(node, _LEVELS):
+            levels += 1
         if isinstance(node, ast.expr | ast.stmt) and not getattr(node, "decorator_list", None):
             line = node.lineno
             # A level takes a character at least, so short nodes, which are nearly all, need no visit.
             lines = line_starts[line - 1 : (node.end_lineno or line) + 1]
-            if lines and depth + lines[-1] - lines[0] < MAX_NESTING:
+            if lines and max(levels, branches) + lines[-1] - lines[0] < MAX_NESTING:
                 continue
-        if depth > MAX_NESTING:
+        if max(levels, branches) > MAX_NESTING:
             raise too_deep(line)
-        pending.extend((child, depth + 1, line) for child in ast.iter_child_nodes(node))
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.Name | ast.Constant):
+                pending.append((child, levels, branches + _is_elif(child, node), line))
+
+
+def _is_elif(child: ast.AST, node: ast.AST) -> bool:
+    return isinstance(child, ast.If) and isinstance(node, ast.If) and child.col_offset == node.col_offset
 
 
 @dataclass
@@ -58,7 +72,7 @@ class _Bracket:
 
 
 def check_token_depth(text: str) -> None:
-    """Bounds the depth without parsing. It overestimates, so it allows twice the limit."""
+    """Bounds the depth without parsing. It overestimates, so it allows more than the limit."""
     brackets = [_Bracket()]
     blocks: list[list[int]] = []  # the indentation of each open block, and the length of its chain of `elif`
     starts_line = True
@@ -86,7 +100,7 @@ def check_token_depth(text: str) -> None:
         elif kind != "word" or token in _NESTING_WORDS:
             top.operators += 1
         depth = top.base + top.operators + top.inner
-        if depth > 2 * MAX_NESTING or len(brackets) > MAX_BRACKETS + 1 or len(blocks) > MAX_INDENTS:
+        if depth > _MAX_ESTIMATE or len(brackets) > MAX_BRACKETS + 1 or len(blocks) > MAX_INDENTS:
             raise too_deep(position(text, start)[0])
 
 
