@@ -63,9 +63,13 @@ def findings(texts):
 
 
 class Score(NamedTuple):
-    bugs: int
-    missed: list[str]  # `program:line`
+    caught: list[str]  # `program:line`
+    missed: list[str]
     false_alarms: list[str]  # `program:line rule`
+
+    @property
+    def bugs(self):
+        return len(self.caught) + len(self.missed)
 
 
 def score_shapes(kind="shapes"):
@@ -73,18 +77,20 @@ def score_shapes(kind="shapes"):
     programs = load(kind)
     mutants = {(program.name, line): text for program in programs for line, text in program.mutants.items()}
     found = findings({program.name: program.text for program in programs} | mutants)
+    caught = [f"{name}:{line}" for name, line in mutants if found[name, line] - found[name]]
     missed = [f"{name}:{line}" for name, line in mutants if found[name, line] <= found[name]]
     alarms = [f"{program.name}:{line} {rule}" for program in programs for line, rule in sorted(found[program.name])]
-    return Score(len(mutants), missed, alarms)
+    return Score(caught, missed, alarms)
 
 
 def score_compile():
     """A marked line is caught if its own rule reports it. A finding on any other line is a false alarm."""
     programs = load("compile")
     found = findings({program.name: program.text for program in programs})
-    missed, alarms = [], []
+    caught, missed, alarms = [], [], []
     for name, _, _, expected in programs:
-        caught = {line for line, rule in found[name] if rule in expected.get(line, ())}
-        missed += [f"{name}:{line}" for line in expected if line not in caught]
+        reported = {line for line, rule in found[name] if rule in expected.get(line, ())}
+        caught += [f"{name}:{line}" for line in expected if line in reported]
+        missed += [f"{name}:{line}" for line in expected if line not in reported]
         alarms += [f"{name}:{line} {rule}" for line, rule in sorted(found[name]) if line not in expected]
-    return Score(sum(len(program.expected) for program in programs), missed, alarms)
+    return Score(caught, missed, alarms)
