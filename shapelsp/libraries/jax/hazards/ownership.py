@@ -54,7 +54,8 @@ class _Variable:
     def _stretch(self, statement: ast.stmt) -> tuple[tuple[int, int], tuple[int, int]]:
         """The code that may run between the statement and the last assignment of a new array that is sure to."""
         last = end(statement)
-        for node in (statement, *self._around(statement)):
+        outwards: list[ast.AST] = [statement, *self._around(statement)]
+        for node in outwards:
             if isinstance(node, ast.For | ast.AsyncFor | ast.While):
                 last = end(node)
             blocks = [block for _, block in ast.iter_fields(self._parents[node]) if isinstance(block, list)]
