@@ -9,13 +9,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from shapelsp.infer import functions, namespaces
-from shapelsp.infer.expressions import frame_holding
-from shapelsp.infer.machine import Machine
-from shapelsp.infer.registry import OPERATIONS
+from shapelsp.infer.operations.registry import OPERATIONS
+from shapelsp.infer.python import resolution
+from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Const, External, Int, List, Tuple, Value
+from shapelsp.infer.values.frames import frame_holding
 from shapelsp.libraries.jax.hazards.evidence import argument_nodes, end, start
 from shapelsp.libraries.jax.traces import is_tracer, open_traces
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode, first_line
 
 _COMPUTING = ("jax.numpy.", "jax.nn.", "jax.random.", "jax.scipy.", "jax.Array.")
@@ -83,7 +84,7 @@ class _Variable:
                 yield node  # type: ignore[misc]
 
     def _is_shadowed_in(self, function: _Function) -> bool:
-        if any(parameter.arg == self._name for parameter in functions.parameters(function)):
+        if any(parameter.arg == self._name for parameter in signatures.parameters(function)):
             return True
         shared = (node.names for node in ast.walk(function) if isinstance(node, ast.Global | ast.Nonlocal))
         body = [] if isinstance(function, ast.Lambda) else function.body
@@ -179,9 +180,9 @@ class _Variable:
         value: Value | None = self._m.frame.values.get(node)
         if value is None and isinstance(node, ast.Name):
             frame = frame_holding(self._m.frame, node.id)
-            value = frame.variables[node.id] if frame else namespaces.lookup(self._m, self._m.frame.namespace, node.id)
+            value = frame.variables[node.id] if frame else resolution.lookup(self._m, self._m.frame.namespace, node.id)
         elif value is None and isinstance(node, ast.Attribute) and (module := self._resolved(node.value)):
-            value = namespaces.external(f"{module}.{node.attr}")
+            value = resolution.external(f"{module}.{node.attr}")
         return value.name if isinstance(value, External) else None
 
 
