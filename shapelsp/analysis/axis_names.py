@@ -1,7 +1,5 @@
 """The axis names in a file's dim strings: where each is bound and used, and what could be written at a place."""
 
-import ast
-import keyword
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -11,19 +9,11 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from shapelsp.analysis.dim_strings import DimString, Scope, dim_strings
-from shapelsp.project.workspace import Workspace
 from shapelsp.shapes.grammar import GrammarError, parse_dims
-from shapelsp.syntax.bindings import bound_name
-from shapelsp.syntax.entries import FunctionNode, flattened
-from shapelsp.syntax.source import Source
-from shapelsp.syntax.spans import Edit, Span
+from shapelsp.syntax.spans import Span
 
 _NAME_IN_FORMULA = re.compile(r"(?<![\w.}])[^\W\d]\w*+(?![({])")
 _NUMBER_OR_SIGN = re.compile(r"(?P<number>(?<![\w{])\d+)|\.\.\.|[-+*/%#?=]+|(?<!\w)_(?!\w)")
-
-
-class RenameError(Exception):
-    """The message is for the user."""
 
 
 class Mention(NamedTuple):
@@ -112,39 +102,13 @@ class AxisNames:
                 found.append(Piece(span, "number" if match["number"] else "operator"))
         return sorted(found)
 
-    def rename(self, mention: Mention, name: str, aliased: dict[str, str]) -> list[Edit]:
-        """`aliased` is from `aliased_axes`. Raises `RenameError` if the annotations would mean something else."""
-        stars = mention.key.removesuffix(mention.name)
-        name = name.strip().removeprefix(stars)
-        if name == mention.name:
-            return []
-        if not name.isidentifier() or name.startswith("_") or keyword.iskeyword(name):
-            raise RenameError(f"`{name}` cannot name an axis: use an identifier that does not start with `_`")
-        if mention.key in aliased:
-            raise RenameError(f"`{mention.key}` is also named by `{aliased[mention.key]}`, which other code may use")
-        if stars + name in aliased or self.occurrences(mention._replace(key=stars + name)):
-            raise RenameError(f"`{stars}{name}` names another axis here already")
-        return [Edit(occurrence.span, name) for occurrence in self.occurrences(mention)]
-
     @cached_property
     def _strings(self) -> list[DimString]:
         return dim_strings(self._text)
 
     def _mentions_in(self, dims: DimString) -> Iterator[Mention]:
-        # Word by word, so that one that is half typed does not hide the others.
-        for word in re.finditer(r"\S+", _masked(dims.text)):
-            try:
-                (token,) = parse_dims(word[0])
-            except GrammarError:
-                continue
-            end = dims.start + word.end()
-            start = end - len(token.text)
-            if token.kind == "name" and token.text:
-                binds = token.variadic or not token.broadcasts
-                yield Mention(self._span(start, end), "*" * token.variadic + token.text, binds, dims)
-            elif token.kind == "symbolic":
-                for name in _NAME_IN_FORMULA.finditer(token.text):
-                    yield Mention(self._span(start + name.start(), start + name.end()), name[0], False, dims)
+        for start, end, key, binds in _names_in(dims.text):
+            yield Mention(self._span(dims.start + start, dims.start + end), key, binds, dims)
 
     def _has_quote(self, line: int) -> bool:
         """Spares most requests the scan, at the price of the middle lines of a triple-quoted dim string."""
@@ -161,52 +125,25 @@ class AxisNames:
         )
 
 
-def aliased_axes(workspace: Workspace, extent: Span) -> dict[str, str]:
-    """The axes that reach a scope through type aliases, each with the alias that its annotations name."""
-    source = workspace.source(extent.path)
-    if source is None:
-        return {}
-    found: dict[str, str] = {}
-    for node in ast.walk(source.tree):
-        annotation = node.returns if isinstance(node, FunctionNode) else getattr(node, "annotation", None)
-        if annotation is not None and extent.contains(*source.span(annotation)[1:3]):
-            for name in _dotted_names(ast.unparse(annotation)):
-                found.update(dict.fromkeys(_axes_of(workspace, source, name, set()), name))
-    return found
+def axis_keys(dims: str) -> set[str]:
+    """Those that a string would name if it were a dim string, or a part of one."""
+    return {key for _, _, key, _ in _names_in(dims)}
 
 
-def _axes_of(workspace: Workspace, source: Source, name: str, seen: set[tuple[str, str]]) -> Iterator[str]:
-    """Those in the definition of a module-level name, wherever it is imported from."""
-    if (source.path, name) in seen or name.count(".") > 20:
-        return
-    seen.add((source.path, name))
-    first, dot, rest = name.partition(".")
-    targets = []
-    for node in flattened(source.tree.body):
-        if isinstance(node, ast.Import):
-            targets += [
-                alias.name + dot + rest if alias.asname else name for alias in node.names if bound_name(alias) == first
-            ]
-        elif isinstance(node, ast.ImportFrom):
-            module = workspace.absolute_name(source.path, node) or ""
-            for alias in node.names:
-                if alias.name == "*" or bound_name(alias) == first:
-                    targets.append(f"{module}.{first if alias.name == '*' else alias.name}{dot}{rest}")
-        elif not hasattr(node, "body") and re.match(rf"\s*(type )?{first}\s*[:=\[]", source.lines[node.lineno - 1]):
-            text = source.segment(source.span(node))
-            yield from (mention.key for mention in AxisNames(source.path, text).mentions)
-            for inner in _dotted_names(text):
-                yield from _axes_of(workspace, source, inner, seen)
-    for target in targets:
-        module, _, attribute = target.rpartition(".")
-        path = workspace.resolve(module, source.path) if module else None
-        if path and workspace.is_readable(path):
-            if imported := workspace.source(path):
-                yield from _axes_of(workspace, imported, attribute, seen)
-
-
-def _dotted_names(code: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]\w*(?:\.\w+)*", code))
+def _names_in(dims: str) -> Iterator[tuple[int, int, str, bool]]:
+    """The start, the end and the key of each name, and whether it binds."""
+    # Word by word, so that one that is half typed does not hide the others.
+    for word in re.finditer(r"\S+", _masked(dims)):
+        try:
+            (token,) = parse_dims(word[0])
+        except GrammarError:
+            continue
+        start = word.end() - len(token.text)
+        if token.kind == "name" and token.text:
+            yield start, word.end(), "*" * token.variadic + token.text, token.variadic or not token.broadcasts
+        elif token.kind == "symbolic":
+            for name in _NAME_IN_FORMULA.finditer(token.text):
+                yield start + name.start(), start + name.end(), name[0], False
 
 
 def _binding_order(mention: Mention) -> tuple[bool, int, Span]:

@@ -11,6 +11,7 @@ from shapelsp.syntax.scanner import Token, tokens
 Role = Literal["parameter", "return", "variable"]
 
 _RENAMING = re.compile(r"\b([A-Z]\w*+) as (\w+)|^(\w++) = (?:\w+\.)?(\w+)$", re.MULTILINE)
+_DTYPE_CLASS = re.compile(r"^[ \t]*class (\w+)\((?:\w+\.)*(\w+)\)", re.MULTILINE)
 _LITERAL = re.compile(r"""[rRuUfF]{0,2}(?:("{3}|'{3})((?s:.*?))\1|(["'])((?:\\(?s:.)|(?!\3)[^\\\n])*)\3?)""")
 _ANOTHER_ARGUMENT = re.compile(r"\s*,\s*[\w\"']")
 _QUOTED_TYPE = re.compile(r"\s*[\w.]+(?:\[| \|)")
@@ -44,6 +45,9 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self._text = text
         self._dtypes = set(JAXTYPING)
+        for name, base in _DTYPE_CLASS.findall(text):
+            if base == "AbstractDtype" or base in self._dtypes:
+                self._dtypes.add(name)
         for imported, renamed, alias, original in _RENAMING.findall(text):
             if (imported or original) in self._dtypes:
                 self._dtypes.add(renamed or alias)

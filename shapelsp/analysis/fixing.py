@@ -1,12 +1,14 @@
 """Applies fixes round after round, in memory, until none is left. Writing the files is up to the caller."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from shapelsp.analysis.api import Analysis
+from shapelsp.analysis.modules import Overlay
 from shapelsp.project.paths import read_bytes
 from shapelsp.rules.base import Finding, Fix
-from shapelsp.syntax.decoding import decode_source, decode_utf8
+from shapelsp.syntax.decoding import decode_source, decode_utf8, normalise, source_encoding
 from shapelsp.syntax.edits import EditError, apply_edits, overlap
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.limits import MAX_NOTEBOOK_BYTES
@@ -56,6 +58,30 @@ def fix_files(
         for path, history in sorted(histories.items())
         if history.rounds
     }
+
+
+def fixed_overlay(analysis: Analysis, path: str, overlay: Overlay) -> Overlay:
+    """What the safe fixes make of an overlay of `analysis`, which is left as it was."""
+    try:
+        fixed = fix_files(analysis, [path], False, {path: _as_file(overlay)}).get(path)
+    except (SourceError, UnicodeError):  # it could not be saved in the encoding that it declares
+        return overlay
+    finally:
+        analysis.set_overlay(path, overlay)
+    if fixed is None:
+        return overlay
+    text = file_text(path, fixed.fixed)
+    return (
+        text if isinstance(overlay, str) else list(map(Notebook.from_json(text).cells.get, range(1, len(overlay) + 1)))
+    )
+
+
+def _as_file(overlay: Overlay) -> bytes:
+    if isinstance(overlay, str):
+        text = normalise(overlay)
+        return text.encode(source_encoding(text.encode()))
+    cells = [{"cell_type": "raw" if text is None else "code", "source": normalise(text or "")} for text in overlay]
+    return json.dumps({"cells": cells}).encode()
 
 
 def _analysed_bytes(analysis: Analysis, path: str) -> bytes | None:

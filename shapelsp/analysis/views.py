@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shapelsp.analysis.api import Analysis
+from shapelsp.analysis.unfinished import unfinished_functions, without_promises
 from shapelsp.infer.outcome import Proof, ShapeNote
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.entries import FunctionNode
@@ -16,6 +17,8 @@ from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Label, Span
 
 _SYNTAX = "syntax-error"
+_LOST = re.compile(r"\b_\b|\.\.\.|\?")
+_HINTED = ("variable", "return")
 _SHAPE = re.compile(r"\w\[([^\[\]]*)\]")
 
 
@@ -38,6 +41,13 @@ class View:
     distant: tuple[Finding, ...] = ()
     # In a draft, the lines of the edited functions. Findings elsewhere may be those from before the edit.
     fresh: range | None = None
+    # The lines of the functions that a syntax error touches, and of shapes that date from before it.
+    doubtful: frozenset[int] = frozenset()
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether a part of the code was skipped, so that no fix is known to be safe."""
+        return bool(self.doubtful) or any(finding.code == _SYNTAX for finding in self.findings)
 
     def note(self, span: Span, *kinds: str) -> ShapeNote | None:
         return next((self._notes[span, kind] for kind in kinds if (span, kind) in self._notes), None)
@@ -68,7 +78,7 @@ class View:
     def hints(self, first_line: int, last_line: int) -> Iterator[Hint]:
         source = self.source
         for note in self.notes:
-            if source is None or note.kind not in ("variable", "return") or note.declared or not _tells(note.text):
+            if source is None or note.kind not in _HINTED or note.declared or not _tells(note.text):
                 continue
             if note.span.line > last_line or (note.kind == "variable" and note.span.end_line < first_line):
                 continue
@@ -145,7 +155,7 @@ def draft_view(analysis: Analysis, change: Change, earlier: View, cancelled: Cal
         return None
     source = analysis.workspace.source(change.path)
     view = View(source, tuple(draft.findings), tuple(draft.notes), tuple(draft.proofs), fresh=draft.lines)
-    view = _carried_over(view, change, earlier)
+    view = _carried_over(_doubted(view, analysis, change, earlier, ()), change, earlier)
     sites = {site.span for _, site in view.regions if site.span.line not in draft.lines}
 
     def is_awaited(finding: Finding) -> bool:
@@ -155,13 +165,16 @@ def draft_view(analysis: Analysis, change: Change, earlier: View, cancelled: Cal
     return _with(view, (old for old in change.findings(earlier.findings) if is_awaited(old) and old.code != _SYNTAX))
 
 
-def file_view(analysis: Analysis, change: Change, earlier: View, cancelled: Callable[[], bool]) -> View:
-    """Without looking at the rest of the project."""
+def file_view(
+    analysis: Analysis, change: Change, earlier: View, unsaved: Iterable[str], cancelled: Callable[[], bool]
+) -> View:
+    """Without looking at the rest of the project. `unsaved` has the paths of the overlays."""
     path = change.path
     findings = analysis.check([path], regions=False, cancelled=cancelled).findings
     notes, proofs = analysis.notes(path, cancelled=cancelled), analysis.proofs(path, cancelled=cancelled)
     view = View(analysis.workspace.source(path), tuple(findings), tuple(notes), tuple(proofs))
-    return _carried_over(view, change, earlier)
+    consulted = analysis.dependencies(path, regions=False, cancelled=cancelled)
+    return _carried_over(_doubted(view, analysis, change, earlier, consulted.intersection(unsaved)), change, earlier)
 
 
 def project_view(
@@ -173,6 +186,26 @@ def project_view(
     distant = tuple(finding for finding in findings if finding[:2] not in own)
     regions = tuple(analysis.regions(path, cancelled=cancelled))
     return replace(view, findings=tuple(findings), regions=regions, distant=distant)
+
+
+def _doubted(view: View, analysis: Analysis, change: Change, earlier: View, consulted: Iterable[str]) -> View:
+    """Takes back the proofs that rest on a skipped statement, and keeps the hints that it would take with it."""
+    unfinished = unfinished_functions(analysis.workspace, change.path, consulted)
+    kept: list[ShapeNote] = []
+    if analysis.workspace.problem(change.path):
+        for note in earlier.notes:
+            if note.kind in _HINTED and (span := change.span(note.span)):
+                now = view.note(span, note.kind)
+                if now is None or len(_LOST.findall(now.text)) > len(_LOST.findall(note.text)):
+                    kept.append(note._replace(span=span, axes=(), dims=None))
+    replaced = {(note.span, note.kind) for note in kept}
+    notes = [*(note for note in view.notes if (note.span, note.kind) not in replaced), *kept]
+    return replace(
+        view,
+        notes=tuple(sorted(notes, key=lambda note: note.span) if kept else notes),
+        proofs=without_promises(view.proofs, unfinished),
+        doubtful=frozenset(note.span.line for note in kept).union(*(each.lines for each in unfinished)),
+    )
 
 
 def _carried_over(view: View, change: Change, earlier: View) -> View:

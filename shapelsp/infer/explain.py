@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from shapelsp.infer.machine import Machine
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, Value, is_none, leaves
+from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
-from shapelsp.shapes.shape import Run, Shape
+from shapelsp.shapes.shape import Axis, Run, Shape
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
+from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
 
@@ -24,6 +26,7 @@ _OPERATORS = {
     "getitem": "this indexing",
     "setitem": "this assignment",
 }
+_SOURCES = {ast.arg: "a parameter", ast.AnnAssign: "a field", ast.Constant: "an axis", ast.JoinedStr: "an axis"}
 
 
 def describe(m: Machine, value: Value, depth: int = 0) -> str | None:
@@ -71,7 +74,7 @@ def conflict_message(matcher: Matcher, conflict: Conflict, subject: str) -> str:
         return f"{subject} needs `[{left}]` and `[{right}]` to have the same number of axes"
     if conflict.certain or not matcher.can_hold(conflict):
         return f"{subject} needs `{left}` = `{right}`, which cannot hold"
-    return f"{subject} works only if {matcher.condition(conflict)}"
+    return f"{subject} works only if {_condition(matcher, conflict)}"
 
 
 def conflict_detail(matcher: Matcher, conflict: Conflict, written: str) -> str:
@@ -81,7 +84,7 @@ def conflict_detail(matcher: Matcher, conflict: Conflict, written: str) -> str:
         return f": here that means `[{meant}]`" if len(meant.split()) != len(written.split()) else ""
     if conflict.certain or not matcher.can_hold(conflict):
         return f": `{matcher.spell(conflict.left)}` is not `{matcher.spell(conflict.right)}`"
-    return f": they agree only if {matcher.condition(conflict)}"
+    return f": they agree only if {_condition(matcher, conflict)}"
 
 
 def rejection_fault(call: Call, rejection: Rejected) -> Fault:
@@ -123,7 +126,46 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
 def note_assumptions(m: Machine, matcher: Matcher) -> None:
     if m.annotated:
         for left, right in matcher.assumed:
-            m.trust(f"{m.facts.settle(left)} = {m.facts.settle(right)}")
+            left, right = m.facts.settle(left), m.facts.settle(right)
+            m.trust(" = ".join(_told_apart(left, right) or map(str, (left, right))))
+
+
+def _told_apart(left: Axis, right: Axis) -> tuple[str, str] | None:
+    """Each side with what its sizes are, if two different ones have one name."""
+    first, second = (_symbols((side,)) for side in (left, right))
+    pairs = [(a, b) for a in first for b in second if a.name == b.name != "_" and a not in second and b not in first]
+    if not pairs:
+        return None
+    one, other = map(_source_of, pairs[0])
+    subject = "" if isinstance(left, Symbol) and isinstance(right, Symbol) else f"`{pairs[0][0]}` is "
+    return f"`{left}` ({subject}{one})", f"`{right}` ({subject}{'another such' if other == one else other})"
+
+
+def _source_of(symbol: Symbol) -> str:
+    """In words that stay true when lines move, since they are cached."""
+    if not isinstance(symbol.origin, Place):
+        return "a size"
+    source, node = symbol.origin
+    holders, body = [], source.tree.body
+    while holder := next((each for each in flattened(body) if _defines_around(each, node)), None):
+        assert isinstance(holder, FunctionNode | ast.ClassDef)
+        holders.append(holder.name)
+        body = holder.body
+    kind = _SOURCES.get(type(node), "a size")
+    return f"{kind} of `{'.'.join(holders)}`" if holders else kind
+
+
+def _defines_around(statement: ast.stmt, node: Located) -> bool:
+    is_definition = isinstance(statement, FunctionNode | ast.ClassDef)
+    return is_definition and statement.lineno <= node.lineno <= (statement.end_lineno or 0)
+
+
+def _condition(matcher: Matcher, conflict: Conflict) -> str:
+    (left,), (right,) = conflict.left, conflict.right
+    if isinstance(left, Run) or isinstance(right, Run):
+        return matcher.condition(conflict)
+    sides = _told_apart(*cancel(matcher.facts.named(left), matcher.facts.named(right)))
+    return " = ".join(sides) if sides else matcher.condition(conflict)
 
 
 def _symbols(shape: Shape) -> list[Symbol]:

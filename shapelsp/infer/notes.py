@@ -7,10 +7,12 @@ import re
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.explain import describe
+from shapelsp.infer.hints import shaped_parts
 from shapelsp.infer.machine import Machine
+from shapelsp.infer.naming import Draft, Naming, merged
 from shapelsp.infer.outcome import AxisNote, NoteKind, ShapeNote
 from shapelsp.infer.values import Array, Place, Value
-from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
+from shapelsp.shapes.shape import Axis, Run, Shape
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Source
@@ -25,24 +27,32 @@ _MAX_ALTERNATIVES = 3
 class Recorder:
     def __init__(self) -> None:
         self._seen: dict[tuple[Span, NoteKind], dict[str, ShapeNote | None]] = {}
+        self._drafts: dict[tuple[Span, NoteKind], list[Draft | None]] = {}
+        self._naming = Naming()
+        self._root: Place | None = None
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
         if not m.frame.local or m.silenced:
             return
+        self._root = m.root
         value = m.narrow(value)
+        if declared and kind == "variable":
+            self._learn(m, value)
         text = describe(m, value)
         seen = self._seen.setdefault((span, kind), {})
         if text is None or text == "Shaped[...]":
             seen["?"] = None
-        elif text not in seen:
-            seen[text] = ShapeNote(span, kind, text, None, None, (), None, declared)
-            if isinstance(value, Array):
-                shape = m.facts.settle_shape(value.shape)
-                scope = next((frame.axes for frame in reversed(m.frames) if frame.axes), None)
-                axes = tuple(_axis_note(m, axis) for axis in shape)
-                library = None if value.library == "other" else value.library
-                dims = dim_string(m, shape, scope)
-                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, dims, declared)
+        elif isinstance(value, Array):
+            self._drafts.setdefault((span, kind), []).append(self._naming.draft(m, value.shape))
+            library = self._naming.library(m, value)
+            if (earlier := seen.get(text)) is None:
+                axes = tuple(_axis_note(m, axis) for axis in m.facts.settle_shape(value.shape))
+                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)
+            elif earlier.library != library:
+                seen[text] = earlier._replace(library=None)
+        else:
+            self._drafts.setdefault((span, kind), []).append(None)
+            seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
 
     def note_layer(self, m: Machine, span: Span, inputs: list[Value], output: Value) -> None:
         given, result = [text for value in inputs if (text := describe(m, value))], describe(m, output)
@@ -54,17 +64,24 @@ class Recorder:
 
     def note_ties(self, m: Machine, span: Span) -> None:
         """At the end of a path: what each axis name of the function has come to be tied to."""
+        if m.frame.local and not m.silenced and m.frame.returns and m.frame.statements:
+            returned = getattr(m.frame.statements[-1], "value", None)
+            self._naming.learn(m, m.frame.returns, m.frame.values.get(returned) if returned else None)
         if m.frame.local and not m.silenced and m.frame.axes and m.frame.axes.sizes:
             axes = tuple(_axis_note(m, size) for size in m.frame.axes.sizes.values())
             self._seen.setdefault((span, "ties"), {})[""] = ShapeNote(span, "ties", "", None, None, axes, None, False)
 
     def notes(self) -> list[ShapeNote]:
         """A place that was reached with several shapes lists them."""
+        if self._root:
+            self._naming.reserve_written(self._root.node)
+        drafts = {key: draft for key, each in self._drafts.items() if (draft := merged(each)) is not None}
+        spelt = self._naming.spell(drafts.values())
         found = []
-        for seen in self._seen.values():
+        for key, seen in self._seen.items():
             first = next((note for note in seen.values() if note), None)
             if first is not None and len(seen) == 1:
-                found.append(first)
+                found.append(first._replace(dims=spelt[drafts[key]]) if key in drafts else first)
             elif first is not None and len(seen) <= _MAX_ALTERNATIVES:
                 found.append(
                     first._replace(
@@ -79,6 +96,12 @@ class Recorder:
                 )
         return sorted(found, key=lambda note: (note.span, note.kind))
 
+    def _learn(self, m: Machine, value: Value) -> None:
+        from shapelsp.infer.annotations import hint_of  # whose expressions are noted here
+
+        if isinstance(statement := m.frame.statements[-1], ast.AnnAssign):
+            self._naming.learn(m, hint_of(m, statement.annotation, m.frame.namespace), value)
+
 
 def name_span(source: Source, node: FunctionNode | ast.Lambda | ast.ClassDef) -> Span:
     span = source.span(node)
@@ -89,32 +112,12 @@ def name_span(source: Source, node: FunctionNode | ast.Lambda | ast.ClassDef) ->
 
 
 def dim_string(m: Machine, shape: Shape, scope: AxisScope | None) -> str | None:
-    """A dim string that jaxtyping would accept for this shape, in a function with these axis names."""
-    shape = m.facts.settle_shape(shape)
-    if len(runs_of(shape)) > 1:
-        return None
-    bound = {size: name for name, size in scope.sizes.items()} if scope else {}
-    runs = {run: name for name, run in scope.runs.items()} if scope else {}
-    new: dict[str, Axis] = {}
-    parts = []
-    for axis in shape:
-        if isinstance(axis, Run):
-            parts.append(f"*{runs[(axis,)]}" if (axis,) in runs else "...")
-            continue
-        size = m.facts.named(axis)
-        name = str(size).rpartition(".")[2]
-        if all(symbol in bound and bound[symbol] == symbol.name for symbol in symbols_of(size)):
-            parts.append(str(size))
-        elif (
-            isinstance(size, Symbol)
-            and name.isidentifier()
-            and name not in bound.values()
-            and new.setdefault(name, size) is size
-        ):
-            parts.append(name)
-        else:
-            parts.append("_")
-    return " ".join(parts)
+    """A dim string that jaxtyping would accept for this shape, in the running function's return annotation."""
+    naming = Naming()
+    if m.frame.returns and len(list(shaped_parts(m.frame.returns))) > 1:
+        naming.reserve(m.frame.returns)
+    draft = naming.draft(m, shape, scope)
+    return None if draft is None else naming.spell([draft])[draft]
 
 
 def _axis_note(m: Machine, axis: Axis) -> AxisNote:

@@ -1,8 +1,9 @@
 """One version of an open file or notebook, and the two ways to name a place in it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from lsprotocol import types
@@ -15,6 +16,7 @@ from shapelsp.syntax.spans import Edit, Span
 
 # pygls also ends lines at form feeds and U+2028, which editors do not.
 _LINE_END = re.compile(r"\r\n?|\n")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -104,6 +106,9 @@ class Buffer:
     def axis_names(self) -> AxisNames:
         return AxisNames(self.path, self.text)
 
+    def holds(self, uri: str) -> bool:
+        return any(document.uri == uri for document in self.documents)
+
     def document(self, uri: str) -> Document:
         return next(document for document in self.documents if document.uri == uri)
 
@@ -131,6 +136,17 @@ class Buffer:
             edit = types.TextEdit(self.location(span).range, document.with_line_ends(text))
             found.setdefault(document, []).append(edit)
         return found
+
+    def edits_to(self, overlay: Overlay) -> Iterator[Edit]:
+        """Line by line, so that the cursor and the folds stay where they are."""
+        texts = [overlay] if isinstance(overlay, str) else overlay
+        for number, (document, text) in enumerate(zip(self.documents, texts), 1):
+            if text is not None:
+                first = self._notebook.line(number) if self.is_notebook else 1
+                old, new = _LINE.findall(normalise(document.text)), _LINE.findall(text)
+                for change, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+                    if change != "equal":
+                        yield Edit(Span(self.path, first + start, 1, first + end, 1), "".join(new[new_start:new_end]))
 
     @property
     def _cells(self) -> list[str | None]:

@@ -26,6 +26,7 @@ from shapelsp.server import garbage
 from shapelsp.server.buffers import Buffer, Document
 from shapelsp.server.options import FolderOptions
 from shapelsp.server.projects import Projects, is_installed
+from shapelsp.server.settings_faults import SettingsFault
 from shapelsp.server.store import Store
 from shapelsp.server.watching import Watcher
 from shapelsp.syntax.spans import Span
@@ -59,7 +60,7 @@ class Listener(Protocol):
     def checked(self, result: Result) -> None: ...
     def loading(self, done: int, total: int) -> None: ...
     def idle(self) -> None: ...
-    def complain(self, message: str) -> None: ...
+    def settings_checked(self, faults: frozenset[SettingsFault]) -> None: ...
 
 
 class Checker:
@@ -69,7 +70,8 @@ class Checker:
         self._listener = listener
         self._thread = ThreadPoolExecutor(1, "analysis")
         self._disk_thread = ThreadPoolExecutor(1, "disk")
-        self._projects = Projects(lambda message: self._post(listener.complain, message))
+        self._projects = Projects()
+        self._has_faults = False
         self._watcher = Watcher()
         self._results: dict[str, Result] = {}
         self._generation = 0  # counts changes
@@ -152,11 +154,15 @@ class Checker:
             if stage is Stage.DRAFT:
                 await self._pause(self._typed_at + _BEFORE_FILE)
                 await self._check(buffer, generation, self._file)
+        faults = await self._compute(self._projects.faults)
+        self._has_faults = bool(faults)
+        self._listener.settings_checked(faults)
         await self._pause(self._typed_at + _BEFORE_PROJECT)
         inputs: set[str] = set()
+        roots = await self._compute(self._projects.roots)
         for buffer in buffers:
             await self._check(buffer, generation, lambda _, earlier: self._project(earlier, inputs))
-        self.changed_on_disk(await self._loop.run_in_executor(self._disk_thread, self._watcher.add, inputs))
+        self.changed_on_disk(await self._loop.run_in_executor(self._disk_thread, self._watcher.add, inputs, roots))
 
     async def _pause(self, until: float) -> None:
         with suppress(TimeoutError):
@@ -203,7 +209,7 @@ class Checker:
         if not project.loaded and not installed:
             self._post(self._listener.loading, 0, 0)
         change = Change(buffer.path, earlier.buffer.text, buffer.text)
-        view = file_view(project.analysis, change, earlier.view, self._interrupted.is_set)
+        view = file_view(project.analysis, change, earlier.view, self._projects.buffers, self._interrupted.is_set)
         if installed:
             return Result(buffer, replace(view, findings=()), {}, Stage.PROJECT)
         return Result(buffer, view, self._others(project.analysis, view), Stage.FILE, project.loaded)
@@ -238,6 +244,8 @@ class Checker:
         while True:
             started = time.monotonic()
             self.changed_on_disk(await self._loop.run_in_executor(self._disk_thread, self._watcher.changes))
+            if self._has_faults and await self._compute(self._projects.retry_faults):
+                self.invalidate()
             await asyncio.sleep(max(_POLL_SECONDS, min((time.monotonic() - started) / _POLL_SHARE, 60)))
 
     async def _compute(self, work: Callable[[], T]) -> T:

@@ -5,6 +5,7 @@ from lsprotocol import types
 from shapelsp.rules.base import Finding
 from shapelsp.server.checker import Result
 from shapelsp.server.options import Options
+from shapelsp.server.settings_faults import SettingsFault
 from shapelsp.syntax.spans import Label
 
 _SEVERITIES = {
@@ -38,6 +39,12 @@ def diagnostic(result: Result, finding: Finding) -> types.Diagnostic:
         related_information=related or None,
         tags=[types.DiagnosticTag.Unnecessary] if finding.code == "unused-ignore" and finding.fixes else None,
     )
+
+
+def settings_diagnostic(fault: SettingsFault) -> types.Diagnostic:
+    """On a whole line, which is the same in every encoding."""
+    line = types.Range(types.Position(fault.span.line - 1, 0), types.Position(fault.span.line, 0))
+    return types.Diagnostic(line, fault.message, types.DiagnosticSeverity.Error, source="shapelsp")
 
 
 def _operand(result: Result, label: Label) -> Label:

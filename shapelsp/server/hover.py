@@ -75,10 +75,10 @@ def _owner(mention: Mention) -> str:
 
 def _proof(result: Result, proof: Proof) -> str:
     if proof.proven:
-        assumed = f", assuming {_listed(proof.assumptions)}" if proof.assumptions else ""
+        assumed = f", assuming {', '.join(map(_sentence, proof.assumptions))}" if proof.assumptions else ""
         return f"**Proven**: the shapes of `{proof.name}` follow from its body{assumed}."
     place = f" ({_link(result, proof.lost_at)})" if proof.lost_at else ""
-    return f"**Not proven**: {proof.cause}{place}."
+    return f"**Not proven**: {_prose(proof.cause or '')}{place}."
 
 
 def _link(result: Result, span: Span) -> str:
@@ -97,3 +97,13 @@ def _link(result: Result, span: Span) -> str:
 
 def _listed(names: tuple[str, ...] | list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
+
+
+def _sentence(assumption: str) -> str:
+    """One that marks no code in itself is all code."""
+    return _prose(assumption) if "`" in assumption else f"`{assumption}`"
+
+
+def _prose(text: str) -> str:
+    """Escapes what lies outside its code spans, which may be the user's own text."""
+    return re.sub(r"`[^`\n]+`|([\\`*_\[\]<>&])", lambda found: f"\\{found[1]}" if found[1] else found[0], text)

@@ -10,6 +10,7 @@ from shapelsp.project.paths import SITE_FOLDERS, ancestors, is_within
 from shapelsp.project.settings import Settings, SettingsError, load_settings
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.options import FolderOptions
+from shapelsp.server.settings_faults import SettingsFault, settings_fault
 
 _IDLE_PROJECTS = 2  # kept after their last file is closed, since another is often opened next
 _MANY_CHANGES = 50  # as after a checkout: then it is quicker to read every file again
@@ -29,9 +30,8 @@ class Project:
 
 
 class Projects:
-    def __init__(self, complain: Callable[[str], None]) -> None:
-        self._complain = complain
-        self._complaints: set[str] = set()
+    def __init__(self) -> None:
+        self._faults: dict[str, SettingsFault] = {}  # by the path of each open file that has the defaults instead
         self._options = FolderOptions()
         self._projects: dict[tuple[Settings, str], Project] = {}  # by settings and the editor's Python; newest last
         self._owners: dict[str, Project] = {}
@@ -62,9 +62,24 @@ class Projects:
                     del self._projects[key]
         return self._owners[path]
 
+    def faults(self) -> frozenset[SettingsFault]:
+        return frozenset(fault for path, fault in self._faults.items() if path in self.buffers)
+
+    def retry_faults(self) -> bool:
+        """Whether one has changed. Anything may mend faulty settings: a new folder, environment or baseline."""
+        earlier = self._faults = {path: fault for path, fault in self._faults.items() if path in self.buffers}
+        self._faults = dict(earlier)
+        for path in earlier:
+            self._owners[path] = self._find(path)
+        return self._faults != earlier
+
     def reset(self) -> None:
         self._projects.clear()
         self._owners.clear()
+
+    def roots(self) -> set[str]:
+        """Of the projects of the open files, in any of whose folders a compile site may appear."""
+        return {project.analysis.settings.root for path, project in self._owners.items() if not is_installed(path)}
 
     def inputs(self, path: str, cancelled: Callable[[], bool]) -> set[str]:
         """The files and folders on disk whose change could change what is known of an open file."""
@@ -79,11 +94,8 @@ class Projects:
 
     def _changed(self, paths: set[str]) -> None:
         names = set(map(os.path.basename, paths))
-        # Faulty settings may have been mended by anything: a new folder, environment or baseline.
-        if "pyproject.toml" in names or self._complaints:
-            self._owners.clear()
         if "pyproject.toml" in names:
-            self._complaints.clear()
+            self._owners.clear()
         for key, project in list(self._projects.items()):
             if not names.isdisjoint(_ENVIRONMENTS) or not _absorbs(project.analysis, paths):
                 del self._projects[key]
@@ -91,12 +103,13 @@ class Projects:
 
     def _find(self, path: str) -> Project:
         python = self._options.of(path).python
+        earlier = self._faults.pop(path, None)
         try:
             project = self._project(load_settings(path), python)
         except SettingsError as error:
-            if str(error) not in self._complaints:
-                self._complaints.add(str(error))
-                self._complain(f"{error}. Until that is mended, shapelsp uses its default settings.")
+            self._faults[path] = settings_fault(error, path)
+            if self._faults[path] != earlier:
+                _log.warning("using the default settings for %s: %s", path, error)
             folder = os.path.dirname(path)
             roots = (above for above in ancestors(folder) if os.path.isfile(os.path.join(above, "pyproject.toml")))
             project = self._project(Settings(next(roots, folder)), python)

@@ -1,13 +1,30 @@
 """Where pygls's defaults do not suit."""
 
 from collections.abc import Generator
+from contextlib import suppress
+from enum import Enum
 from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
-from pygls.protocol import LanguageServerProtocol, lsp_method
+from pygls.protocol import LanguageServerProtocol, default_converter, lsp_method
 
 from shapelsp.server.capabilities import pulls_diagnostics
+
+
+def lenient_converter() -> Any:
+    """Passes on a value that an enumeration lacks, as the protocol asks: the client may know a later version of it."""
+
+    def member(value: object, enumeration: type[Enum]) -> object:
+        with suppress(ValueError):
+            return enumeration(value)
+        return value
+
+    converter = default_converter()  # type: ignore[no-untyped-call]
+    for kind in vars(types).values():  # one by one, or the hooks of `int` and `str` would come first
+        if isinstance(kind, type) and issubclass(kind, Enum):
+            converter.register_structure_hook(kind, member)
+    return converter
 
 
 class Protocol(LanguageServerProtocol):

@@ -6,8 +6,10 @@ from functools import partial
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from shapelsp.analysis.axis_names import Mention, RenameError, aliased_axes
-from shapelsp.server import actions
+from shapelsp.analysis.axis_names import Mention
+from shapelsp.analysis.fixing import fixed_overlay
+from shapelsp.analysis.renaming import RenameError, rename_axis
+from shapelsp.server import actions, inlay
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.checker import Stage
 from shapelsp.server.diagnostics import diagnostic, diagnostics
@@ -83,10 +85,16 @@ async def inlay_hints(server: Session, params: types.InlayHintParams) -> list[ty
     uri = params.text_document.uri
     if (buffer := server.store.holding(uri)) is None:
         return None
-    result = await server.checker.result(buffer)
+    try:
+        result = await server.checker.result(buffer)
+    except JsonRpcException:
+        # The editor would drop this cell's hints, and not ask again after an edit to another cell.
+        if (later := server.store.holding(uri)) and later.document(uri) is buffer.document(uri):
+            return await inlay_hints(server, params)
+        raise
     if not server.options(buffer).inlay_hints:
         return []
-    return list(actions.inlay_hints(result, uri, _span(buffer, uri, params.range)))
+    return list(inlay.hints(result, uri, _span(buffer, uri, params.range)))
 
 
 async def code_actions(server: Session, params: types.CodeActionParams) -> list[types.CodeAction] | None:
@@ -106,8 +114,10 @@ async def code_actions(server: Session, params: types.CodeActionParams) -> list[
     offered = [
         *(actions.quick_fixes(result, selection) if wanted(actions.QUICK_FIX) else ()),
         *(actions.annotations(result, selection) if wanted(actions.ANNOTATE) else ()),
-        *(actions.fix_all(result) if fixing_all else ()),
     ]
+    if fixing_all and actions.has_safe_fixes(result):
+        fixed = await server.checker.ask(buffer, lambda analysis: fixed_overlay(analysis, buffer.path, buffer.overlay))
+        offered += actions.fix_all(buffer, fixed)
     return [
         types.CodeAction(
             title=action.title,
@@ -174,10 +184,9 @@ async def rename(server: Session, params: types.RenameParams) -> types.Workspace
     if (found := _mention(server, params)) is None:
         return None
     buffer, mention = found
-    extent = buffer.axis_names.extent(mention.dims.scope)
-    aliased = await server.checker.ask(buffer, lambda analysis: aliased_axes(analysis.workspace, extent))
+    question = partial(rename_axis, names=buffer.axis_names, mention=mention, name=params.new_name)
     try:
-        return _workspace_edit(server, buffer, buffer.axis_names.rename(mention, params.new_name, aliased))
+        return _workspace_edit(server, buffer, await server.checker.ask(buffer, question))
     except RenameError as error:
         raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
 

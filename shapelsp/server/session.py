@@ -11,18 +11,21 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import FeatureRequestError, JsonRpcException
 from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path
 
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.capabilities import capability, pulls_diagnostics
 from shapelsp.server.checker import Checker, Result, Stage
-from shapelsp.server.diagnostics import diagnostics
+from shapelsp.server.diagnostics import diagnostics, settings_diagnostic
 from shapelsp.server.options import FolderOptions, Options
-from shapelsp.server.protocol import Protocol
+from shapelsp.server.protocol import Protocol, lenient_converter
+from shapelsp.server.settings_faults import SettingsFault
 from shapelsp.server.store import Store, path_of
 from shapelsp.server.watching import can_matter
 
 _PATIENCE_SECONDS = 5
-_PYTHON_CELLS = types.NotebookDocumentFilterWithCells(cells=[types.NotebookCellLanguage("python")], notebook="*")
+# Cells of every language, since those without Python count in a cell's number.
+_NOTEBOOKS = types.NotebookDocumentSyncOptions([types.NotebookDocumentFilterWithNotebook(notebook="*")])
 _log = logging.getLogger(__name__)
 
 
@@ -30,8 +33,13 @@ class Session(LanguageServer):
     protocol: Protocol
 
     def __init__(self, version: str) -> None:
-        notebooks = types.NotebookDocumentSyncOptions([_PYTHON_CELLS])
-        super().__init__("shapelsp", version, notebook_document_sync=notebooks, protocol_cls=Protocol)
+        super().__init__(
+            "shapelsp",
+            version,
+            notebook_document_sync=_NOTEBOOKS,
+            protocol_cls=Protocol,
+            converter_factory=lenient_converter,
+        )
         self.store = Store()
         self.checker = Checker(self.store, self)
         self.pulls = False
@@ -40,6 +48,7 @@ class Session(LanguageServer):
         self._configuring = asyncio.Lock()
         self._shown: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}  # by URI, with the document's version
         self._hinted: dict[str, Result] = {}  # by the URI of each buffer, the last result that hints came from
+        self._faults: frozenset[SettingsFault] = frozenset()
         self._progress = _Progress(self)
         store = self.store
         handlers: dict[str, Callable[[Any], object]] = {
@@ -92,9 +101,12 @@ class Session(LanguageServer):
     def idle(self) -> None:
         self._progress.end()
 
-    def complain(self, message: str) -> None:
-        _log.error("%s", message)
-        self.window_show_message(types.ShowMessageParams(types.MessageType.Error, f"shapelsp: {message}"))
+    def settings_checked(self, faults: frozenset[SettingsFault]) -> None:
+        """As diagnostics, since a pop-up cannot be taken back."""
+        earlier, self._faults = self._faults, faults
+        for path in {fault.span.path for fault in earlier ^ faults}:
+            items = [settings_diagnostic(fault) for fault in sorted(faults) if fault.span.path == path]
+            self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(from_fs_path(path) or path, items))
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         """To the log, not to a pop-up: the user can do nothing about it."""

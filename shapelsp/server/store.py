@@ -9,6 +9,9 @@ from pygls.uris import to_fs_path
 
 from shapelsp.server.buffers import Buffer, Document
 from shapelsp.syntax.fingerprints import digest
+from shapelsp.syntax.notebooks import is_notebook
+
+_JUPYTERLAB = os.sep + ".virtual_documents"  # its client's folder of stand-ins, which mirrors the one above it
 
 
 def path_of(uri: str) -> str | None:
@@ -17,7 +20,7 @@ def path_of(uri: str) -> str | None:
 
 
 class Store:
-    """A notification about something that is not open raises `KeyError`."""
+    """Ignores news of what is not open. VS Code, for one, closes a deleted cell again as if it were a file."""
 
     def __init__(self) -> None:
         self.encoding = "utf-16"
@@ -32,25 +35,26 @@ class Store:
         return None
 
     def open(self, item: types.TextDocumentItem) -> None:
-        document = Document(item.uri, item.version, item.text, self.encoding)
-        self._put(Buffer(item.uri, self._path(item.uri, ".py"), (document,)))
+        if not any(buffer.is_notebook and buffer.holds(item.uri) for buffer in self.buffers.values()):
+            document = Document(item.uri, item.version, item.text, self.encoding)
+            self._put(Buffer(item.uri, self._path(item.uri, as_notebook=False), (document,)))
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
-        buffer = self.buffers[params.text_document.uri]
-        document = buffer.documents[0].changed(params.text_document.version, params.content_changes)
-        self._put(replace(buffer, documents=(document,)))
+        if (buffer := self.buffers.get(params.text_document.uri)) and not buffer.is_notebook:
+            document = buffer.documents[0].changed(params.text_document.version, params.content_changes)
+            self._put(replace(buffer, documents=(document,)))
 
     def close(self, uri: str) -> None:
-        del self.buffers[uri]
+        self.buffers.pop(uri, None)
 
     def open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
         notebook = params.notebook_document
         cells = self._cells(notebook.cells, params.cell_text_documents, {})
-        self._put(Buffer(notebook.uri, self._path(notebook.uri, ".ipynb"), tuple(cells), is_notebook=True))
+        self._put(Buffer(notebook.uri, self._path(notebook.uri, as_notebook=True), tuple(cells), is_notebook=True))
 
     def change_notebook(self, params: types.DidChangeNotebookDocumentParams) -> None:
-        buffer, changes = self.buffers[params.notebook_document.uri], params.change.cells
-        if changes is None or not (changes.structure or changes.text_content):  # a cell was only run
+        buffer, changes = self.buffers.get(params.notebook_document.uri), params.change.cells
+        if buffer is None or changes is None or not (changes.structure or changes.text_content):  # a cell was only run
             return
         cells = list(buffer.documents)
         if structure := changes.structure:
@@ -66,11 +70,15 @@ class Store:
         self, cells: Sequence[types.NotebookCell], opened: Sequence[types.TextDocumentItem], known: dict[str, Document]
     ) -> list[Document]:
         for item in opened:
+            self.close(item.uri)  # in case it came as a file first
             known[item.uri] = Document(item.uri, item.version, item.text, self.encoding, item.language_id == "python")
         return [known.get(cell.document) or Document(cell.document, None, "", self.encoding, False) for cell in cells]
 
-    def _path(self, uri: str, suffix: str) -> str:
-        return path_of(uri) or os.path.join(self.home, f"untitled-{digest(ascii(uri))[:8]}{suffix}")
+    def _path(self, uri: str, as_notebook: bool) -> str:
+        """The suffix tells the analysis how to read the text, so it follows what the editor sent and not the file."""
+        suffix = ".ipynb" if as_notebook else ".py"
+        path = path_of(uri) or os.path.join(self.home, f"untitled-{digest(ascii(uri))[:8]}{suffix}")
+        return path if is_notebook(path) == as_notebook else path.replace(_JUPYTERLAB + os.sep, os.sep) + suffix
 
     def _put(self, buffer: Buffer) -> None:
         self.buffers.pop(buffer.uri, None)

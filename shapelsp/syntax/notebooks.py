@@ -2,7 +2,6 @@
 
 import ast
 import json
-import keyword
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -15,9 +14,9 @@ from shapelsp.syntax.limits import MAX_SOURCE_BYTES, too_large
 from shapelsp.syntax.magics import UNKNOWN, python_of
 from shapelsp.syntax.parse import parse
 from shapelsp.syntax.source import Source
+from shapelsp.syntax.targets import assigned_names
 
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]+[^\s#]")
-_ASSIGNED = re.compile(r"^[ \t]*+(?:(?:def|class) (\w+)|([\w, ()]+)(?::[^=\n]+)?[-+*/@]?=(?!=))", re.MULTILINE)
 
 
 def is_notebook(path: str) -> bool:
@@ -98,8 +97,7 @@ def _parse_cell(text: str, first_line: int) -> list[ast.stmt]:
 
 def _forgetting(broken_cell: str) -> str:
     """Stands in for a cell, so that later ones do not see stale values of the names that it seems to assign."""
-    words = re.findall(r"\w+", " ".join(map(" ".join, _ASSIGNED.findall(broken_cell))))
-    names = sorted({word for word in words if word.isidentifier() and not keyword.iskeyword(word)})
+    names = sorted(name for name in assigned_names(broken_cell) if "." not in name)
     return " = ".join([*names, UNKNOWN]) + "\n" * broken_cell.count("\n")
 
 

@@ -1,18 +1,17 @@
 """A tree for a file that is being typed in: it loses a statement that does not parse, or else a function's body."""
 
 import ast
-import keyword
 import re
 from collections.abc import Iterator
 
 from shapelsp.syntax.errors import LimitError, SourceError
 from shapelsp.syntax.parse import parse, parses
 from shapelsp.syntax.scanner import tokens
+from shapelsp.syntax.targets import assigned_names
 
 _MAX_BROKEN_FUNCTIONS = 8
 _MAX_SUSPECTS = 12  # lines tried as the start of a broken statement
 _UNKNOWN = "_unfinished_"  # a name that nothing binds
-_TARGETS = re.compile(r"^[ \t]*+(?:for )?([\w., ()]+?)\s*(?: in\b|(?::[^=\n]+)?[-+*/@|&]?=(?!=))", re.MULTILINE)
 _CONTINUATION = re.compile(r"\s*(?:[)\]}]|(?:elif|else|except|finally)\b)")
 _DEF = re.compile(r"([ \t\f]*)(?:async[ \t]+)?def\b[ \t]*([^\W\d]\w*)?")
 _DEFINITION = re.compile(r"[ \t\f]*(?:(?:async[ \t]+)?def \w+[(\[]|class \w+[(\[:]|@\w)")
@@ -93,14 +92,10 @@ def _mended(lines: list[str], error_index: int, outer_indent: int) -> list[str] 
 def _stand_in(statement: list[str]) -> str:
     """Makes unknown what the statement seems to assign or return. It cannot be read as a part of an expression."""
     first = statement[0]
-    words = re.findall(r"[\w.]+", " ".join(_TARGETS.findall("\n".join(statement))))
-    names = [
-        word for word in words if all(part.isidentifier() and not keyword.iskeyword(part) for part in word.split("."))
-    ]
     if leaving := re.match(r"\s*(return|raise)\b", first):
         action = f"{leaving[1]} {_UNKNOWN}"
     else:
-        action = " = ".join([*dict.fromkeys(names), _UNKNOWN])
+        action = " = ".join([*assigned_names("\n".join(statement)), _UNKNOWN])
     return f"{first[: len(first) - len(first.lstrip())]}pass; {action}"
 
 

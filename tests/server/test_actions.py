@@ -103,3 +103,32 @@ def test_no_annotation_where_python_takes_none(editor, root, code):
     uri = editor.open(root / "model.py", f'{HEADER}def f(x: Float[Tensor, "n d"]):\n    {code}\n')
     assert editor.hinted(uri)
     assert editor.actions(uri, code) == {}
+
+
+def checkers(count):
+    """A module whose functions each have a checker that a safe fix removes, and that module without them."""
+    imports = "import torch\nfrom beartype import beartype\nfrom jaxtyping import Float, jaxtyped\n"
+    checker = "@jaxtyped(typechecker=beartype)\n"
+    function = 'def f{}(x: Float[torch.Tensor, "n"]) -> Float[torch.Tensor, "n"]:\n    return x * 2  # é\n'
+    calls = " + ".join(f"f{number}(x)" for number in range(count))
+    text = "".join(checker + function.format(number) for number in range(count))
+    text += f"@torch.compile\ndef step(x: torch.Tensor):\n    return {calls}"
+    return imports + text, "import torch\nfrom jaxtyping import Float\n" + text.replace(checker, "")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_fix_all_removes_every_checker_at_once(editor, root, line_end):
+    before, after = (text.replace("\n", line_end) for text in checkers(4))
+    uri = editor.open(root / "model.py", before)
+    editor.diagnostics(uri, *["runtime-check-in-compile"] * 4)
+    (action,) = editor.actions(uri, "import", only=["source.fixAll"]).values()
+    assert editor.after(action["edit"]) == {uri: after}
+    assert len(editor.request("textDocument/diagnostic", {"textDocument": {"uri": uri}})["items"]) == 4
+    assert not (root / "model.py").exists()
+
+
+def test_no_fix_is_safe_beside_a_syntax_error(editor, root):
+    uri = editor.open(root / "model.py", checkers(1)[0].replace("    return x * 2", "    x.unsqueeze_(\n    return x"))
+    editor.diagnostics(uri, "runtime-check-in-compile", "syntax-error")
+    assert editor.actions(uri, "import", only=["source.fixAll"]) == {}
+    assert "Remove the checker (unsafe)" in editor.actions(uri, "@jaxtyped")

@@ -119,3 +119,57 @@ def test_semantic_tokens(editor, root):
         *("* operator", "b typeParameter!", "n2 typeParameter!", "_ operator"),
         *("... operator", "n2 typeParameter", "+ operator", "1 number"),
     ]
+
+
+ROWS = 'Rows = Float[Tensor, "batch d"]'
+
+
+@pytest.mark.parametrize(
+    ("definition", "user"),
+    [
+        (ROWS, 'def f(x: Rows) -> Float[Tensor, "batch"]: ...'),
+        (ROWS, 'def f(x: "list[Rows] | None"):\n    assert isinstance(x, Float[Tensor, "batch+1"])'),
+        (ROWS, 'Many = list[Rows]\nOther = Float[Tensor, "batch"]\ndef f(x: Many, y: Other): ...'),
+        (ROWS, 'class Batch:\n    x: Rows\n    y: Float[Tensor, "batch"]'),
+        ("Rows = \"Float[Tensor, 'batch d']\"", 'def f(x: Rows) -> Float[Tensor, "batch"]: ...'),
+        (f"class Types:\n    {ROWS}", 'def f(x: Types.Rows) -> Float[Tensor, "batch"]: ...'),
+        ('def rows(): return Float[Tensor, "batch d"]', 'def f(x: rows()) -> Float[Tensor, "batch"]: ...'),
+        ('class Base:\n    x: Float[Tensor, "batch d"]', 'class Batch(Base):\n    y: Float[Tensor, "batch"]'),
+    ],
+)
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_definition_is_not_renamed_away_from_its_users(editor, root, definition, user, is_imported):
+    if is_imported:
+        (root / "user.py").write_text(f"{HEADER}from hints import *\n{user}\n")
+    uri = editor.open(root / "hints.py", f"{HEADER}{definition}\n{'' if is_imported else user}\n")
+    with pytest.raises(Refused, match="also names `batch`"):
+        editor.ask("rename", uri, "|batch d", newName="rows")
+    assert "batch width" in editor.after(editor.ask("rename", uri, "batch |d", newName="width"))[uri]
+
+
+def test_a_definition_does_not_take_a_name_from_its_users(editor, root):
+    (root / "shared.py").write_text("from hints import Rows as Table\n")
+    (root / "user.py").write_text(f'{HEADER}import shared\ndef f(x: shared.Table) -> Float[Tensor, "k"]: ...\n')
+    uri = editor.open(root / "hints.py", f"{HEADER}{ROWS}\n")
+    with pytest.raises(Refused, match="`k` names another axis in `f`"):
+        editor.ask("rename", uri, "|batch d", newName="k")
+
+
+@pytest.mark.parametrize(
+    "annotation", ["Float[Tensor, DIMS]", 'Float[Tensor, f"{DIMS} k"]', 'Mask[Tensor, "batch"]', 'wrap("batch d")']
+)
+def test_an_axis_that_a_constant_or_an_imported_dtype_names_is_not_renamed(editor, root, annotation):
+    (root / "hints.py").write_text('import jaxtyping\nDIMS = "batch d"\nclass Mask(jaxtyping.AbstractDtype): ...\n')
+    function = f'def f(x: {annotation}, how: Literal["n"]) -> Float[Tensor, "batch n"]: ...\n'
+    uri = editor.open(root / "model.py", f"{HEADER}from hints import DIMS, Mask\n{function}")
+    with pytest.raises(Refused, match="`batch` is also named by"):
+        editor.ask("rename", uri, '"|batch n', newName="rows")
+    assert '"batch m"' in editor.after(editor.ask("rename", uri, 'batch |n"', newName="m"))[uri]
+
+
+def test_the_dim_strings_of_a_files_own_dtype_are_renamed_too(editor, root):
+    text = (
+        f'{HEADER}class Mask(jt.AbstractDtype): ...\ndef f(x: Mask[Tensor, "batch"]) -> Float[Tensor, "batch"]: ...\n'
+    )
+    uri = editor.open(root / "model.py", text)
+    assert editor.after(editor.ask("rename", uri, '"|batch"]:', newName="rows")) == {uri: text.replace("batch", "rows")}

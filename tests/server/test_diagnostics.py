@@ -4,6 +4,8 @@ import pytest
 from support.checking import BAD_AXIS, BAD_RETURN, CALLER, GOOD, HEADER, HELPER, LUCKY
 from support.editor import CAPABILITIES
 
+from shapelsp.project.baseline import Baseline
+
 BAD_HELPER = HELPER.replace("sum(1)", "sum(1, keepdim=True)")
 MODEL = (
     HEADER
@@ -93,14 +95,39 @@ def test_a_reported_change_counts_from_the_next_request(editor, root):
     assert codes_after(root / "helper.py", 3) == []
 
 
-def test_faulty_settings_are_shown_and_checking_goes_on(editor, root):
-    (root / "pyproject.toml").write_text('[tool.shapelsp]\nignore = ["invalid-axes"]\n')
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ('ignore = ["invalid-axes"]', "in `ignore`, unknown rule `invalid-axes`; did you mean `invalid-axis`?"),
+        ('ignore = ["zzz"]', "in `ignore`, unknown rule `zzz`"),
+        ("ignore = ]", "not valid TOML: Invalid value (at line 3, column 10)"),
+    ],
+)
+def test_faulty_settings_are_marked_until_they_are_mended_and_checking_goes_on(editor, root, setting, message):
+    def write(line):
+        settings.write_text(f"[tool.shapelsp]\n\n{line}\n")
+        editor.notify("workspace/didChangeWatchedFiles", {"changes": [{"uri": settings.as_uri(), "type": 2}]})
+
+    settings = root / "pyproject.toml"
+    write(setting)
     uri = editor.open(root / "model.py", BAD_AXIS)
     editor.diagnostics(uri, "invalid-axis")
-    (shown,) = editor.told("window/showMessage")
-    assert "did you mean `invalid-axis`" in shown["message"]
-    (root / "pyproject.toml").write_text('[tool.shapelsp]\nignore = ["invalid-axis"]\n')
+    (shown,) = editor.wait(lambda: editor.published.get(settings.as_uri()))["diagnostics"]
+    assert (shown["message"], shown["range"]["start"]["line"]) == (message, 2)
+    write('ignore = ["invalid-axis"]')
     editor.diagnostics(uri)
+    editor.wait(lambda: editor.published[settings.as_uri()]["diagnostics"] == [])
+    assert not editor.told("window/showMessage")
+
+
+def test_settings_are_mended_by_a_file_that_they_name(editor, root):
+    settings = root / "pyproject.toml"
+    settings.write_text('[tool.shapelsp]\nbaseline = "known.json"\n')
+    editor.open(root / "model.py", GOOD)
+    (shown,) = editor.wait(lambda: editor.published.get(settings.as_uri()))["diagnostics"]
+    assert shown["message"].startswith("known.json: the baseline does not exist")
+    Baseline(str(root / "known.json")).write()
+    editor.wait(lambda: editor.published[settings.as_uri()]["diagnostics"] == [])
 
 
 def test_an_unused_comment_stays_underlined_while_typing_elsewhere(editor, root):

@@ -105,3 +105,14 @@ def test_every_request_is_answered_while_a_file_is_mangled(editor, root):
         editor.actions(uri, editor.texts[uri])
         if chance.random() < 0.7:
             editor.type(uri, editor.texts[uri], text)
+
+
+def test_values_from_a_later_protocol_are_ignored(launch, root):
+    kinds = {"completion": {"completionItemKind": {"valueSet": [1, 99]}}, "hover": {"contentFormat": ["html"]}}
+    editor = launch().start(root, capabilities={"textDocument": kinds})
+    uri = editor.open(root / "model.py", BAD_AXIS)
+    (found,) = editor.diagnostics(uri, "invalid-axis")
+    context = {"diagnostics": [{**found, "tags": [9], "severity": 9}], "triggerKind": 9}
+    assert editor.request(
+        "textDocument/codeAction", {"textDocument": {"uri": uri}, "range": found["range"], "context": context}
+    )

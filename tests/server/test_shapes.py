@@ -109,9 +109,42 @@ def test_a_client_without_markdown_gets_plain_text(launch, root):
     assert editor.hover(uri, "def for|ward").startswith("Proven: ")
 
 
-def test_a_long_hint_is_cut_and_shown_whole_on_hover(editor, root):
+@pytest.mark.parametrize(
+    ("dims", "label"),
+    [
+        ("batch seq", ": Float[batch seq cfg.width]"),
+        ("batch head_index query_pos", ": Float[batch head_index query_pos width]"),
+        ("batch head_index query_pos key_pos", ": [batch head_ind… query_pos key_pos width]"),
+        ("batch_size head_index query_position key_position", ": [batch_… head_i… query_… key_po… width]"),
+    ],
+)
+def test_a_long_hint_is_shortened_and_shown_whole_on_hover(editor, root, dims, label):
+    config = "class Config:\n    def __init__(self, width: int): self.width = width\n"
+    function = f'def f(x: Float[Tensor, "{dims} 1"], cfg: Config):\n    y = x.repeat_interleave(cfg.width, -1)\n'
+    (hint,) = editor.raw_hints(editor.open(root / "long.py", HEADER + config + function))
+    assert (hint["label"], hint["tooltip"]) == (label, f"Float[{dims} cfg.width]")
+
+
+def test_the_hints_of_one_line_share_its_room(editor, root):
     dims = " ".join(f"axis_{number}" for number in range(20))
-    uri = editor.open(root / "long.py", f'{HEADER}def f(x: Float[Tensor, "{dims}"]):\n    y = x\n')
-    (hint,) = editor.raw_hints(uri)
-    assert len(hint["label"]) < 80 and hint["label"].endswith("axis_19]")
-    assert hint["tooltip"] == f"Float[{dims}]"
+    uri = editor.open(root / "long.py", f'{HEADER}def f(x: Float[Tensor, "{dims}"]):\n    y, z = x, x\n')
+    labels = [hint["label"] for hint in editor.raw_hints(uri)]
+    assert len("".join(labels)) <= 43 and all(label.endswith("axis_19]") for label in labels)
+
+
+@pytest.mark.parametrize(
+    ("value", "condition"),
+    [
+        ("self.width", "`width` (a parameter of `Net.__init__`) = `width` (an axis of `Net.forward`)"),
+        ("width", "`width` (a parameter of `Net.forward`) = `width` (an axis of `Net.forward`)"),
+        ("self.width * 2", "`2*width` (`width` is a parameter of `Net.__init__`) = `width` (`width` is an axis of"),
+    ],
+)
+def test_a_condition_tells_apart_two_sizes_of_one_name(editor, root, value, condition):
+    text = f"""{HEADER}class Net:
+    def __init__(self, width: int):
+        self.width = width
+    def forward(self, x: Float[Tensor, "width"], width: int) -> Float[Tensor, "width"]:
+        return x.new_zeros({value})
+"""
+    assert f"assuming {condition}" in editor.hover(editor.open(root / "model.py", text), "def for|ward")
