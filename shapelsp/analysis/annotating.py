@@ -44,7 +44,9 @@ class Annotator:
             return Annotation([], "a syntax error has to be mended first")
         try:
             notes = self._returned(source, node, hint.note) if isinstance(node, FunctionNode) else []
-            writer = _Writer(self._visible(hint))
+            writer = _Writer(visible := self._visible(hint))
+            if any(_is_nnx_parameter(value, visible) for value in _values(hint.ancestry)):
+                raise _Refused("it may be an `nnx.Param`, which jaxtyping does not take for an array")
             texts = [writer.annotation(note) for note in notes or [self._held(source, hint)]]
         except _Refused as refusal:
             return Annotation([], str(refusal))
@@ -108,7 +110,7 @@ class _Writer:
 
     def annotation(self, note: ShapeNote) -> str:
         if note.dims is None:
-            raise _Refused("it is not one array of one shape")
+            raise _Refused("it is not known to be one array of one shape")
         if note.library not in _ARRAY_CLASSES:
             raise _Refused("the class of the array is not known")
         dtype, array = self._spell(f"jaxtyping.{note.dtype}"), self._spell(*_ARRAY_CLASSES[note.library])
@@ -135,6 +137,25 @@ class _Writer:
             self.imports.add((module, None))
             return names[0]
         raise _Refused(f"`{last}` and `{module}` both name something else here")
+
+
+def _values(ancestry: tuple[ast.AST, ...]) -> Iterator[ast.expr]:
+    """What is assigned or returned, item by item."""
+    statements = flattened(ancestry[-1].body) if isinstance(ancestry[-1], FunctionNode) else ancestry[-2:-1]
+    kind = ast.Return if isinstance(ancestry[-1], FunctionNode) else ast.Assign
+    for statement in statements:
+        if isinstance(statement, kind) and statement.value:
+            yield from statement.value.elts if isinstance(statement.value, ast.Tuple) else [statement.value]
+
+
+def _is_nnx_parameter(value: ast.expr, visible: dict[str, str | None]) -> bool:
+    """The interpreter lets its array stand for it. In a file that uses NNX, any attribute of an object may be one."""
+    if isinstance(value, ast.Call):
+        first, dot, rest = ast.unparse(value.func).partition(".")
+        name = f"{visible.get(first)}{dot}{rest}"
+        return name.startswith("flax.nnx.") and name.endswith("Param")
+    uses_nnx = any(target and f"{target}.".startswith("flax.nnx.") for target in visible.values())
+    return uses_nnx and isinstance(value, ast.Attribute) and value.attr not in ("value", "T", "mT", "real", "imag")
 
 
 def _is_ranked(note: ShapeNote) -> bool:

@@ -154,3 +154,18 @@ def test_an_import_that_comes_too_late_is_not_relied_on(editor, root):
     uri = editor.open(root / "model.py", text)
     after = editor.edited(uri, editor.raw_hints(uri)[0]["textEdits"])
     assert after.index("import Bool") < after.index("y: Bool")
+
+
+def test_a_parameter_of_nnx_is_not_annotated_as_an_array(editor, root):
+    text = """import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array
+class Net(nnx.Module):
+    def __init__(self, d: int):
+        self.bias = nnx.Param(jnp.zeros(d))
+        same = self.bias
+        twice = self.bias * 2
+"""
+    uri = editor.open(root / "model.py", text)
+    assert all("nnx.Param" in offered(editor, uri, piece) for piece in ("self.bias = ", "same = "))
+    assert offered(editor, uri, "twice = ").endswith('[Array, "d"]')

@@ -3,6 +3,7 @@
 import ast
 import os
 import random
+from itertools import product
 from types import ModuleType
 
 import pytest
@@ -37,7 +38,8 @@ SIGNATURES = [
     ("*lead n d", "*#lead n d"),
     ("*#lead n d", "*#lead n d"),
     ("#3 n d", "3 n d"),
-    ("b width d", "_ k d"),
+    ("b width d", "_ width d"),
+    ("k n d", "k 1 d"),
     ("... n d", "n d"),
 ]
 # Each keeps at least two axes, so that any may follow any other.
@@ -72,10 +74,11 @@ STATEMENTS = [
     "for tower in (self.image, self.text):\n    {new} = tower({a})",
     "{new} = {a}\nif self.k > 2:\n    {new} = {step}",
 ]
+APART = {"b": 5, "n": 7, "d": 11, "width": 13, "k": 17, "image": 19, "text": 23}
 SIZES = [
-    {"b": 4, "n": 5, "d": 6, "width": 7, "k": 2, "lead": (2, 3), "image": 8, "text": 9},
-    {"b": 2, "n": 3, "d": 5, "width": 4, "k": 3, "lead": (), "image": 7, "text": 6},
-    {"b": 1, "n": 2, "d": 3, "width": 2, "k": 1, "lead": (4,), "image": 1, "text": 5},
+    {"b": 4, "n": 5, "d": 6, "width": 7, "k": 3, "image": 8, "text": 9, "count": 2, "lead": (2, 3)},
+    {"b": 2, "n": 3, "d": 5, "width": 4, "k": 8, "image": 7, "text": 6, "count": 3, "lead": ()},
+    {"b": 1, "n": 3, "d": 2, "width": 4, "k": 5, "image": 1, "text": 5, "count": 1, "lead": (4,)},
 ]
 METHODS = 40
 
@@ -122,13 +125,23 @@ def loaded(text):
     return module
 
 
-def shape(dims, sizes, chance):
-    found = []
-    for word in dims.split():
+def arguments(signature, sizes, is_one):
+    def axes(word):
         name = word.lstrip("*#")
-        axes = sizes["lead"] if name in ("lead", "...") else (int(name) if name.isdigit() else sizes.get(name, 3),)
-        found += [1 if "#" in word and chance.random() < 0.5 else size for size in axes]
-    return found
+        full = (
+            sizes["lead"] if name in ("lead", "...") else [int(name) if name.isdigit() else sizes.get(name, sizes["b"])]
+        )
+        return [1 if "#" in word and is_one() else size for size in full]
+
+    return [torch.randn([size for word in dims.split() for size in axes(word)]) for dims in signature]
+
+
+def failure(module, number, sizes, arrays):
+    image, text = (module.Tower(sizes["d"], sizes[name]) for name in ("image", "text"))
+    try:
+        getattr(module.Towers(image, text, sizes["count"]), f"m{number}")(*arrays)
+    except Exception as error:
+        return repr(error)[:200]
 
 
 def annotate(editor, uri, wanted):
@@ -148,21 +161,14 @@ def test_jaxtyping_accepts_what_is_written(editor, root, seed):
     written = annotate(editor, uri, lambda: chance.random() < 0.5) + annotate(editor, uri, lambda: True)
     plain, annotated = loaded(text), checked(editor.texts[uri])
     methods, runs, rejected = editor.texts[uri].split("\n    def m")[1:], 0, {}
-    for sizes in SIZES * 2:
-        before, after = (
-            module.Towers(module.Tower(sizes["d"], sizes["image"]), module.Tower(sizes["d"], sizes["text"]), sizes["k"])
-            for module in (plain, annotated)
-        )
-        for number, signature in enumerate(signatures):
-            arrays = [torch.randn(shape(dims, sizes, chance)) for dims in signature]
-            try:
-                getattr(before, f"m{number}")(*arrays)
-            except (RuntimeError, IndexError):  # the steps do not fit each other
-                continue
+    for sizes, (number, signature) in product(SIZES * 2, enumerate(signatures)):
+        arrays, apart = arguments(signature, sizes, lambda: chance.random() < 0.5), sizes | APART
+        # Drawn steps may not fit each other, or only by luck.
+        if failure(plain, number, apart, arguments(signature, apart, lambda: False)):
+            continue
+        if not failure(plain, number, sizes, arrays):
             runs += 1
-            try:
-                getattr(after, f"m{number}")(*arrays)
-            except (AssertionError, TypeError, NameError) as error:
-                rejected[number] = f"{methods[number]}{[array.shape for array in arrays]}: {str(error)[:200]}"
+            if error := failure(annotated, number, sizes, arrays):
+                rejected[number] = f"{methods[number]}{[array.shape for array in arrays]}: {error}"
     assert not rejected, "\n\n".join(rejected.values())
     assert written > METHODS and runs > METHODS
