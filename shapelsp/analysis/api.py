@@ -173,7 +173,8 @@ class Analysis:
         With `regions`, also those behind each compile site that now reaches it; a new site shows on the next call.
         """
         results = self._reaching(path, cancelled) if regions else self._results([path], cancelled).values()
-        return {file for result in results for file in result.files}
+        asked = (need.path for result in results for need in result.questions if need.kind == "readable")
+        return {*asked, *(file for result in results for file in result.files)}
 
     def _read_baseline(self) -> Baseline | None:
         return read_baseline(self.settings.baseline) if self.settings.baseline else None

@@ -159,6 +159,7 @@ def _fix(analysis: Analysis, files: list[str], unsaved: dict[str, bytes], option
 
     fixed = fix_files(analysis, files, options.unsafe_fixes, unsaved)
     if options.diff:
+        fixed = {path: fixed[path] for path in {os.path.realpath(path): path for path in fixed}.values()}
         for path, file in fixed.items():
             print_diff(path, file)
     elif unsaved:

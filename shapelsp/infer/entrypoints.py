@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import effort
-from shapelsp.infer.operations.notes import Recorder
 from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, statements
 from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.notes import Recorder
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine

@@ -39,6 +39,7 @@ class CalleeFault(Fault):
 
 
 NoteKind = Literal["variable", "parameter", "expression", "return", "layer", "ties"]
+ARRAY_LIKE = "array-like"  # as a note's library: JAX's, or whatever else an `ArrayLike` parameter was given
 
 
 class AxisNote(NamedTuple):

@@ -10,6 +10,7 @@ from shapelsp.project.manifests import Manifest, distribution_key
 from shapelsp.project.paths import list_folder, read_leniently
 
 ENVIRONMENT_FOLDERS = (".venv", "venv", "env", ".env", ".conda")
+ENVIRONMENT_MARKS = frozenset({*ENVIRONMENT_FOLDERS, ".pixi", ".pdm-python", "pyvenv.cfg"})
 
 
 def own_site_packages(folder: str) -> list[str]:

@@ -29,6 +29,7 @@ _PACKAGE_KEYS = ("hatch.build.packages", "hatch.build.targets.wheel.packages", "
 _DEPENDENCY_KEYS = ("uv.sources", "poetry.dependencies", "pixi.pypi-dependencies")
 _WORKSPACE_KEYS = ("uv.workspace", "rye.workspace")
 _MYPY_FILES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")  # mypy takes the first
+PROJECT_FILES = frozenset({*MANIFESTS, *_MYPY_FILES, "pytest.ini"})  # all that a `Manifest` reads
 
 
 def has_manifest(folder: str) -> bool:

@@ -130,6 +130,7 @@ def test_a_file_with_hard_links_keeps_them_and_its_finding(project):
 
 def test_a_file_that_is_given_under_two_names_is_fixed_once(project):
     os.symlink(project.write("a.py", UNUSED), "b.py")
+    assert project.spawn("check", "--diff", "a.py", "b.py").stdout.count(b"--- a/a.py") == 1
     code, out, err = project.run("check", "--fix", "a.py", "b.py")
     assert (code, out.partition(".")[0], err) == (0, "Fixed 1 finding", "")
 

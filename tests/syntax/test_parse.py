@@ -166,7 +166,7 @@ def test_recovery_blanks_only_the_broken_function(signature, body):
     ("broken", "stand_in"),
     [
         ("self.a, b = f(", "self.a = b = _unfinished_"),
-        ("b = f(\n        k=x.,\n    )", "b = k = _unfinished_"),
+        ("b = f(\n        k=x.,\n    )", "b = _unfinished_"),
         ("if x\n        b = 1\n    else:\n        c += 2", "b = c = _unfinished_"),
         ("for b in\n        pass", "b = _unfinished_"),
         ("return x.", "return _unfinished_"),

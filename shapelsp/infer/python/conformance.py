@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from shapelsp.infer.operations import wording
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.notes import dim_string
 from shapelsp.infer.outcome import Fault
-from shapelsp.infer.python import from_hints
+from shapelsp.infer.python import from_hints, naming
 from shapelsp.infer.python.axes import AxisScope, stretching_names
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
@@ -357,7 +356,7 @@ def _rewrite(m: Machine, problem: Problem, scope: AxisScope) -> Label | None:
         or m.ranks.expansion
     ):
         return None
-    dims = dim_string(m, problem.actual.shape, scope)
+    dims = naming.dim_string(m, problem.actual.shape, scope)
     return None if dims is None else Label(hint.place.span, f"{text[0]}{dims}{text[0]}")
 
 

@@ -22,8 +22,8 @@ from shapelsp.syntax.source import Located, Source
 from shapelsp.syntax.spans import Label
 
 if TYPE_CHECKING:
-    from shapelsp.infer.operations.notes import Recorder
     from shapelsp.infer.program import Program
+    from shapelsp.infer.python.notes import Recorder
 
 
 T = TypeVar("T")

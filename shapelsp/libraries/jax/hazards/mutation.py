@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import partial
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_discard, on_store_item
@@ -14,9 +15,10 @@ from shapelsp.libraries.jax.hazards.evidence import function_frame, is_handled, 
 from shapelsp.libraries.jax.hazards.ownership import is_sole_holder
 from shapelsp.libraries.jax.traces import is_tracer, is_used_as_array, open_traces
 from shapelsp.libraries.tracing.chain import chain
+from shapelsp.libraries.tracing.surroundings import statements_mentioning
 
 _UPDATES = ("set", "add", "subtract", "multiply", "mul", "divide", "power", "min", "max", "apply")
-_REFERENCES = re.compile(r"\b(pallas|new_ref|array_ref|mutable_array|Ref)\b")
+_REFERENCES = ("pallas", "new_ref", "array_ref", "mutable_array", "ref")
 
 
 @on_store_item
@@ -49,8 +51,8 @@ def _discarded(call: Call, result: Value) -> None:
 
 
 def _works_with_jax(call: Call, value: Value | None) -> bool:
-    text = call.machine.source.text
-    return isinstance(value, Unknown) and (value.traced or (bool(re.search(r"\bjax\b", text)) and "pandas" not in text))
+    mentions = partial(statements_mentioning, call.machine, [call.machine.frame.namespace.module])
+    return isinstance(value, Unknown) and (value.traced or (bool(mentions("jax")) and not mentions("pandas")))
 
 
 def _takes_only_arrays(call: Call, node: ast.Subscript, key: Value, value: Value) -> bool:
@@ -77,7 +79,7 @@ def _may_be_reference(call: Call, base: ast.expr, key: Value | None) -> bool:
     if isinstance(base, ast.Attribute) and isinstance(owner := m.frame.values.get(base.value), Instance):
         if pytrees.is_nnx_module(m, owner):
             return True
-    if not _REFERENCES.search(m.source.text):
+    if not statements_mentioning(m, [m.frame.namespace.module], *_REFERENCES):
         return False
     # Beside code for references, only what this function has computed is sure to be an array.
     return not any(

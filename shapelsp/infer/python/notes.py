@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations.wording import describe
 from shapelsp.infer.outcome import AxisNote, NoteKind, ShapeNote
+from shapelsp.infer.python import annotations as reader
+from shapelsp.infer.python.naming import Draft, Naming, merged
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Array, Place, Value
-from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
+from shapelsp.infer.values import Array, Place, Value, leaves
+from shapelsp.shapes.shape import Axis, Run
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
 from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
-    from shapelsp.infer.python.axes import AxisScope
+    pass
 
 _MAX_ALTERNATIVES = 3
 
@@ -21,24 +24,33 @@ _MAX_ALTERNATIVES = 3
 class Recorder:
     def __init__(self) -> None:
         self._seen: dict[tuple[Span, NoteKind], dict[str, ShapeNote | None]] = {}
+        self._drafts: dict[tuple[Span, NoteKind], list[Draft | None]] = {}
+        self._naming = Naming()
+        self._root: Place | None = None
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
         if not m.frame.local or m.ledger.silenced:
             return
+        self._root = m.root
         value = m.narrow(value)
+        if declared and kind == "variable":
+            self._learn(m, value)
         text = describe(m, value)
         seen = self._seen.setdefault((span, kind), {})
+        arrays = [each for each in leaves(value) if isinstance(each, Array)]
         if text is None or text == "Shaped[...]":
             seen["?"] = None
-        elif text not in seen:
-            seen[text] = ShapeNote(span, kind, text, None, None, (), None, declared)
-            if isinstance(value, Array):
-                shape = m.facts.settle_shape(value.shape)
-                scope = next((frame.axes for frame in reversed(m.frames) if frame.axes), None)
-                axes = tuple(_axis_note(m, axis) for axis in shape)
-                library = None if value.library == "other" else value.library
-                dims = dim_string(m, shape, scope)
-                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, dims, declared)
+        elif arrays and text == describe(m, arrays[0]):  # its alternatives, if any, differ only in library
+            self._drafts.setdefault((span, kind), []).extend(self._naming.draft(m, each.shape) for each in arrays)
+            value, library = arrays[0], self._naming.library(m, arrays)
+            if (earlier := seen.get(text)) is None:
+                axes = tuple(_axis_note(m, axis) for axis in m.facts.settle_shape(value.shape))
+                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)
+            elif earlier.library != library:
+                seen[text] = earlier._replace(library=None)
+        else:
+            self._drafts.setdefault((span, kind), []).append(None)
+            seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
 
     def note_layer(self, m: Machine, span: Span, inputs: list[Value], output: Value) -> None:
         given, result = [text for value in inputs if (text := describe(m, value))], describe(m, output)
@@ -50,17 +62,24 @@ class Recorder:
 
     def note_ties(self, m: Machine, span: Span) -> None:
         """At the end of a path: what each axis name of the function has come to be tied to."""
+        if m.frame.local and not m.ledger.silenced and m.frame.returns and m.frame.statements:
+            returned = getattr(m.frame.statements[-1], "value", None)
+            self._naming.learn(m, m.frame.returns, m.frame.values.get(returned) if returned else None)
         if m.frame.local and not m.ledger.silenced and m.frame.axes and m.frame.axes.sizes:
             axes = tuple(_axis_note(m, size) for size in m.frame.axes.sizes.values())
             self._seen.setdefault((span, "ties"), {})[""] = ShapeNote(span, "ties", "", None, None, axes, None, False)
 
     def notes(self) -> list[ShapeNote]:
         """A place that was reached with several shapes lists them."""
+        if self._root:
+            self._naming.reserve_written(self._root.node)
+        drafts = {key: draft for key, each in self._drafts.items() if (draft := merged(each)) is not None}
+        spelt = self._naming.spell(drafts.values())
         found = []
-        for seen in self._seen.values():
+        for key, seen in self._seen.items():
             first = next((note for note in seen.values() if note), None)
             if first is not None and len(seen) == 1:
-                found.append(first)
+                found.append(first._replace(dims=spelt[drafts[key]]) if key in drafts else first)
             elif first is not None and len(seen) <= _MAX_ALTERNATIVES:
                 found.append(
                     first._replace(
@@ -75,34 +94,9 @@ class Recorder:
                 )
         return sorted(found, key=lambda note: (note.span, note.kind))
 
-
-def dim_string(m: Machine, shape: Shape, scope: AxisScope | None) -> str | None:
-    """A dim string that jaxtyping would accept for this shape, in a function with these axis names."""
-    shape = m.facts.settle_shape(shape)
-    if len(runs_of(shape)) > 1:
-        return None
-    bound = {size: name for name, size in scope.sizes.items()} if scope else {}
-    runs = {run: name for name, run in scope.runs.items()} if scope else {}
-    new: dict[str, Axis] = {}
-    parts = []
-    for axis in shape:
-        if isinstance(axis, Run):
-            parts.append(f"*{runs[(axis,)]}" if (axis,) in runs else "...")
-            continue
-        size = m.facts.named(axis)
-        name = str(size).rpartition(".")[2]
-        if all(symbol in bound and bound[symbol] == symbol.name for symbol in symbols_of(size)):
-            parts.append(str(size))
-        elif (
-            isinstance(size, Symbol)
-            and name.isidentifier()
-            and name not in bound.values()
-            and new.setdefault(name, size) is size
-        ):
-            parts.append(name)
-        else:
-            parts.append("_")
-    return " ".join(parts)
+    def _learn(self, m: Machine, value: Value) -> None:
+        if isinstance(statement := m.frame.statements[-1], ast.AnnAssign):
+            self._naming.learn(m, reader.hint_of(m, statement.annotation, m.frame.namespace), value)
 
 
 def _axis_note(m: Machine, axis: Axis) -> AxisNote:
