@@ -7,13 +7,13 @@ from typing import NamedTuple
 from shapelsp.analysis.api import Analysis
 from shapelsp.analysis.modules import Overlay
 from shapelsp.project.paths import read_bytes
-from shapelsp.rules.base import Finding, Fix
+from shapelsp.rules.base import Finding
 from shapelsp.syntax.decoding import decode_source, decode_utf8, normalise, source_encoding
 from shapelsp.syntax.edits import EditError, apply_edits, overlap
 from shapelsp.syntax.errors import SourceError
 from shapelsp.syntax.limits import MAX_NOTEBOOK_BYTES
 from shapelsp.syntax.notebooks import Notebook, is_notebook
-from shapelsp.syntax.spans import Edit
+from shapelsp.syntax.spans import Edit, Fix
 
 _MAX_ROUNDS = 100
 

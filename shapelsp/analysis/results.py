@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from shapelsp.infer.outcome import DependencyKind, Proof, ShapeNote
-from shapelsp.rules.base import Finding, Fix
-from shapelsp.syntax.spans import Edit, Label, Span
+from shapelsp.rules.base import Finding
+from shapelsp.syntax.spans import Edit, Fix, Label, Span
 
 Value = TypeVar("Value")
 

@@ -7,14 +7,14 @@ import shapelsp.libraries  # noqa: F401  (registers the operations)
 from shapelsp.analysis.failures import describe, internal_error
 from shapelsp.analysis.results import EntryResult, spans_in
 from shapelsp.analysis.stamps import Stamps
-from shapelsp.infer.outcome import Dependency, Event, Outcome
+from shapelsp.infer.outcome import Crash, Dependency, Event, Fault, Hazard, Outcome
 from shapelsp.infer.program import Program
 from shapelsp.project.workspace import Workspace
 from shapelsp.rules import RULE_NAMES, load_rule
-from shapelsp.rules.base import Finding
+from shapelsp.rules.base import Finding, Severity
 from shapelsp.syntax.entries import Entry
 from shapelsp.syntax.source import Source
-from shapelsp.syntax.spans import Span
+from shapelsp.syntax.spans import Edit, Fix, Span
 
 
 class Runner:
@@ -22,7 +22,8 @@ class Runner:
         self.workspace = workspace
         self.stamps = stamps
         self._program = Program(workspace)
-        self._rules = [load_rule(name) for name in RULE_NAMES]
+        for name in RULE_NAMES:
+            load_rule(name)  # which sets it to watch
 
     def forget(self, path: str) -> None:
         self._program.forget(path)
@@ -36,7 +37,7 @@ class Runner:
             failure = internal_error(span, f"shapelsp failed on {subject}: {describe(error)}")
             return EntryResult((), (), (failure,), notes=(), failed=True)
         context = _Context(self, outcome.consulted)
-        findings = tuple(finding for event in outcome.events for finding in self._judge(event, context))
+        findings = tuple(finding for event in outcome.events for finding in _findings(event, context))
         contents = (findings, tuple(outcome.proofs), tuple(outcome.reached), tuple(outcome.notes) if notes else None)
         needs, anchors = self.stamps.record(context.consulted, context.read, spans_in(contents))
         return EntryResult(needs, anchors, *contents, failed=context.failed)
@@ -48,17 +49,30 @@ class Runner:
             self._program = Program(self.workspace)  # what it remembers may be half made
             raise
 
-    def _judge(self, event: Event, context: "_Context") -> Iterator[Finding]:
-        for rule in self._rules:
-            try:
-                yield from rule.check(event, context)
-            except Exception as error:
-                context.failed = True
-                yield internal_error(event.span, f"shapelsp failed in the rule `{rule.name}`: {describe(error)}")
+
+def _findings(event: Event, context: "_Context") -> Iterator[Finding]:
+    fixes: tuple[Fix, ...] = ()
+    if isinstance(event, Fault):
+        if event.rewrite:
+            fixes = (Fix("rewrite the return annotation", (Edit(*event.rewrite),), safe=False),)
+        severity: Severity = "error" if event.certain else "warning"
+        yield Finding(
+            event.span, str(event.rule), severity, event.message, event.labels, event.related, event.help, fixes
+        )
+    elif isinstance(event, Hazard):
+        try:
+            fixes = tuple(event.fixes(context)) if event.fixes else ()
+        except Exception as error:
+            yield from _findings(Crash(span=event.span, rule=event.rule, error=error), context)
+        severity = "error" if event.fails else "warning"
+        yield Finding(event.span, event.rule, severity, event.message, (), event.related, event.help, fixes)
+    elif isinstance(event, Crash):
+        context.failed = True
+        yield internal_error(event.span, f"shapelsp failed in the rule `{event.rule}`: {describe(event.error)}")
 
 
 class _Context:
-    """Answers the rules, and notes what they asked. Settings and versions are in the key of the whole cache."""
+    """Answers the fixes, and notes what they asked."""
 
     def __init__(self, runner: Runner, consulted: set[Dependency]) -> None:
         self._runner = runner
@@ -66,13 +80,6 @@ class _Context:
         self.consulted = set(consulted)
         self.read: set[str] = set()
         self.failed = False
-
-    @property
-    def jaxtyping_disabled(self) -> bool:
-        return self._runner.workspace.settings.jaxtyping_disabled
-
-    def version(self, library: str) -> tuple[int, ...] | None:
-        return self._runner.workspace.version(library)
 
     def source(self, path: str) -> Source | None:
         self.read.add(path)

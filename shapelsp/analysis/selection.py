@@ -7,8 +7,8 @@ from shapelsp.analysis.gaps import Gaps
 from shapelsp.project.files import ignored_rules
 from shapelsp.project.settings import SEVERITIES, Settings, SettingsError, nearest_name, unknown_name
 from shapelsp.rules import RULE_NAMES
-from shapelsp.rules.base import Finding, Fix, Severity
-from shapelsp.syntax.spans import Edit, Label, Span
+from shapelsp.rules.base import Finding, Severity
+from shapelsp.syntax.spans import Edit, Fix, Label, Span
 from shapelsp.syntax.suppressions import Suppression, suppressions
 
 # These say that code went unchecked, so they are switched off only by name.

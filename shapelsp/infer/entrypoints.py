@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import effort
 from shapelsp.infer.outcome import Fault, Outcome
-from shapelsp.infer.python import classes, definitions, functions, statements
+from shapelsp.infer.python import classes, definitions, functions, resolution, statements
 from shapelsp.infer.python.axes import AxisScope
 from shapelsp.infer.python.notes import Recorder
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value
+from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value, guesses
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import Entry, FunctionNode, can_both_run
 from shapelsp.syntax.source import Located
-from shapelsp.syntax.uses import uses_of
+from shapelsp.syntax.uses import uses_of, words_of
 
 if TYPE_CHECKING:
     from shapelsp.infer.program import Program
@@ -32,7 +33,7 @@ _ADDED_RANKS = (0, 1, 2, 3, 4)
 _MAX_CALLERS = 2
 _MAX_DEFERRED = 2_000
 # The bodies of these are not ordinary Python.
-_FOREIGN = ("triton.jit", "tl.jit", "wp.kernel", "wp.func", "ti.kernel", "ti.func", "cuda.jit", "gluon.jit")
+_FOREIGN = re.compile(r"(triton(\.\w+)*|numba\.cuda)\.jit|(warp|taichi)\.(kernel|func)")
 
 
 class _Ending:
@@ -61,8 +62,8 @@ def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, s
     """For a run that an operation reaches into: a declared one, or what an unknown operand adds to a broadcast."""
     failures: dict[int, list[Fault]] = {}
     ranks = list(_RANKS if isinstance(subject, str) else _ADDED_RANKS)
-    decorators = " ".join(map(ast.unparse, getattr(entry.node, "decorator_list", ())))
-    is_mapped = "vectorize" in decorators or "vmap" in decorators
+    decorators = getattr(entry.node, "decorator_list", ())
+    is_mapped = any(guesses.strips_axes(word) for each in decorators for word in words_of(each))
     for rank in ranks:
         m = Machine(program)
         m.ranks.expansion = subject, rank
@@ -125,7 +126,7 @@ def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
 
 
 def _function(m: Machine, function: Function, node: FunctionNode) -> None:
-    if any(ast.unparse(getattr(each, "func", each)).endswith(_FOREIGN) for each in node.decorator_list):
+    if any(_FOREIGN.fullmatch(resolution.library_name(m, getattr(each, "func", each))) for each in node.decorator_list):
         return
     m.root = Place(function.namespace.source, node)
     definitions.report_annotations(m, node)

@@ -1,26 +1,69 @@
 """What analysing one entry point yields. Plain data: importing this does not load the interpreter."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from enum import StrEnum
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from shapelsp.syntax.spans import Label, Span
+from shapelsp.syntax.spans import Fix, Label, Span
 
 if TYPE_CHECKING:
     from shapelsp.infer.values import Function
+    from shapelsp.syntax.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """Something that the interpreter saw. `rules/` decides whether it is a finding."""
+    """A finding, before the cache, the settings or a comment have had their say."""
 
     span: Span
+    rule: str
+
+
+class FaultKind(StrEnum):
+    """The rules whose findings come out of inference itself."""
+
+    SHAPE = "shape-mismatch"
+    ARGUMENT = "argument-shape"
+    RETURN = "return-shape"
+    VARIABLE = "variable-shape"
+    DTYPE = "dtype-mismatch"
+    AXIS = "invalid-axis"
+    PATTERN = "invalid-pattern"
+    ANNOTATION = "invalid-annotation"
+
+
+class FixContext(Protocol):
+    """What a fix may ask. Whatever it reads becomes a dependency of the cached result."""
+
+    def source(self, path: str) -> "Source | None": ...
+
+    def is_proven(self, function: Span) -> bool:
+        """Whether the function whose name is at this span was proven."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hazard(Event):
+    """What a rule reports. Unlike a `Fault`, it has no bearing on a proof."""
+
+    message: str
+    fails: bool = True  # a crash or a wrong answer, as opposed to a graph break or a retrace
+    help: str | None = None
+    related: tuple[Label, ...] = ()
+    fixes: Callable[[FixContext], Iterable[Fix]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crash(Event):
+    """The rule itself raised."""
+
+    error: Exception
 
 
 @dataclass(frozen=True, kw_only=True)
 class Fault(Event):
     """An operation, call, return or annotation that cannot work, or that works only by luck."""
 
-    rule: str
     certain: bool
     message: str
     by_luck: bool = False  # it does work for some sizes

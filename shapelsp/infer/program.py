@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from shapelsp.infer import entrypoints, reading
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
 from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome
+from shapelsp.infer.python.interpreter import Interpreter
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Function, Table
@@ -53,6 +54,7 @@ class Program:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self.interpreter = Interpreter()
         self._namespaces: dict[str, Namespace] = {}
         self._memos: dict[Hashable, _Memo] = {}
         self._passing: dict[Hashable, _Memo] = {}  # those that met a cycle, kept for one entry point

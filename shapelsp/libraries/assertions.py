@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import truth
 from shapelsp.infer.values import (
     Array,
     Const,
@@ -36,7 +35,7 @@ def holds(call: Call, condition: Value, message: object = None) -> None:
 @op("chex.{assert_equal,assert_trees_all_equal,assert_trees_all_close,assert_trees_all_equal_shapes}")
 def are_equal(call: Call, actual: Value, expected: Value, *others: object, **options: object) -> None:
     if not isinstance(actual, Array) and not isinstance(expected, Array):
-        _assume(call, truth.equal(call.machine, actual, expected))
+        _assume(call, call.equality(actual, expected))
     elif isinstance(actual, Array) and isinstance(expected, Array):
         # NumPy also accepts one number for a whole array.
         if call.library != "numpy" or (is_ranked(actual.shape) and is_ranked(expected.shape)):
@@ -97,9 +96,9 @@ def _wanted(item: Item) -> Item:
 
 
 def _same(call: Call, shape: Shape, sizes: Tuple) -> None:
-    _assume(call, truth.equal(call.machine, shape_value(shape), sizes))
+    _assume(call, call.equality(shape_value(shape), sizes))
 
 
 def _assume(call: Call, condition: Condition) -> None:
-    if call.machine.decisions.decide(condition) is None:
-        call.machine.decisions.assume(condition)
+    if call.decided(condition) is None:
+        call.assert_that(condition)

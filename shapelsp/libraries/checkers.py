@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import RECORD_BASES, Hook, alias, op
-from shapelsp.infer.python import classes
+from shapelsp.infer.operations.registry import RECORD_BASES, Hook, alias, on_store_attribute, op
 from shapelsp.infer.values import (
     Arguments,
     Class,
@@ -23,13 +22,17 @@ from shapelsp.infer.values import (
     Value,
     element_of,
     is_none,
+    key_of,
 )
+from shapelsp.infer.values.declarations import Trait
 from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.tracing.wrappers import Wrapper
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
 CHECKED = "checked"  # the trait of a class, whose value is a `Checker`
+SWITCH = "jaxtyping_disable"  # also a mark, true where the code has turned it on
+CONFIGS = ("jaxtyping.config", "jaxtyping._config.config")
 _LIBRARIES = {"beartype.beartype": "beartype", "typeguard.typechecked": "typeguard"}
 alias("typeguard._decorators.typechecked", "typeguard.typechecked")
 
@@ -67,7 +70,7 @@ class Decorator(Native):
         return self.decorate(call, element_of(arguments.positional[0])) if arguments.positional else None
 
     def decorate(self, call: Call, target: Value) -> Value:
-        target = call.machine.narrow(target)
+        target = call.narrowed(target)
         if isinstance(target, Descriptor):
             return Descriptor(target.kind, self.decorate(call, target.function))
         if not isinstance(target, Class | Function | Partial | Native):
@@ -75,18 +78,18 @@ class Decorator(Native):
         wrappers = _wrapper_frames(call, target)
         place = (wrappers[-1].site if wrappers else None) or call.place
         checker = Checker(self.name, self.backend, place, is_optional=_is_under_flag(call, wrappers))
-        if isinstance(target, Function) and _is_exempt(target, checker.place):
+        if isinstance(target, Function) and _is_exempt(call, target, checker.place):
             return target
         on_decorate.fire(call, checker, target)
         if not isinstance(target, Class):
             return Checked(target, checker)
-        m = call.machine
-        was_record = bool(m.marks.get(("trait", target, "record"))) or _inherits_record(call, target)
-        classes.set_trait(m, target, CHECKED, checker._replace(was_record=was_record))
+        was_record = bool(call.marks.get(Trait(target, "record"))) or _inherits_record(call, target)
+        call.set_trait(target, CHECKED, checker._replace(was_record=was_record))
         return target
 
 
-on_decorate: Hook[[Call, Checker, Value]] = Hook()
+on_decorate: Hook[[Checker, Value]] = Hook()
+on_switch_off: Hook[[]] = Hook()
 
 
 class _Off(Native):
@@ -145,20 +148,40 @@ def no_type_check(call: Call, arg: Value) -> Value:
     return arg.function if isinstance(arg, Checked) and arg.checker.name == "jaxtyped" else arg
 
 
-def _is_exempt(function: Function, checker: Place) -> bool:
+@on_store_attribute
+def _switch_by_attribute(call: Call, target: Value, name: str, value: Value) -> None:
+    if name == SWITCH and isinstance(target, External) and target.name in CONFIGS:
+        _switch(call, value)
+
+
+@op(*(f"{config}.update" for config in CONFIGS))
+def update_config(call: Call, item: Value, value: Value) -> None:
+    if str(key_of(item)).lower() == SWITCH:
+        _switch(call, value)
+
+
+def _switch(call: Call, value: Value) -> None:
+    call.mark(SWITCH, call.truth(value) is True)
+    if call.marks[SWITCH]:
+        on_switch_off.fire(call)
+
+
+def _is_exempt(call: Call, function: Function, checker: Place) -> bool:
     below = [each for each in getattr(function.node, "decorator_list", ()) if each.lineno > checker.node.lineno]
-    return any(ast.unparse(each).endswith(("no_type_check", "typeguard_ignore")) for each in below)
+    return any(
+        call.library_name(each, function.namespace).endswith(("no_type_check", "typeguard_ignore")) for each in below
+    )
 
 
 def _inherits_record(call: Call, cls: Class) -> bool:
-    ancestry = classes.ancestry(call.machine, cls)
+    ancestry = call.ancestry(cls)
     return not RECORD_BASES.isdisjoint(ancestry.external)
 
 
 def _wrapper_frames(call: Call, target: Value) -> list[Frame]:
     """The project's own decorators that handed the target on, innermost first."""
     inner, found = unwrapped(target), []
-    for frame in reversed(call.machine.frames):
+    for frame in reversed(call.frames):
         if frame.function is None or frame.site is None:
             break
         given = [frame.variables.get(parameter.arg) for parameter in signatures.parameters(frame.function.node)]
@@ -176,9 +199,8 @@ def _is_under_flag(call: Call, wrappers: list[Frame]) -> bool:
         tests = [each.test for each in ast.walk(node) if isinstance(each, ast.If | ast.IfExp)]
         if any(getattr(part, "id", None) in parameters for test in tests for part in ast.walk(test)):
             return False
-    m = call.machine
-    forks = m.forks
-    if any(isinstance(each, FunctionNode | ast.ClassDef) for each in m.frames[-1 - len(wrappers)].statements[-1:]):
+    forks = call.forks
+    if any(isinstance(each, FunctionNode | ast.ClassDef) for each in call.frames[-1 - len(wrappers)].statements[-1:]):
         # A branch around the whole definition is no choice about its checker.
         start = wrappers[-1].exits.forks if wrappers and wrappers[-1].exits else len(forks)
         forks = [(test, written) for at, (test, written) in enumerate(forks) if at >= start or not written]

@@ -8,8 +8,7 @@ from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import Array, Value, is_none
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
-from shapelsp.libraries.arrays.results import LAST, reduced
-from shapelsp.libraries.arrays.silent_broadcast import warn_if_spread
+from shapelsp.libraries.arrays.results import LAST, on_loss, reduced
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import is_ranked
 
@@ -40,7 +39,7 @@ def _pair(call: Call, given: tuple[Value, ...], named: dict[str, Value]) -> tupl
 def _per_element(call: Call, predictions: Array, targets: Array) -> Array:
     exact = call.short_name in ("l2_loss", "squared_error", "perceptron_loss")
     shape = (call.same_shape if exact else call.broadcast)(predictions.shape, targets.shape)
-    warn_if_spread(call, predictions, targets)
+    on_loss.fire(call, predictions, targets)
     dtype = predictions.dtype & dtypes.FLOAT
     return call.array(shape, dtypes.FLOAT if dtype.names else promote(call, predictions, targets) | dtypes.FLOAT)
 

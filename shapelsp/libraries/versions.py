@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum
 
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 
 _NEWEST_MEASURED = {"torch": (2, 13), "jaxtyping": (0, 3), "typeguard": (4, 7)}
 
@@ -20,6 +20,6 @@ class Since(Enum):
     DATACLASS_HOOK_IS_GONE = ("jaxtyping", (0, 3), "`_check_dataclass_annotations` is gone")
     TYPEGUARD_REWRITES_SOURCE = ("typeguard", (3,), "`@typechecked` rewrites a function's source")
 
-    def holds(self, m: Machine) -> bool:
+    def holds(self, view: View) -> bool:
         library, first, _ = self.value
-        return (m.program.version(library) or _NEWEST_MEASURED[library]) >= tuple(first)
+        return (view.version(library) or _NEWEST_MEASURED[library]) >= tuple(first)

@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "argument-shape",
     """\
 An argument does not have the shape that the parameter's annotation asks for.

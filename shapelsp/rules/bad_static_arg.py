@@ -1,9 +1,36 @@
-from shapelsp.libraries.jax.hazards.events import BadStatic
-from shapelsp.rules.hazards import hazard_rule
+from __future__ import annotations
 
-RULE = hazard_rule(
+import ast
+import difflib
+
+from shapelsp.infer.scene import Scene, on_enter, watch
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Const,
+    Dict,
+    Function,
+    Instance,
+    List,
+    Tuple,
+    Value,
+    element_of,
+    exact,
+)
+from shapelsp.libraries.jax import pytrees
+from shapelsp.libraries.jax.staging import Jitted
+from shapelsp.libraries.jax.traces import is_tracer, open_traces
+from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_wrap
+from shapelsp.libraries.tracing.probing import is_probed
+from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.rules.base import Rule
+from shapelsp.rules.evidence.chain import chain, report_traced
+from shapelsp.rules.evidence.jax import cache_decorator, is_handled
+from shapelsp.shapes.shape import fixed_rank
+from shapelsp.syntax import signatures
+
+RULE = Rule(
     "bad-static-arg",
-    BadStatic,
     """\
 An argument of `jax.jit` is static and cannot be, or has to be static and is not.
 
@@ -47,3 +74,113 @@ pool(jnp.ones((2, 4, 4)), axes=(1, 2))
 ```
 """,
 )
+
+
+@watch(RULE, on_wrap)
+def _wrapped(scene: Scene, jitted: Transformed) -> None:
+    target = target_of(scene, jitted.function) if jitted.name == "jax.jit" else None
+    if target is None or target.wrappers:
+        return
+    function, declared = target.function, target.function.node.args
+    names = [parameter.arg for parameter in signatures.parameters(function.node)]
+    for prefix in ("static", "donate"):
+        for name in () if declared.kwarg else jitted.constants(scene, f"{prefix}_argnames") or ():
+            if isinstance(name, str) and name not in names:
+                nearest = difflib.get_close_matches(name, names, 1, 0.4)
+                message = f"`{prefix}_argnames` names `{name}`, which is not a parameter of `{function.name}`"
+                report_traced(scene, message, f"did you mean `{nearest[0]}`?" if nearest else None)
+        for at in () if declared.vararg else jitted.constants(scene, f"{prefix}_argnums") or ():
+            if isinstance(at, int) and target.name_of(at) is None:
+                count = len(target.positional)
+                message = f"`{prefix}_argnums` has {at}, but `{function.name}` takes {count} by position"
+                report_traced(scene, message, "positions count from 0")
+
+
+@watch(RULE, on_transformed_call)
+def _called(scene: Scene, jitted: Transformed, arguments: Arguments) -> None:
+    if not isinstance(jitted, Jitted) or jitted.filtered or is_probed(scene, jitted) or is_handled(scene):
+        return
+    static, positional = jitted.selected(scene, "static"), exact(arguments.positional)
+    if static is None or positional is None:
+        return
+    target = target_of(scene, jitted.function)
+    given: list[tuple[int | str, Value]] = [*enumerate(positional), *arguments.named.items()]
+    for key, value in given:
+        name = f"`{parameter}`" if target and (parameter := target.name_of(key)) else f"argument {key}"
+        node = scene.argument_node(value)
+        if key in static and (kind := _unhashable(scene, value, node)):
+            cure = (
+                "make the argument dynamic"
+                if "array" in kind or "tracer" in kind
+                else "pass a tuple or a frozen dataclass"
+            )
+            report_traced(
+                scene,
+                f"{name} is static, but {kind} cannot be hashed, so this raises `ValueError`",
+                cure,
+                at=node,
+                of_arguments=True,
+            )
+        elif key not in static and (kind := _not_traceable(scene, value)):
+            message = f"`{jitted.opening.name}` cannot trace {kind}, so passing one as {name} raises `TypeError`"
+            cure = "list it in `static_argnames`, or use `eqx.filter_jit`"
+            report_traced(scene, message, cure, at=node, of_arguments=True)
+
+
+def _unhashable(scene: Scene, value: Value, node: ast.expr | None) -> str | None:
+    """A list or dict that is known only from an annotation may be any sequence or mapping."""
+    value = scene.narrowed(value)
+    if isinstance(node, ast.Set | ast.SetComp):
+        return "a set"
+    if isinstance(value, List) and (isinstance(node, ast.List | ast.ListComp) or (value.items and exact(value.items))):
+        return (
+            "a list"
+            if not isinstance(node, ast.Call) or scene.library_name(node.func) in ("builtins.list", "builtins.sorted")
+            else None
+        )
+    if isinstance(value, Dict) and (isinstance(node, ast.Dict | ast.DictComp) or value.entries.known):
+        return "a dict"
+    if is_tracer(value) and (isinstance(value, Array) or getattr(value, "name", None)):
+        return "a tracer"
+    if isinstance(value, Array) and (value.library == "jax" or (value.library == "numpy" and fixed_rank(value.shape))):
+        return "an array"  # NumPy's scalars can be hashed
+    if isinstance(value, Tuple):
+        return next(filter(None, (_unhashable(scene, item, None) for item in exact(value.items) or ())), None)
+    return (
+        f"a `{value.cls.name}`, which is not frozen,"
+        if isinstance(value, Instance) and _is_mutable(scene, value)
+        else None
+    )
+
+
+def _is_mutable(scene: Scene, instance: Instance) -> bool:
+    cls = instance.cls
+    plain = [scene.library_name(each, cls.outer.module) for each in cls.node.decorator_list] == [
+        "dataclasses.dataclass"
+    ]
+    return (
+        plain
+        and bool(scene.trait(cls, "record"))
+        and scene.own_member(cls, "__hash__") is None
+        and (pytrees.layout_of(scene, cls) is None)
+    )
+
+
+def _not_traceable(scene: Scene, value: Value) -> str | None:
+    value = scene.narrowed(value)
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return "a string"
+    if isinstance(value, Function):
+        return "a function"
+    children = None if isinstance(value, Instance) else pytrees.children_of(scene, value)
+    leaves = [each for child in (children or {}).values() if isinstance(each := element_of(child), Const)]
+    return next(filter(None, (_not_traceable(scene, leaf) for leaf in leaves)), None)
+
+
+@watch(RULE, on_enter, traced=True)
+def _entered(scene: Scene, function: Function) -> None:
+    if open_traces(scene) and scene.frame.site and cache_decorator(scene, function, "lru_cache", "cache"):
+        if any(map(is_tracer, scene.frame.variables.values())):
+            message = f"`{function.name}` is cached by its arguments, and a tracer cannot be hashed"
+            cure = "pass sizes or other Python values, or drop the cache"
+            scene.report(scene.hazard(message, cure, at=scene.frame.site.span, related=chain(scene)[:-1]))

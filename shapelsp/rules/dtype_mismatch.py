@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "dtype-mismatch",
     """\
 An array has a dtype that an annotation or an operation does not accept.

@@ -1,9 +1,33 @@
-from shapelsp.libraries.torch.compiler.events import GraphBreak
-from shapelsp.rules.hazards import hazard_rule
+from __future__ import annotations
 
-RULE = hazard_rule(
+import ast
+
+from shapelsp.infer.scene import Scene, expand, on_call, on_operation, on_result, watch
+from shapelsp.infer.values import (
+    Arguments,
+    Array,
+    Dict,
+    Instance,
+    List,
+    Place,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    guesses,
+)
+from shapelsp.libraries.layer import Layer
+from shapelsp.libraries.torch.compiler.controls import Disabled
+from shapelsp.libraries.torch.compiler.operands import is_tensor
+from shapelsp.libraries.torch.compiler.regions import compiling
+from shapelsp.libraries.torch.compiler.settings import is_listed, is_on
+from shapelsp.libraries.torch.modules import MODULE
+from shapelsp.rules.base import Rule
+from shapelsp.rules.evidence.torch import breaks
+from shapelsp.syntax.uses import words_of
+
+RULE = Rule(
     "graph-break",
-    GraphBreak,
     """\
 Compiled code makes a call that Dynamo cannot trace.
 
@@ -48,3 +72,139 @@ activate(torch.ones(3))
 ```
 """,
 )
+
+_OUTSIDE = "move it out of the compiled code"
+_GUARD = "guard it with `if not torch.compiler.is_compiling():`"
+_LEVELS = "debug info warning warn error critical exception log".split()
+_COMPLAINTS = frozenset("warn warning error critical exception".split())
+_LOGGERS = f"{{logging,logging.Logger,loguru.logger,absl.logging}}.{{{','.join(_LEVELS)}}}"
+_LOGGING = {
+    **dict.fromkeys(expand(_LOGGERS), "ignore_logging_functions"),
+    **dict.fromkeys(("builtins.print", "warnings.warn"), "reorderable_logging_functions"),
+}
+_CURES = {
+    name: cure
+    for cure, patterns in {
+        _OUTSIDE: (
+            "time.{time,perf_counter,monotonic,process_time}{,_ns}",
+            "time.sleep",
+            "datetime.datetime.{now,utcnow}",
+            "builtins.{open,input}",
+            "json.{dump,dumps,load}",
+            "os.path.exists",
+            "logging.getLogger",
+            "torch.{save,load,manual_seed,Generator}",
+            "numpy.random.default_rng",
+            "random.seed",
+        ),
+        _GUARD: ("sys.{stdout,stderr}.{write,flush}", "logging.Logger.isEnabledFor"),
+        "draw with `torch.rand` or its kin; `random.uniform` and `random.randint` are traced too": (
+            "random.{random,choice,choices,sample,shuffle,gauss,normalvariate,getrandbits}",
+            "numpy.random.{rand,randn,randint,random,random_sample,uniform,normal,choice}",
+        ),
+    }.items()
+    for name in expand(*patterns)
+}
+_SIZE_POSITIONS = {"rand": 0, "randn": 0, "random": 0, "random_sample": 0, "randint": 2, "uniform": 2, "normal": 2}
+_BACKWARD = ("torch.Tensor.backward", "torch.autograd.backward", "torch.autograd.grad")
+
+
+@watch(RULE, on_operation, traced=True)
+def _report_operation(scene: Scene, arguments: Arguments) -> None:
+    if (mode := compiling(scene)) is None:
+        return
+    name = scene.name.removeprefix("builtins.")
+    if scene.name in _LOGGING:
+        _report_logging(scene, scene.short_name, _LOGGING[scene.name])
+    elif scene.name in _CURES and not _draws_array(scene, arguments):
+        breaks(scene, f"`{name}`", _CURES[scene.name])
+    elif scene.name in _BACKWARD:
+        _report_backward(scene, scene.short_name)
+    elif scene.name in ("copy.deepcopy", "copy.copy") and arguments.values:
+        if _holds_tensor(arguments.values[0], 2 if scene.short_name == "deepcopy" else 0):
+            breaks(scene, f"`{name}` of a tensor or a module", "copy a tensor with `.clone()`")
+    elif scene.name == "torch.nn.Parameter":
+        _report_construction(scene, "making a `Parameter`")
+    elif scene.name == "torch._dynamo.graph_break" and mode.fullgraph:
+        breaks(scene, "`graph_break()`", "drop it, or `fullgraph=True`")
+
+
+def _draws_array(scene: Scene, arguments: Arguments) -> bool:
+    """Dynamo traces NumPy's draws as tensors, and trips only where one number is wanted."""
+    at = _SIZE_POSITIONS.get(scene.short_name) if scene.name.startswith("numpy.random.") else None
+    return at is not None and (len(arguments.positional) > at or "size" in arguments.named or arguments.open_named)
+
+
+def _report_logging(scene: Scene, name: str, setting: str) -> None:
+    if not _is_about_unusual_case(scene, name) and not is_listed(scene, name):
+        what = f"`{name}`" if setting.startswith("reorderable") else "a logging call, even below the active level,"
+        breaks(scene, what, f"{_GUARD}, or add it to `torch._dynamo.config.{setting}`")
+
+
+def _is_about_unusual_case(scene: Scene, name: str) -> bool:
+    """A message under a test that cannot be decided is, unless it reports on training or on a tensor's values."""
+    if scene.frame.exits is None or not any(written for _, written in scene.forks[scene.frame.exits.forks :]):
+        return False
+    tests = [each.test for each in scene.frame.statements if isinstance(each, ast.If)]
+    return name in _COMPLAINTS or not any(
+        any(map(guesses.tells_progress, words_of(test))) or is_tensor(scene, scene.value_of(test)) for test in tests
+    )
+
+
+def _report_backward(scene: Scene, name: str) -> None:
+    if not is_on(scene, "trace_autograd_ops"):
+        breaks(scene, f"`{name}`", "compile only the forward pass: its backward pass is then compiled too")
+
+
+def _holds_tensor(value: Value, depth: int) -> bool:
+    if isinstance(value, Tuple | List | Dict):
+        parts = value.entries.known.values() if isinstance(value, Dict) else map(element_of, value.items)
+        return depth > 0 and any(_holds_tensor(part, depth - 1) for part in parts)
+    if isinstance(value, Instance):
+        return depth > 0 and any(_holds_tensor(part, depth - 1) for part in value.attributes.values())
+    return (isinstance(value, Array) and value.library == "torch") or (depth > 0 and _has_weights(value))
+
+
+def _has_weights(value: Value) -> bool:
+    if not isinstance(value, Layer) or value.family != MODULE or value.name.endswith("Loss"):
+        return False
+    return any(
+        _has_weights(part) or (isinstance(part, Array) and "weight" in name) for name, part in value.attributes.items()
+    )
+
+
+@watch(RULE, on_result, traced=True)
+def _report_layer(scene: Scene, arguments: Arguments, result: Value) -> None:
+    # Parts of a layer are built by calls at the same node, which only repeat the finding.
+    if compiling(scene) and isinstance(result, Layer) and result.name == scene.name and _has_weights(result):
+        if isinstance(scene.node, ast.Call) and not _is_call_of_layer(scene):
+            _report_construction(scene, "building a layer with parameters")
+
+
+def _is_call_of_layer(scene: Scene) -> bool:
+    return "multi_head_attention_forward" in ast.unparse(getattr(scene.node, "func", scene.node))
+
+
+def _report_construction(scene: Scene, what: str) -> None:
+    """At the line that builds the outermost module, not inside its constructor."""
+    constructors = [frame for frame in scene.traced_frames if frame.function and frame.function.name == "__init__"]
+    at: Place | None = constructors[0].site if constructors else None
+    breaks(scene, what, "build it once, in `__init__`; built here, it is also never trained", at=at)
+
+
+@watch(RULE, on_call, traced=True)
+def _report_call(scene: Scene, callee: Value, arguments: Arguments) -> None:
+    if (mode := compiling(scene)) is None:
+        return
+    if isinstance(callee, Disabled) and mode.fullgraph:
+        breaks(scene, "a call to a disabled function", "drop `fullgraph=True`, or the `disable`")
+    elif isinstance(callee, Layer) and callee.name in ("torch.nn.RNN", "torch.nn.GRU", "torch.nn.LSTM"):
+        if not is_on(scene, "allow_rnn"):
+            name = callee.name.removeprefix("torch.")
+            breaks(scene, f"calling an `{name}`", f"compile the code around it, or loop over an `{name}Cell`")
+    elif isinstance(callee, Unknown) and isinstance(method := getattr(scene.node, "func", None), ast.Attribute):
+        receiver = getattr(method.value, "id", None) or getattr(method.value, "attr", "")
+        if method.attr == "backward" and not arguments.positional:
+            _report_backward(scene, "backward")
+        elif method.attr in _LEVELS[:-1] and guesses.is_logger(receiver):
+            _report_logging(scene, method.attr, "ignore_logging_functions")

@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "invalid-annotation",
     """\
 A jaxtyping annotation is malformed, or cannot mean what was intended.

@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "invalid-axis",
     """\
 An operation names an axis that the array does not have.

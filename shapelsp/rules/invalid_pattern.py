@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "invalid-pattern",
     """\
 An einsum or einops pattern is malformed, or does not describe its operands.

@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "shape-mismatch",
     """\
 The operands of an operation do not fit together.

@@ -1,9 +1,15 @@
-from shapelsp.libraries.torch.compiler.events import StanceInRegion
-from shapelsp.rules.hazards import hazard_rule
+from __future__ import annotations
 
-RULE = hazard_rule(
+from shapelsp.infer.scene import Scene, on_call, on_operation, watch
+from shapelsp.infer.values import Arguments, Place, Value
+from shapelsp.libraries.torch.compiler.controls import Stance
+from shapelsp.libraries.torch.compiler.entries import Compiled
+from shapelsp.libraries.torch.compiler.regions import compiling
+from shapelsp.rules.base import Rule
+from shapelsp.rules.evidence.torch import report_compiled
+
+RULE = Rule(
     "stance-in-compile",
-    StanceInRegion,
     """\
 `torch.compiler.set_stance` is reached from compiled code, where it is forbidden.
 
@@ -44,3 +50,21 @@ with torch.compiler.set_stance("force_eager"):
 ```
 """,
 )
+
+
+@watch(RULE, on_operation, traced=True, names=("torch.compiler.set_stance",))
+def _set(scene: Scene, arguments: Arguments) -> None:
+    _report(scene, scene.place)
+
+
+@watch(RULE, on_call, traced=True)
+def _called(scene: Scene, callee: Value, arguments: Arguments) -> None:
+    if isinstance(callee, Stance) and callee.decorates and not isinstance(callee.function, Compiled):
+        _report(scene, callee.site)
+
+
+def _report(scene: Scene, site: Place) -> None:
+    if compiling(scene):
+        message = "`set_stance` is forbidden inside compiled code, and raises an `AssertionError`"
+        cure = "set the stance in the eager caller; to leave one function uncompiled, use `@torch.compiler.disable`"
+        report_compiled(scene, scene.hazard(message, cure, at=site.span))

@@ -1,6 +1,6 @@
-from shapelsp.rules.faults import fault_rule
+from shapelsp.rules.base import Rule
 
-RULE = fault_rule(
+RULE = Rule(
     "variable-shape",
     """\
 A value is assigned to a variable or field whose annotation gives another shape.

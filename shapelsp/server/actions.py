@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapelsp.analysis.annotating import Annotator
 from shapelsp.analysis.fixing import best_fix
 from shapelsp.analysis.modules import Overlay
-from shapelsp.analysis.suppressing import suppression_edit
-from shapelsp.rules.base import Finding, Fix
+from shapelsp.ide.annotating import Annotator
+from shapelsp.ide.suppressing import suppression_edit
+from shapelsp.rules.base import Finding
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.checker import Result
-from shapelsp.syntax.spans import Edit, Span
+from shapelsp.syntax.spans import Edit, Fix, Span
 
 QUICK_FIX, ANNOTATE, FIX_ALL = "quickfix", "refactor.rewrite", "source.fixAll.shapelsp"
 

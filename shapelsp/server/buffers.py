@@ -8,8 +8,8 @@ from functools import cached_property
 
 from lsprotocol import types
 
-from shapelsp.analysis.axis_names import AxisNames
 from shapelsp.analysis.modules import Overlay
+from shapelsp.ide.axis_names import AxisNames
 from shapelsp.syntax.decoding import normalise
 from shapelsp.syntax.notebooks import Notebook
 from shapelsp.syntax.spans import Edit, Span

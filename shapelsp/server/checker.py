@@ -21,7 +21,7 @@ from pygls.uris import from_fs_path
 
 from shapelsp.analysis import Analysis, Cancelled
 from shapelsp.analysis.failures import describe, internal_error
-from shapelsp.analysis.views import Change, View, draft_view, file_view, project_view
+from shapelsp.ide.views import Change, FileView, draft_view, file_view, project_view
 from shapelsp.server import garbage
 from shapelsp.server.buffers import Buffer, Document
 from shapelsp.server.options import FolderOptions
@@ -49,7 +49,7 @@ class Stage(IntEnum):
 @dataclass(frozen=True)
 class Result:
     buffer: Buffer
-    view: View
+    view: FileView
     others: dict[str, Buffer]  # the files that its findings point into, as they were read
     stage: Stage
     loaded: bool = True  # False while the last stage may be a long way off
@@ -176,7 +176,7 @@ class Checker:
         if self._interrupted.is_set():
             raise Cancelled
         earlier = self._results.get(buffer.uri)
-        blank = Result(buffer, View(), {}, Stage.PROJECT)
+        blank = Result(buffer, FileView(), {}, Stage.PROJECT)
         try:
             result = await self._compute(lambda: step(buffer, earlier or blank))
         except Cancelled:
@@ -185,7 +185,7 @@ class Checker:
             _log.exception("shapelsp failed on %s", buffer.path)
             await self._compute(self._projects.reset)
             finding = internal_error(Span(buffer.path, 1, 1, 1, 1), f"shapelsp failed on this file: {describe(error)}")
-            result = replace(blank, view=View(findings=(finding,)))
+            result = replace(blank, view=FileView(findings=(finding,)))
         if generation != self._generation:
             raise Cancelled
         self._results[buffer.uri] = result = replace(result, generation=generation)
@@ -231,7 +231,7 @@ class Checker:
         inputs |= self._projects.inputs(path, cancelled)
         return Result(earlier.buffer, view, self._others(project.analysis, view), Stage.PROJECT)
 
-    def _others(self, analysis: Analysis, view: View) -> dict[str, Buffer]:
+    def _others(self, analysis: Analysis, view: FileView) -> dict[str, Buffer]:
         others = dict(self._projects.buffers)
         for path in {label.span.path for finding in view.findings for label in finding.related} - others.keys():
             uri = from_fs_path(path) or path

@@ -5,7 +5,7 @@ import re
 
 from pygls.uris import from_fs_path
 
-from shapelsp.analysis.axis_names import Mention
+from shapelsp.ide.axis_names import Mention
 from shapelsp.infer.outcome import AxisNote, Proof, ShapeNote
 from shapelsp.server.checker import Result
 from shapelsp.server.diagnostics import abridged

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from shapelsp.analysis.annotating import Annotator
+from shapelsp.ide.annotating import Annotator
 from shapelsp.server.checker import Result
 from shapelsp.server.diagnostics import abridged
 from shapelsp.syntax.spans import Span

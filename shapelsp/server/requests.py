@@ -6,9 +6,9 @@ from functools import partial
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from shapelsp.analysis.axis_names import Mention
 from shapelsp.analysis.fixing import fixed_overlay
-from shapelsp.analysis.renaming import RenameError, rename_axis
+from shapelsp.ide.axis_names import Mention
+from shapelsp.ide.renaming import RenameError, rename_axis
 from shapelsp.server import actions, inlay
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.checker import Stage

@@ -104,3 +104,10 @@ def target_names(target: ast.expr) -> list[str]:
     if isinstance(target, ast.Starred):
         return target_names(target.value)
     return [target.id] if isinstance(target, ast.Name) else []
+
+
+def root_name(node: ast.expr) -> str | None:
+    """`a` for `a.b[0].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None

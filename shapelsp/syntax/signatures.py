@@ -34,3 +34,7 @@ def is_abstract(node: FunctionNode | ast.Lambda) -> bool:
 
 def decorator_names(node: FunctionNode) -> list[str]:
     return [each.attr if isinstance(each, ast.Attribute) else getattr(each, "id", "") for each in node.decorator_list]
+
+
+def argument_nodes(node: ast.AST) -> list[ast.expr]:
+    return [*node.args, *(keyword.value for keyword in node.keywords)] if isinstance(node, ast.Call) else []

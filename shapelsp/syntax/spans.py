@@ -26,3 +26,9 @@ class Edit(NamedTuple):
 
     span: Span
     text: str
+
+
+class Fix(NamedTuple):
+    title: str
+    edits: tuple[Edit, ...]  # all in the finding's file
+    safe: bool  # False if it may change what correct code does

@@ -9,10 +9,10 @@ from shapelsp.analysis import Cancelled
 from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.infer.outcome import Dependency, Fault
 from shapelsp.infer.program import Program
+from shapelsp.infer.scene import on_operation, watch
 from shapelsp.project.settings import Settings
-from shapelsp.rules import load_rule
 from shapelsp.rules.base import Finding, Rule
-from shapelsp.syntax.spans import Label, Span
+from shapelsp.syntax.spans import Fix, Label, Span
 
 MODEL = (
     HEADER
@@ -141,25 +141,31 @@ def test_what_a_rule_asks_is_a_dependency_and_its_crash_spares_the_other_rules(p
     bad, good = project.write("bad.py", BAD_AXIS), project.write("good.py", GOOD)
     notes = project.write("notes.py", "# one\n")
 
-    def check(event, context):
-        message = f"{context.is_proven(Span(good, 3, 5, 3, 10))} {context.source(notes).lines[0]}"
-        yield Finding(event.span, "dtype-mismatch", "info", message)
-        if "crash" in message:
+    def fixes(context):
+        yield Fix(f"{context.is_proven(Span(good, 3, 5, 3, 10))} {context.source(notes).lines[0]}", (), safe=False)
+
+    def see(scene, arguments):
+        scene.report(scene.hazard("seen", None, fixes=fixes))
+        if crashes:
             raise ValueError
 
-    probe = Rule("dtype-mismatch", "", check)
-    monkeypatch.setattr("shapelsp.analysis.runner.load_rule", lambda n: probe if n == probe.name else load_rule(n))
+    crashes = False
+    project.analysis().check([good])  # so that the real rules are watching already
+    monkeypatch.setattr(on_operation, "everywhere", [*on_operation.everywhere])
+    watch(Rule("host-sync", ""), on_operation, names=("torch.Tensor.sum",))(see)
 
-    def messages():
-        return {finding.code: finding.message for finding in project.analysis().check([bad]).findings}
+    def findings():
+        return {finding.code: finding for finding in project.analysis().check([bad]).findings}
 
-    assert messages()["dtype-mismatch"] == "True # one"
+    assert findings()["host-sync"].fixes[0].title == "True # one"
     project.write("notes.py", "# two\n")
-    assert messages()["dtype-mismatch"] == "True # two"
+    assert findings()["host-sync"].fixes[0].title == "True # two"
     project.write("good.py", GOOD.replace("x.sum(1)", "mystery(x)"))
-    assert messages()["dtype-mismatch"] == "False # two"
-    project.write("notes.py", "# crash\n")
-    assert set(messages()) == {"dtype-mismatch", "internal-error", "invalid-axis"}
+    assert findings()["host-sync"].fixes[0].title == "False # two"
+    project.write("notes.py", "# three\n")
+    crashes = True
+    assert set(findings()) == {"host-sync", "internal-error", "invalid-axis"}
+    assert "in the rule `host-sync`" in findings()["internal-error"].message
 
 
 @pytest.mark.parametrize("site", ["import torch\ntorch.compile(total)\n", "from speed import faster\nfaster(total)\n"])

@@ -30,7 +30,7 @@ def cases():
             yield pytest.param(files, id=f"{page.stem}: {section.splitlines()[0]}")
 
 
-@pytest.mark.parametrize("files", cases())
+@pytest.mark.parametrize("files", list(cases()))
 def test_case(files, tmp_path):
     assert files
     for name, code in {"pyproject.toml": "", **files}.items():

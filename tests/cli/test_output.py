@@ -14,8 +14,8 @@ from support.checking import BAD_AXIS, BAD_RETURN, COMMAND, LUCKY, notebook
 from shapelsp.cli import formats, layout, sarif, terminal
 from shapelsp.cli.places import Located
 from shapelsp.rules import RULE_NAMES
-from shapelsp.rules.base import Finding, Fix
-from shapelsp.syntax.spans import Label, Span
+from shapelsp.rules.base import Finding
+from shapelsp.syntax.spans import Fix, Label, Span
 
 
 def located(project, line, *marks, name="model.py", **fields):

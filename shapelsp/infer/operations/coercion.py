@@ -6,15 +6,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from shapelsp.infer.operations.registry import PACKAGES
 from shapelsp.infer.values import (
     NONE,
+    Arguments,
     Array,
     Const,
     Dict,
     DTypeValue,
+    Either,
     External,
     Instance,
     Int,
@@ -40,7 +43,6 @@ from shapelsp.shapes.sizes import Formula, Size, Symbol, total
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
-    from shapelsp.infer.state.machine import Machine
 
 Ints: TypeAlias = tuple[int, ...]
 _WEAK = {
@@ -52,11 +54,6 @@ _WEAK = {
 _SOME_NUMBER = DType((dtypes.BOOL | dtypes.INT64 | dtypes.FLOAT64).names, weak=True)
 # One item of such an array may be made from a whole tuple, list or array.
 _OTHER_ITEMS = re.compile(r"(numpy\.)?(object|str|bytes|void|record)_?|[<>|]?[OSUV]\d*|.*,.*")
-# Names that people give to one number, never to an array or a tuple.
-_NUMBER_NAME = re.compile(
-    r"(n|d)_[a-z_]+|num_(heads|layers|classes|\w+_heads)|(\w+_)?(hidden|vocab|embed|embedding|batch|intermediate|head)_size"
-    r"|\w+_dim|(in|out)_(channels|features)|(\w+_)?(eps|epsilon|dropout)"
-)
 
 
 class NotUnderstood(Exception):
@@ -90,20 +87,13 @@ def to_array(call: Call, value: Value) -> Array:
     if isinstance(value, Tuple | List):
         return _stacked(call, value.items)
     if isinstance(value, Unknown):
-        if is_number(call.machine, value):
+        if call.is_number(value):
             return Array((), _SOME_NUMBER, library)
         array = Array(call.facts.settle_shape(value.shape), dtypes.ANY, library, value.traced)
     else:
         array = Array(lost("an operand is not an array", call.place), dtypes.ANY, library)
     call.reads(array)
     return array
-
-
-def is_number(m: Machine, value: Value) -> bool:
-    """An unknown counts if it has been used as a size, or is named like a count or a scalar field of a config."""
-    if not isinstance(value, Unknown):
-        return number_kind(value) is not None
-    return value in m.marks or (not value.traced and value.name is not None and _is_named_as_number(value.name))
 
 
 def to_arrays(call: Call, value: Value) -> list[Array]:
@@ -133,8 +123,8 @@ def to_size(call: Call, value: Value) -> Size:
     if isinstance(value, Number) and value.kind == "real":
         return Symbol(cause="a number may be an int or a float")
     if isinstance(value, Unknown) and not value.traced:
-        if value.name and value not in call.machine.marks:
-            call.machine.trail.set(call.machine.marks, value, True)  # from here on it is known to be a number
+        if value.name and value not in call.marks:
+            call.mark(value)  # from here on it is known to be a number
         return call.facts.settle(value.size)
     if isinstance(value, Array) and value.shape == () and not value.dtype.outside(dtypes.INTEGER):
         return value.selected
@@ -161,7 +151,7 @@ def to_shape(call: Call, value: Value) -> Shape:
     value = call.narrow(value)
     if isinstance(value, Tuple | List | Range):
         return shape_from(call, call.items(value), nested=False)
-    if isinstance(value, Unknown) and not is_number(call.machine, value):
+    if isinstance(value, Unknown) and not call.is_number(value):
         return call.facts.settle_shape(value.shape)  # as good a stand-in as any for the tuple that it may be
     return (to_size(call, value),)
 
@@ -273,7 +263,7 @@ def coercion_for(annotation: str) -> Callable[[Call, Value], Any]:
         if "None" in names and is_none(value):
             return None
         if "None" in names and isinstance(value, Unknown) and "Value" not in names and "DType" not in names:
-            if call.machine.decisions.decide(call.is_none(value)):
+            if call.decided(call.is_none(value)):
                 return None
         for member in members[:-1]:
             try:
@@ -305,11 +295,6 @@ def _stacked(call: Call, items: Items) -> Array:
     return Array((length, *shape), dtype, call.library or "other", any(row.traced for row in rows))
 
 
-@lru_cache(maxsize=4096)
-def _is_named_as_number(name: str) -> bool:
-    return _NUMBER_NAME.fullmatch(name.rpartition(".")[2]) is not None
-
-
 def _refusal(value: Value) -> NotUnderstood:
     return NotUnderstood(value.cause, value.place) if isinstance(value, Unknown) else NotUnderstood()
 
@@ -319,3 +304,23 @@ def ratio_of(value: Value) -> tuple[Size, Size] | None:
         fraction = Fraction(value.value)
         return (fraction.numerator, fraction.denominator) if fraction.denominator <= 64 else None
     return (value.size, 1) if isinstance(value, Int) else value.ratio if isinstance(value, Number) else None
+
+
+def library_of(name: str, arguments: Arguments) -> str | None:
+    if library := PACKAGES.get(name.partition(".")[0]):
+        return library
+    found = {array.library for value in arguments.values for array in operands_in(value) if isinstance(array, Array)}
+    return next((library for library in ("other", "torch", "jax", "numpy") if library in found), None)
+
+
+def operands_in(value: Item, depth: int = 0) -> list[Array | Unknown]:
+    if isinstance(value, Array | Unknown):
+        return [value]
+    if depth < 3:
+        if isinstance(value, Tuple | List):
+            return [operand for item in value.items for operand in operands_in(item, depth + 1)]
+        if isinstance(value, Many):
+            return operands_in(value.element, depth + 1)
+        if isinstance(value, Either):
+            return operands_in(value.yes, depth) + operands_in(value.no, depth)
+    return []

@@ -90,7 +90,7 @@ def bounded(m: Machine, items: Items) -> Items:
 
 
 def item_at(call: Call, sequence: Tuple | List, key: Value) -> Value:
-    m = call.machine
+    m = call._machine
     items = settled(m, sequence.items)
     if isinstance(key, Slice):
         part = _sliced(call, items, key)
@@ -263,4 +263,4 @@ def reversed_items(items: Items) -> Items:
 def _some_of(call: Call, items: Items) -> Items:
     if as_shape(items) is not None:
         return shape_value(call.lost_shape()).items
-    return (Many(one_of(call.machine, [item.element if isinstance(item, Many) else item for item in items])),)
+    return (Many(one_of(call._machine, [item.element if isinstance(item, Many) else item for item in items])),)

@@ -1,26 +1,26 @@
-"""What a library rule can ask of the interpreter."""
+"""`Call`, the door through which a library rule reaches the interpreter."""
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from shapelsp.infer.operations.acting import Actor
 from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.outcome import FaultKind
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Either, Item, Items, Place, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Either, Item, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.shapes import dtypes
-from shapelsp.shapes.bounds import usual_range
-from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.dtypes import DType
-from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Span
+
+__all__ = ["Call", "FaultKind", "Rejected", "Split"]
 
 _MAX_NESTING = 8
 
@@ -28,8 +28,8 @@ _MAX_NESTING = 8
 class Rejected(Exception):
     """The library refuses these arguments."""
 
-    def __init__(self, message: str, rule: str, certain: bool, span: Span | None) -> None:
-        self.message, self.rule, self.certain, self.span = message, rule, certain, span
+    def __init__(self, message: str, kind: FaultKind, certain: bool, span: Span | None) -> None:
+        self.message, self.kind, self.certain, self.span = message, kind, certain, span
 
 
 class Split(Exception):
@@ -39,27 +39,13 @@ class Split(Exception):
         self.condition = condition
 
 
-class Call:
+class Call(Actor):
     """One use of a library function, method, layer or operator."""
 
-    __slots__ = (
-        "_matcher",
-        "_nesting",
-        "help",
-        "invoked",
-        "library",
-        "machine",
-        "name",
-        "node",
-        "subject",
-        "trusts_hint",
-    )
+    __slots__ = ("_matcher", "_nesting", "help", "invoked", "subject", "trusts_hint")
 
     def __init__(self, machine: Machine, node: Located, name: str = "", library: str | None = None) -> None:
-        self.machine = machine
-        self.node = node
-        self.name = name  # as registered: "torch.Tensor.view"
-        self.library = library  # "torch", "jax" or "numpy": by the name, or else by the operands
+        self._machine, self.node, self.name, self.library = machine, node, name, library
         self.subject: str | None = None  # how a message names the operation, if not by its name
         self.help: str | None = None  # shown if the call turns out to fail; set it only when it is right
         self.invoked = False
@@ -67,22 +53,14 @@ class Call:
         self._matcher: Matcher | None = None
         self._nesting = 0
 
-    @property
-    def short_name(self) -> str:
-        return self.name.rpartition(".")[2]
-
-    @property
-    def facts(self) -> Facts:
-        return self.machine.facts
-
-    @property
-    def place(self) -> Place:
-        return self.machine.place(self.node)
+    def named(self, name: str, library: str | None) -> Call:
+        """Another operation at the same place."""
+        return Call(self._machine, self.node, name, library)
 
     @property
     def matcher(self) -> Matcher:
         if self._matcher is None:
-            self._matcher = Matcher(self.machine.facts)
+            self._matcher = Matcher(self._machine.facts)
         return self._matcher
 
     @property
@@ -127,12 +105,12 @@ class Call:
     def require_dtype(self, array: Array, allowed: DType, what: str = "its input") -> None:
         if array.dtype.outside(allowed):
             wanted = " or ".join(_dtype_names(allowed))
-            self.fail(f"`{self.short_name}` needs {what} to be {wanted}, not {array.dtype}", rule="dtype-mismatch")
+            self.fail(f"`{self.short_name}` needs {what} to be {wanted}, not {array.dtype}", kind=FaultKind.DTYPE)
 
     def fail(
-        self, message: str, *, rule: str = "shape-mismatch", certain: bool = True, span: Span | None = None
+        self, message: str, *, kind: FaultKind = FaultKind.SHAPE, certain: bool = True, span: Span | None = None
     ) -> NoReturn:
-        raise Rejected(message, rule, certain, span)
+        raise Rejected(message, kind, certain, span)
 
     # Axes
 
@@ -168,7 +146,7 @@ class Call:
         for axis in axes:
             if is_ranked(shape):
                 if not -len(shape) <= axis < len(shape):
-                    self.fail(f"axis {axis} is out of range for `[{self.spell(shape)}]`", rule="invalid-axis")
+                    self.fail(f"axis {axis} is out of range for `[{self.spell(shape)}]`", kind=FaultKind.AXIS)
                 continue
             reach = shape[: axis + 1] if axis >= 0 else shape[axis:][::-1]
             if not (runs := runs_of(reach)):
@@ -202,8 +180,8 @@ class Call:
     def inside(self, shape: Shape) -> NotUnderstood:
         """To raise when the answer depends on the axes inside a run."""
         runs = runs_of(shape)
-        self.machine.ranks.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
-        m = self.machine
+        self._machine.ranks.entered_runs.update(dict.fromkeys(run for run in runs if run.kind is Kind.DECLARED))
+        m = self._machine
         m.ranks.entered_broadcasts.update(
             (m.ranks.leading_runs[run], None) for run in runs if run in m.ranks.leading_runs
         )
@@ -212,88 +190,44 @@ class Call:
                 return NotUnderstood(run.count.cause, run.count.origin)
         return NotUnderstood("an operation reaches inside `*name` or `...`")
 
-    # Questions, which report and assume nothing
-
-    def resolve(self, size: Size) -> Size:
-        """The size with all that is known applied; an `int` if it is a known constant."""
-        return self.facts.resolve(size)
-
-    def is_equal(self, left: Size, right: Size) -> bool:
-        return compare(left, right, self.facts) is Answer.EQUAL
-
-    def is_less(self, left: Size, right: Size) -> bool:
-        """Whether `left < right` for certain."""
-        gap = self.resolve(right - left)
-        return not any(s.kind is not Kind.DECLARED for s in symbols_of(gap)) and usual_range(gap)[0] > 0
-
-    def may_be_one(self, size: Size) -> bool:
-        """Whether an axis might well be 1, which a name in an annotation is not taken to be."""
-        size = self.resolve(size)
-        return size == 1 or any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(size))
-
-    def spell(self, shape: Shape) -> str:
-        return self.matcher.spell(shape)
-
-    def text_of(self, value: Value) -> str | None:
-        """The source of the operand that has this value, if it is short."""
-        for node in ast.walk(self.node):
-            if node is not self.node and self.machine.frame.values.get(node) is value and isinstance(node, ast.expr):
-                text = self.machine.source.segment(self.machine.source.span(node))
-                return text if isinstance(node, ast.Name | ast.Attribute) else None
-        return None
-
-    # Python values. The interpreter imports this class, so these import it late.
+    # Alternatives
 
     def narrow(self, value: Value) -> Value:
         """One alternative of a value. The rule is run again for the others."""
-        if type(value) is Either and isinstance(value := self.machine.narrow(value), Either):
+        if type(value) is Either and isinstance(value := self._machine.narrow(value), Either):
             raise Split(value.condition)
         return value
 
     def decide(self, condition: Condition) -> bool:
         """The outcome of a test. The rule is run once for each, if it is open."""
-        if (outcome := self.machine.decisions.decide(condition)) is None:
+        if (outcome := self._machine.decisions.decide(condition)) is None:
             raise Split(condition)
         return outcome
 
-    def truth(self, value: Value) -> Condition:
-        from shapelsp.infer.python import truth
-
-        return truth.truth(self.machine, value, self.node)
-
-    def is_none(self, value: Value) -> Condition:
-        from shapelsp.infer.python import truth
-
-        return truth.is_none(self.machine, value)
-
-    def items(self, value: Value) -> Items:
-        """What iterating over a value yields."""
-        from shapelsp.infer.python import iteration
-
-        return iteration.items_of(self.machine, value, self.node)
-
-    def attribute(self, value: Value, name: str) -> Value:
-        from shapelsp.infer.python import attributes
-
-        return attributes.load(self.machine, value, name, self.node)
-
-    def subscript(self, value: Value, key: Value) -> Value:
-        from shapelsp.infer.python import subscripts
-
-        return subscripts.load(self.machine, value, key, self.node)
+    # Calls
 
     def invoke(self, function: Value, *positional: Item, **named: Value) -> Value:
         return self.invoke_with(function, Arguments(positional, named))
 
     def invoke_with(self, function: Value, arguments: Arguments) -> Value:
-        from shapelsp.infer.python import calls
-
         self.invoked = True
-        return calls.call(self.machine, function, arguments, self.node)
+        return self._python.call(self._machine, function, arguments, self.node)
+
+    def apply(self, name: str, rule: Callable[..., object], arguments: Arguments) -> Value:
+        """Runs a rule that is not registered, as an operation of that name."""
+        return self._python.apply(self._machine, name, rule, arguments, self.node)
+
+    # The ledger
+
+    def lose(self, cause: str, origin: object = None) -> None:
+        self._machine.lose(cause, origin or self.place)
+
+    def assume(self, assumption: str) -> None:
+        self._machine.ledger.assume(assumption)
 
     def reads(self, array: Array) -> None:
         """Notes that the operation could not be checked if part of this operand's shape was lost."""
-        m = self.machine
+        m = self._machine
         if m.is_proving:
             for axis in array.shape:
                 for symbol in (axis.count,) if isinstance(axis, Run) else sorted(symbols_of(axis), key=str):

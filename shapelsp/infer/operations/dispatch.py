@@ -7,23 +7,27 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from shapelsp.infer.operations import wording
-from shapelsp.infer.operations.coercion import Impossible, NotUnderstood, coercion_for, to_value
+from shapelsp.infer.operations.coercion import (
+    Impossible,
+    NotUnderstood,
+    coercion_for,
+    library_of,
+    operands_in,
+    to_value,
+)
 from shapelsp.infer.operations.context import Call, Rejected, Split
 from shapelsp.infer.operations.escapes import let_escape
-from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Rule, on_operation, on_result
+from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Operation, on_operation, on_result
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     Array,
-    Either,
     Function,
     Item,
     List,
     Many,
-    Native,
     Partial,
-    Table,
     Tuple,
     Unknown,
     Value,
@@ -39,31 +43,6 @@ _HARMLESS = frozenset(
     "inplace name sparse_grad".split()
 )
 _MAX_SPLITS = 4
-
-
-class Layer(Native):
-    """A library's callable object. `forward` is a rule like any other, without the receiver."""
-
-    def __init__(self, name: str, forward: Rule, attributes: dict[str, object] | None = None, family: str = "") -> None:
-        self.name = name
-        self.forward = forward
-        self.family = family
-        self.attributes: Table[str, Value] = Table({key: to_value(each) for key, each in (attributes or {}).items()})
-
-    def call(self, call: Call, arguments: Arguments) -> Value | None:
-        if "<changed>" in self.attributes:
-            return None
-        result = apply(call.machine, self.name, self.forward, arguments, call.node)
-        on_result.fire(Call(call.machine, call.node, self.name, library_of(self.name, arguments)), arguments, result)
-        return result
-
-    def attribute(self, call: Call, name: str) -> Value | None:
-        return self if name in ("forward", "__call__") else self.attributes.get(name)
-
-    def store(self, call: Call, name: str, value: Value) -> None:
-        call.machine.trail.set(self.attributes, name, value)
-        if name == "forward":
-            call.machine.trail.set(self.attributes, "<changed>", value)
 
 
 class _Parameter(NamedTuple):
@@ -98,7 +77,7 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     return result
 
 
-def apply(m: Machine, name: str, rule: Rule, arguments: Arguments, node: Located) -> Value:
+def apply(m: Machine, name: str, rule: Operation, arguments: Arguments, node: Located) -> Value:
     result = _attempt(m, name, library_of(name, arguments), rule, arguments, node, 0)
     return m.unknown("an operand is None", node) if result is None else result
 
@@ -114,15 +93,8 @@ def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, o
     return result
 
 
-def library_of(name: str, arguments: Arguments) -> str | None:
-    if library := PACKAGES.get(name.partition(".")[0]):
-        return library
-    found = {array.library for value in arguments.values for array in _operands(value) if isinstance(array, Array)}
-    return next((library for library in ("other", "torch", "jax", "numpy") if library in found), None)
-
-
 def _attempt(
-    m: Machine, name: str, library: str | None, rule: Rule, arguments: Arguments, node: Located, splits: int
+    m: Machine, name: str, library: str | None, rule: Operation, arguments: Arguments, node: Located, splits: int
 ) -> Value | None:
     signature = _signature(rule)
     call = Call(m, node, name, library)
@@ -176,7 +148,7 @@ def _relibrary(m: Machine, name: str, arguments: Arguments) -> str | None:
     return library_of(name, Arguments(tuple(m.narrow(value) for value in arguments.values)))
 
 
-def _run(call: Call, rule: Rule, signature: _Signature, arguments: Arguments) -> object:
+def _run(call: Call, rule: Operation, signature: _Signature, arguments: Arguments) -> object:
     given: tuple[Item, ...] = arguments.positional
     count = len(signature.positional)
     if arguments.open_named or (len(given) > count and signature.variadic is None):
@@ -211,7 +183,7 @@ _SPELLINGS = {"axis": "dim", "dim": "axis", "keepdims": "keepdim", "keepdim": "k
 _SPELLINGS |= {"a": "x", "A": "x", "B": "b", "b": "other"}
 
 
-def _signature(rule: Rule) -> _Signature:
+def _signature(rule: Operation) -> _Signature:
     key = getattr(rule, "__code__", rule)
     if (known := _signatures.get(key)) is not None:
         return known
@@ -240,10 +212,10 @@ def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: str
     place = origin or call.place
     for value in arguments.values:
         if isinstance(value, Function | Partial):
-            let_escape(call.machine, value, cause)
-    if any(isinstance(operand, Array) for value in arguments.values for operand in _operands(value)):
+            let_escape(call._machine, value, cause)
+    if any(isinstance(operand, Array) for value in arguments.values for operand in operands_in(value)):
         if call.library is not None and not call.name.startswith("builtins."):
-            call.machine.lose(cause, place)
+            call.lose(cause, place)
     if signature.gives_array and call.library is not None:
         return _finish(call, call.array(lost(cause, place), dtypes.ANY), arguments)
     return call.unknown(cause)
@@ -253,12 +225,12 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
     """Gives the arrays in a result their library and says whether they are traced."""
     if not isinstance(result, Array | Tuple | List):
         return result
-    m = call.machine
+    m = call._machine
     if isinstance(result, Array):
         m.facts.shapes[result.shape] = None
     if call.invoked or call.name.partition(".")[0] not in _ARRAY_PACKAGES:
         return result
-    operands = [operand for value in arguments.values for operand in _operands(value)]
+    operands = [operand for value in arguments.values for operand in operands_in(value)]
     libraries = {operand.library for operand in operands if isinstance(operand, Array)}
     traced = False
     if m.regions:
@@ -284,16 +256,3 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
 
 
 _ARRAY_PACKAGES = frozenset({*PACKAGES, "operator"})
-
-
-def _operands(value: Item, depth: int = 0) -> list[Array | Unknown]:
-    if isinstance(value, Array | Unknown):
-        return [value]
-    if depth < 3:
-        if isinstance(value, Tuple | List):
-            return [operand for item in value.items for operand in _operands(item, depth + 1)]
-        if isinstance(value, Many):
-            return _operands(value.element, depth + 1)
-        if isinstance(value, Either):
-            return _operands(value.yes, depth) + _operands(value.no, depth)
-    return []

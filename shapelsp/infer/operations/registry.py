@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Generic, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
-    from shapelsp.infer.state.machine import Machine
     from shapelsp.infer.values.declarations import Origin
 
-Rule: TypeAlias = Callable[..., object]
-R = TypeVar("R", bound=Rule)
+Operation: TypeAlias = Callable[..., object]
+R = TypeVar("R", bound=Operation)
 P = ParamSpec("P")
 
-OPERATIONS: dict[str, Rule] = {}
-PROPERTIES: dict[str, Rule] = {}
+OPERATIONS: dict[str, Operation] = {}
+PROPERTIES: dict[str, Operation] = {}
 CONSTANTS: dict[str, Value] = {}
 ALIASES: dict[str, str] = {}
-GENERICS: dict[str, Callable[[Machine, Origin], Value]] = {}  # what a parameter annotated with a library class holds
+GENERICS: dict[str, Callable[[Call, Origin], Value]] = {}  # what a parameter annotated with a library class holds
 RECORD_BASES: set[str] = set()  # base classes that make a dataclass of their subclasses
 ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.ndarray"}
 # Packages that are described here, so that their source is never read, and the arrays that each works with.
@@ -62,7 +61,7 @@ def alias(names: str, canonical: str) -> None:
     ALIASES.update(dict.fromkeys(expand(names), canonical))
 
 
-def _register(table: dict[str, Rule], names: tuple[str, ...]) -> Callable[[R], R]:
+def _register(table: dict[str, Operation], names: tuple[str, ...]) -> Callable[[R], R]:
     def decorate(rule: R) -> R:
         for name in expand(*names):
             if table.setdefault(name, rule) is not rule:
@@ -72,36 +71,52 @@ def _register(table: dict[str, Rule], names: tuple[str, ...]) -> Callable[[R], R
     return decorate
 
 
+class Observer(NamedTuple):
+    """A lint rule's part in a hook."""
+
+    see: Callable[..., None]
+    names: tuple[str, ...]  # what the name of the operation must start with
+
+
 class Hook(Generic[P]):
-    """A moment in the interpreter that library files can watch: decorate a function with the hook."""
+    """A moment in a run. A library file watches it by decorating a function with the hook, and a rule by `watch`.
+
+    The libraries come first, since they may change a value. None of them may rely on another having come before it.
+    """
 
     def __init__(self) -> None:
-        self.watchers: list[Callable[P, None]] = []
+        self._watchers: list[Callable[Concatenate[Call, P], None]] = []
+        self.everywhere: list[Observer] = []
+        self.in_regions: list[Observer] = []
 
-    def __call__(self, watcher: Callable[P, None]) -> Callable[P, None]:
-        self.watchers.append(watcher)
+    def __call__(self, watcher: Callable[Concatenate[Call, P], None]) -> Callable[Concatenate[Call, P], None]:
+        self._watchers.append(watcher)
         return watcher
 
-    def fire(self, *args: P.args, **kwargs: P.kwargs) -> None:
-        for watcher in self.watchers:
-            watcher(*args, **kwargs)
+    def fire(self, call: Call, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        for watcher in self._watchers:
+            watcher(call, *args, **kwargs)
+        if not call.isolated:
+            for see, names in self.everywhere + self.in_regions if call.regions else self.everywhere:
+                if call.name.startswith(names):
+                    see(call, *args)
 
 
 # Before a call of anything external, known or not, and before an operator on arrays (`operator.getitem`).
-on_operation: Hook[[Call, Arguments]] = Hook()
-on_result: Hook[[Call, Arguments, Value]] = Hook()  # after one
-on_call: Hook[[Call, Value, Arguments]] = Hook()  # before a call of anything that is not external
-on_enter: Hook[[Call, Function]] = Hook()  # a function's frame is in place, with its parameters bound
-on_return: Hook[[Call, Function, Value]] = Hook()  # with its frame still current
-on_class: Hook[[Call, Class]] = Hook()  # after a `class` statement and its decorators
-on_construct: Hook[[Call, Instance]] = Hook()  # after `__init__`
-on_store_attribute: Hook[[Call, Value, str, Value]] = Hook()  # before the store; also for a dataclass's fields
-on_store_item: Hook[[Call, Value, Value, Value]] = Hook()
-on_delete_item: Hook[[Call, Value]] = Hook()
-on_store_outer: Hook[[Call, str, Value]] = Hook()  # to a `global` or `nonlocal` name
-on_discard: Hook[[Call, Value]] = Hook()  # the value of an expression statement
-on_with: Hook[[Call, Value]] = Hook()
+on_operation: Hook[[Arguments]] = Hook()
+on_result: Hook[[Arguments, Value]] = Hook()  # after one
+on_call: Hook[[Value, Arguments]] = Hook()  # before a call of anything that is not external
+on_enter: Hook[[Function]] = Hook()  # a function's frame is in place, with its parameters bound
+on_return: Hook[[Function, Value]] = Hook()  # with its frame still current
+on_class: Hook[[Class]] = Hook()  # after a `class` statement and its decorators
+on_construct: Hook[[Instance]] = Hook()  # after `__init__`
+on_store_attribute: Hook[[Value, str, Value]] = Hook()  # before the store; also for a dataclass's fields
+on_store_item: Hook[[Value, Value, Value]] = Hook()
+on_delete_item: Hook[[Value]] = Hook()
+on_store_outer: Hook[[str, Value]] = Hook()  # to a `global` or `nonlocal` name
+on_discard: Hook[[Value]] = Hook()  # the value of an expression statement
+on_with: Hook[[Value]] = Hook()
 # These fire only in a compiled region.
-on_truth: Hook[[Call, Value]] = Hook()  # `if`, `while`, `assert`, `and`, `or`, `not` or a ternary tests the value
-on_index: Hook[[Call, Value, Value]] = Hook()  # something that is not a known array is subscripted
-on_format: Hook[[Call, Value]] = Hook()  # an f-string formats the value; the call's node is the `FormattedValue`
+on_truth: Hook[[Value]] = Hook()  # `if`, `while`, `assert`, `and`, `or`, `not` or a ternary tests the value
+on_index: Hook[[Value, Value]] = Hook()  # something that is not a known array is subscripted
+on_format: Hook[[Value]] = Hook()  # an f-string formats the value; the call's node is the `FormattedValue`

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from shapelsp.infer.outcome import Fault
+from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, Value, is_none, leaves
 from shapelsp.shapes.compare import cancel
@@ -50,7 +50,7 @@ def describe(m: Machine, value: Value, depth: int = 0) -> str | None:
 
 def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
     """Takes back what the operation assumed once its message, which may rest on that, is worded."""
-    m = call.machine
+    m = call._machine
     subject = call.subject or _subject(call)
     message = conflict_message(call.matcher, conflict, subject)
     related = origins(m, conflict)
@@ -58,7 +58,7 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
     m.trail.rewind(mark)
     return Fault(
         span=call.place.span,
-        rule="shape-mismatch",
+        rule=FaultKind.SHAPE,
         certain=conflict.certain,
         message=message,
         by_luck=by_luck,
@@ -90,10 +90,10 @@ def conflict_detail(matcher: Matcher, conflict: Conflict, written: str) -> str:
 def rejection_fault(call: Call, rejection: Rejected) -> Fault:
     return Fault(
         span=rejection.span or call.place.span,
-        rule=rejection.rule,
+        rule=rejection.kind,
         certain=rejection.certain,
         message=rejection.message,
-        labels=operand_labels(call.machine, call.node),
+        labels=operand_labels(call._machine, call.node),
         help=call.help,
     )
 

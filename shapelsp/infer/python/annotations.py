@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
-from shapelsp.infer.outcome import Fault
+from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.python import classes, expressions
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Class, Const, Either, External, Int, List, Tuple, Value, exact, is_none, leaves
@@ -202,7 +202,7 @@ def _complain(
     if text.place is None or m.ledger.silenced or text.place.source is not root.namespace.source:
         return
     span = text.place.span_within(text.value, start, end)
-    m.emit(Fault(span=span, rule="invalid-annotation", certain=certain, message=message, help=help))
+    m.ledger.events.append(Fault(span=span, rule=FaultKind.ANNOTATION, certain=certain, message=message, help=help))
 
 
 def _quoted(m: Machine, text: Const) -> Hint:

@@ -61,7 +61,7 @@ class _BaseInitialiser(Native):
         self.instance, self.after = instance, after
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        instances.initialise(call.machine, self.instance, self.after, arguments, call.node)
+        instances.initialise(call._machine, self.instance, self.after, arguments, call.node)
         return NONE
 
 

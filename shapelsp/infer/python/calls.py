@@ -85,8 +85,7 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Val
         return dispatch.external(m, callee.name, arguments, node)
     if is_none(callee):
         return None
-    if on_call.watchers:
-        on_call.fire(Call(m, node), callee, arguments)
+    on_call.fire(Call(m, node), callee, arguments)
     if isinstance(callee, Function):
         return functions.call(m, callee, arguments, node)
     if isinstance(callee, Class):

@@ -11,7 +11,7 @@ from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import calls, expressions, resolution
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, External, FieldSpec, Value
-from shapelsp.infer.values.declarations import UNKNOWN_BASE, Ancestry, Field
+from shapelsp.infer.values.declarations import UNKNOWN_BASE, Ancestry, Field, Trait
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.syntax.entries import flattened
@@ -79,11 +79,6 @@ def find_member(m: Machine, cls: Class, name: str, after: Class | None = None) -
     return None
 
 
-def set_trait(m: Machine, cls: Class, name: str, value: object = True) -> None:
-    """For the rule of a class decorator, or of a function that registers a class."""
-    m.trail.set(m.marks, ("trait", cls, name), value)
-
-
 def own_trait(m: Machine, cls: Class, name: str) -> object:
     def compute(inner: Machine) -> dict[Hashable, object]:
         with inner.running(outer_frame(cls)) as frame:
@@ -93,7 +88,7 @@ def own_trait(m: Machine, cls: Class, name: str) -> object:
                 expressions.evaluate(inner, statement.value)
         return dict(inner.marks)
 
-    key = ("trait", cls, name)
+    key = Trait(cls, name)
     if key in m.marks or cls.closure is not None:
         return m.marks.get(key)
     none: dict[Hashable, object] = {}
@@ -111,7 +106,7 @@ def decorate(m: Machine, cls: Class) -> None:
         with m.meter.decorating():
             result = calls.call(m, expressions.evaluate(m, node), Arguments((cls,)), node)
         if m.narrow(result) is not cls:
-            set_trait(m, cls, "unknown decorator")
+            m.trail.set(m.marks, Trait(cls, "unknown decorator"), True)
 
 
 def is_record(m: Machine, cls: Class) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shapelsp.infer.operations import wording
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.outcome import Fault
+from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.python import from_hints, naming
 from shapelsp.infer.python.axes import AxisScope, stretching_names
 from shapelsp.infer.state import branching
@@ -289,7 +289,7 @@ def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what:
     message = f"{what} must be `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
     given = [*call.args, *(keyword.value for keyword in call.keywords)] if isinstance(call, ast.Call) else []
     node = next((each for each in given if m.frame.values.get(each) is value), call)
-    _report(m, problem, "argument-shape", message, node, wording.operand_labels(m, call))
+    _report(m, problem, FaultKind.ARGUMENT, message, node, wording.operand_labels(m, call))
     return None
 
 
@@ -302,7 +302,7 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
         f"this returns `{problem.described}`, but the annotation says `{spell_hint(problem.hint)}`{problem.detail}"
     )
     labels = (Label(m.source.span(node.value), wording.describe(m, value) or problem.described),) if node.value else ()
-    _report(m, problem, "return-shape", message, node, labels, _rewrite(m, problem, scope))
+    _report(m, problem, FaultKind.RETURN, message, node, labels, _rewrite(m, problem, scope))
     return m.unknown("a finding", node)
 
 
@@ -312,7 +312,7 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
     if (problem := check.problem) is None:
         return _declared(result) if has_shape(hint) else result
     message = f"`{name}` is declared `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
-    _report(m, problem, "variable-shape", message, node, (Label(m.source.span(node), problem.described),))
+    _report(m, problem, FaultKind.VARIABLE, message, node, (Label(m.source.span(node), problem.described),))
     return m.unknown("a finding", node)
 
 
@@ -324,7 +324,7 @@ def _declared(value: Value) -> Value:
 def _report(
     m: Machine,
     problem: Problem,
-    rule: str,
+    rule: FaultKind,
     message: str,
     node: Located,
     labels: tuple[Label, ...],
@@ -334,7 +334,7 @@ def _report(
     place = next((each.place for each in getattr(hint, "members", [hint]) if isinstance(each, ArrayHint)), None)
     fault = Fault(
         span=m.source.span(node),
-        rule="dtype-mismatch" if problem.in_dtype else rule,
+        rule=FaultKind.DTYPE if problem.in_dtype else rule,
         certain=problem.certain,
         message=message,
         labels=labels,

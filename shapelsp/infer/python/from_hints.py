@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING
 
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS
 from shapelsp.infer.python import classes, conformance
 from shapelsp.infer.python.axes import AxisScope, names_in
@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     given_kind,
+    guesses,
     run_items,
 )
 from shapelsp.infer.values.conditions import Absence, Condition, Not, Test, all_of, any_of
@@ -54,9 +55,6 @@ from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Kind, Symbol
 
-if TYPE_CHECKING:
-    from shapelsp.infer.operations.context import Call
-
 _MAX_PATH = 5  # of `a.b.c`, after which an instance that holds instances of its own class is not followed
 
 
@@ -67,7 +65,7 @@ class DeclaredCallable(Native):
         self.hint, self.origin = hint, origin
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
-        m, scope = call.machine, AxisScope()
+        m, scope = call._machine, AxisScope()
         name = self.origin.name or "a callable"
         for index, (value, hint) in enumerate(zip(arguments.positional, self.hint.parameters)):
             if isinstance(value, Many):
@@ -104,7 +102,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
         # Sizes of its own cost a run of the constructor for each name that an instance goes by.
         own_sizes = m.annotated or (
-            m.isolated and (m.meter.budget not in budgets.SLIGHT or origin.name in ("cfg", "config"))
+            m.isolated and (m.meter.budget not in budgets.SLIGHT or guesses.is_config(origin.name or ""))
         )
         own_sizes |= origin.is_one_of_several
         label = (
@@ -115,8 +113,8 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
         return Instance(hint.cls, label=label or f"{hint.cls.name}[]")
     if isinstance(hint, ClassHint) and "typing.TypedDict" in classes.ancestry(m, hint.cls).external:
         return _typed_dict(m, hint.cls, origin)
-    if isinstance(hint, ExternalHint) and hint.name in GENERICS:
-        return GENERICS[hint.name](m, origin)
+    if isinstance(hint, ExternalHint) and hint.name in GENERICS and origin.place:
+        return GENERICS[hint.name](Call(m, origin.place.node, hint.name), origin)
     return origin.unknown()
 
 

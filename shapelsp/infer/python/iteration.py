@@ -97,7 +97,7 @@ def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located
 
 
 def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
-    m = call.machine
+    m = call._machine
     shape = containers.as_shape(items) if isinstance(source, Tuple) else None
     spread = [item for item in items if isinstance(item, Many)]
     if not spread and len(items) == count:

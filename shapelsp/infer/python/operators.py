@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from shapelsp.infer.operations import containers, dispatch
-from shapelsp.infer.operations.coercion import is_number, ratio_of
+from shapelsp.infer.operations.coercion import ratio_of
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import attributes, calls, iteration, truth
 from shapelsp.infer.state import branching
@@ -201,7 +201,7 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
     source = left if isinstance(left, Unknown) else right if isinstance(right, Unknown) else None
     if source is None:
         return m.unknown("an operator is not understood", node)
-    numbers = all(is_number(m, each) for each in (left, right))
+    numbers = all(m.is_number(each) for each in (left, right))
     if numbers and (name == "truediv" or "float" in kinds):
         exact_quotient = name == "truediv" and isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown)
         return Number(ratio=(left.size, right.size) if exact_quotient else None)  # type: ignore[attr-defined]

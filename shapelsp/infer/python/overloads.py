@@ -22,7 +22,7 @@ class Overloads(Native):
 
 
 def _fits(call: Call, function: Function, arguments: Arguments) -> bool:
-    m, declared = call.machine, function.node.args
+    m, declared = call._machine, function.node.args
     names = [parameter.arg for parameter in declared.posonlyargs + declared.args]
     if len(arguments.positional) > len(names) and declared.vararg is None:
         return False

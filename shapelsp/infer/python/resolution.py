@@ -27,7 +27,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
 )
-from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
 from shapelsp.syntax.bindings import bound_name
@@ -95,6 +95,23 @@ def is_library_name(namespace: Namespace, name: str) -> bool:
         isinstance(statement, ast.Import | ast.ImportFrom) and _is_of_library(statement, statement.names[0])
         for statement, _, _ in namespace.bindings.get(name, ())
     )
+
+
+def library_name(m: Machine, node: ast.AST, module: Namespace | None = None) -> str:
+    """Runs nothing in the open frames, so it also serves for code that has not been reached. "" if it has none."""
+
+    def meaning(part: ast.AST) -> Value | None:
+        if module is None and (known := m.frame.values.get(part)) is not None:
+            return known
+        if isinstance(part, ast.Attribute):
+            owner = meaning(part.value)
+            return attribute(m, owner, part.attr) if isinstance(owner, Module | External) else None
+        if not isinstance(part, ast.Name):
+            return None
+        holder = None if module else frame_holding(m.frame, part.id)
+        return holder.variables[part.id] if holder else lookup(m, module or m.frame.namespace, part.id)
+
+    return found.name if isinstance(found := meaning(node), External) else ""
 
 
 def external(name: str) -> Value:

@@ -41,6 +41,7 @@ from shapelsp.infer.values import (
     constant,
     element_of,
     exact,
+    guesses,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of
 from shapelsp.infer.values.frames import frame_holding
@@ -48,6 +49,7 @@ from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shap
 from shapelsp.shapes.trail import MISSING
 from shapelsp.syntax.bindings import bound_name
 
+_EXITS = ("sys.exit", "builtins.exit", "builtins.quit", "typing.assert_never")
 # A handler for one of these means that the author expects a shape error there.
 _SHAPE_ERRORS = frozenset("Exception BaseException RuntimeError ValueError TypeError IndexError".split())
 
@@ -161,17 +163,16 @@ def _expression(m: Machine, node: ast.Expr) -> bool:
     if isinstance(node.value, ast.Constant):
         return True
     on_discard.fire(Call(m, node), expressions.evaluate(m, node.value))
-    return (
-        not (isinstance(node.value, ast.Call) and ast.unparse(node.value.func) in _EXITS) if _may_exit(node) else True
-    )
+    return not _exits(m, node.value)
 
 
-_EXITS = ("sys.exit", "exit", "quit", "assert_never", "typing.assert_never", "parser.error")
-
-
-def _may_exit(node: ast.Expr) -> bool:
-    callee = getattr(node.value, "func", None)
-    return getattr(callee, "attr", getattr(callee, "id", "")) in ("exit", "quit", "assert_never", "error")
+def _exits(m: Machine, node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name(owner), "error")):
+            return guesses.is_argument_parser(owner)
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in ("exit", "quit", "assert_never"):
+            return resolution.library_name(m, node.func) in _EXITS
+    return False
 
 
 def _return(m: Machine, node: ast.Return) -> bool:
@@ -232,7 +233,7 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
     if isinstance(manager, Native):
         return manager.around(call, lambda: _with(m, node, at + 1))
     callee = getattr(item.context_expr, "func", None)
-    if not getattr(callee, "attr", getattr(callee, "id", "")).startswith(("raises", "assertRaises", "suppress")):
+    if not guesses.expects_failure(getattr(callee, "attr", getattr(callee, "id", ""))):
         return _with(m, node, at + 1)
 
     def expected_to_fail() -> bool:

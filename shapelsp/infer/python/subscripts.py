@@ -94,7 +94,7 @@ def _load(m: Machine, value: Value, key: Value, node: Located) -> Value | None:
 
 def _of_container(call: Call, container: Value, key: Value) -> Value:
     if isinstance(container, Dict):
-        return containers.entry_at(call.machine, container, key) or call.unknown("a key is not known")
+        return containers.entry_at(call._machine, container, key) or call.unknown("a key is not known")
     assert isinstance(container, Tuple | List)
     return containers.item_at(call, container, key)
 

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shapelsp.infer.outcome import CalleeFault, Event, Fault
+from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger
 from shapelsp.infer.state.ranks import OpenRanks
-from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
+from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
@@ -97,6 +97,12 @@ class Machine:
             value = value.yes if outcome else value.no
         return value
 
+    def is_number(self, value: Value) -> bool:
+        """An unknown counts if it has been used as a size, or is named like a count or a scalar field of a config."""
+        if not isinstance(value, Unknown):
+            return number_kind(value) is not None
+        return value in self.marks or (not value.traced and guesses.is_number(value.name or ""))
+
     def running(self, frame: Frame) -> _Running:
         return _Running(self, frame)
 
@@ -119,25 +125,20 @@ class Machine:
         finally:
             del self.ledger.events[events:], self.deferred[deferred:]
 
-    def emit(self, event: Event) -> None:
-        """Passes an event to the rules as it is."""
-        if not self.isolated:
-            self.ledger.events.append(event)
-
     def report(self, fault: Fault, node: Located) -> None:
         """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
         self.lose("a finding", self.place(node))
         self.ledger.fault_count += 1
         if self.isolated or self.ledger.silenced:
             return
-        if fault.rule == "shape-mismatch" and not (fault.certain or self.annotated or self.names_axes):
+        if fault.rule == FaultKind.SHAPE and not (fault.certain or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         self.ranks.faulted_in_branch |= any(written for _, written in self.forks)
         if self.ranks.expansion and fault.by_luck and self.in_mode:
             return  # the branch may be for when the run is just those axes
         if fault.certain and UNSURE in self.marks:
             fault = replace(fault, certain=False)
-        callees = self._callees()
+        callees = self.callees()
         if not callees:
             self.ledger.events.append(fault)
             return
@@ -147,7 +148,7 @@ class Machine:
         inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
         called = Label(first.site.span, "it happens for the call here")
         message = f"in `{_qualified(first.function)}`, {fault.message}"
-        rule = "argument-shape" if fault.rule in ("return-shape", "variable-shape") else fault.rule
+        rule = FaultKind.ARGUMENT if fault.rule in (FaultKind.RETURN, FaultKind.VARIABLE) else fault.rule
         self.ledger.events.append(
             CalleeFault(
                 span=first.site.span,
@@ -166,12 +167,12 @@ class Machine:
         if not self.is_proving:
             return
         if not (isinstance(place, Place) and self.root and _encloses(self.root, place)):
-            callees, executing = self._callees(), self.frame.statements
+            callees, executing = self.callees(), self.frame.statements
             place = callees[0].site if callees else self.place(executing[-1]) if executing else self.root
         if isinstance(place, Place):
             self.ledger.lose(cause, place)
 
-    def _callees(self) -> list[Frame]:
+    def callees(self) -> list[Frame]:
         """The open frames above the innermost one whose code lies within the entry point."""
         count = len(self.frames)
         while count and not self.frames[count - 1].local:

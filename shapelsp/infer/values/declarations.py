@@ -19,6 +19,13 @@ class Ancestry(NamedTuple):
     external: tuple[str, ...]  # library bases by name, and `UNKNOWN_BASE` for one that was not understood
 
 
+class Trait(NamedTuple):
+    """The key of a mark that a decorator or a registering call puts on a class."""
+
+    cls: Class
+    name: str
+
+
 class Field(NamedTuple):
     name: str
     owner: Class

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -55,3 +56,16 @@ def frame_holding(frame: Frame | None, name: str) -> Frame | None:
     while frame is not None and name not in frame.variables:
         frame = frame.parent
     return frame
+
+
+def function_frame(frame: Frame) -> Frame:
+    """The frame itself, or that of the function which holds this comprehension."""
+    while frame.function is None and frame.parent is not None:
+        frame = frame.parent
+    return frame
+
+
+def scope_nodes(frame: Frame) -> Iterator[ast.AST]:
+    """All the syntax of the function or module that a frame runs."""
+    function = function_frame(frame).function
+    return ast.walk(function.node if function else frame.namespace.source.tree)

@@ -60,6 +60,18 @@ class Namespace:
         return found | {"jaxtyping"} if not found.isdisjoint(JAXTYPING) else found
 
     @cached_property
+    def import_statements(self) -> list[ast.Import | ast.ImportFrom]:
+        """Those that run when the module is loaded."""
+        skipped = {
+            inner
+            for node in self.body
+            if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+            for inner in flattened(node.body)
+        }
+        statements = flattened(self.body)
+        return [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom) and node not in skipped]
+
+    @cached_property
     def uses_jax(self) -> bool:
         return not self.imports.isdisjoint(("jax", "equinox", "flax"))
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from shapelsp.infer.operations.coercion import (
     Impossible,
     NotUnderstood,
-    is_number,
     ratio_of,
     shape_from,
     to_array,
@@ -204,7 +203,7 @@ def new(call: Call, x: Value, *given: Item) -> Array:
 
 
 def _sizes_or_data(call: Call, given: Sequence[Item]) -> Shape:
-    if len(given) != 1 or isinstance(given[0], Many) or is_number(call.machine, only := call.narrow(given[0])):
+    if len(given) != 1 or isinstance(given[0], Many) or call.is_number(only := call.narrow(given[0])):
         return requested(call, given) if given else (0,)
     if isinstance(only, Tuple):
         raise NotUnderstood("a tuple may be a `torch.Size` or data")
@@ -224,7 +223,7 @@ def _with_scalars(call: Call, value: Value) -> Value:
         return value
 
     def scalar(item: Value) -> Value:
-        item = call.machine.narrow(item)
+        item = call.narrowed(item)
         return item.like(()) if isinstance(item, Array) and item.library == "torch" else _with_scalars(call, item)
 
     with call.nested():
@@ -299,7 +298,7 @@ def _steps(call: Call, start: Value, stop: Value, step: Value) -> Size:
     if len(numbers) == 3 and numbers[2] != 0 and all(abs(number) < 1e18 for number in numbers):
         quotient = (numbers[1] - numbers[0]) / numbers[2]
         return math.ceil(quotient) if math.isfinite(quotient) else fresh("a size is computed from a float")
-    if isinstance(step, Unknown) and not is_number(call.machine, step):
+    if isinstance(step, Unknown) and not call.is_number(step):
         return fresh(step.cause)
     try:
         first, last, stride = (_whole(call, each) for each in (start, stop, step))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int, to_values
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
 from shapelsp.libraries.arrays.permuting import with_rank
@@ -97,12 +97,12 @@ def einsum(
                 rest = call.items(rest[0])
             operands = exact(rest) or tuple(call.unknown("the length of a list is not known") for _ in pattern.inputs)
     except PatternError as error:
-        call.fail(error.message, rule="invalid-pattern", span=_span(call, text, error.start, error.end))
+        call.fail(error.message, kind=FaultKind.PATTERN, span=_span(call, text, error.start, error.end))
     if len(operands) != len(pattern.inputs):
         call.fail(
             f"the pattern has {len(pattern.inputs)} operand{'s' * (len(pattern.inputs) > 1)}, but "
             f"{len(operands)} {'is' if len(operands) == 1 else 'are'} given",
-            rule="invalid-pattern",
+            kind=FaultKind.PATTERN,
             span=text.place.span if text and text.place else None,
         )
     arrays = [to_array(call, operand) for operand in operands]
@@ -142,7 +142,7 @@ def _contracted(call: Call, pattern: Pattern, arrays: list[Array]) -> Shape:
         for name, shape in _labelled(call, [label.name for label in term], array.shape).items():
             axes[name] = call.broadcast(axes.get(name, ()), shape)
     if call.library == "numpy" and fixed_rank(axes[REST]) and all(label.name != REST for label in pattern.output):
-        call.fail(f"`...` stands for `[{call.spell(axes[REST])}]`, so the output needs it too", rule="invalid-pattern")
+        call.fail(f"`...` stands for `[{call.spell(axes[REST])}]`, so the output needs it too", kind=FaultKind.PATTERN)
     return call.facts.settle_shape(tuple(axis for label in pattern.output for axis in axes[label.name]))
 
 

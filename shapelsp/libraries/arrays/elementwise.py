@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of, to_array
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Many, Number, Truth, Tuple, Value
 from shapelsp.infer.values.conditions import Test
@@ -83,14 +83,14 @@ def _squared(call: Call, given: DType) -> DType:
 
 def _integer(call: Call, given: DType) -> DType:
     if given.within(INEXACT):
-        call.fail(f"`{call.short_name}` needs Bool or Integer operands, not {given}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` needs Bool or Integer operands, not {given}", kind=FaultKind.DTYPE)
     return given & (INTEGER | BOOL)
 
 
 def _negated(call: Call, given: DType) -> DType:
     if given.within(BOOL):
         call.help = "invert a mask with `~`"
-        call.fail("a Bool array cannot be negated", rule="dtype-mismatch")
+        call.fail("a Bool array cannot be negated", kind=FaultKind.DTYPE)
     return given
 
 

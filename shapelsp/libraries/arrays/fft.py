@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_size, to_sizes
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Unknown, Value
 from shapelsp.libraries.arrays.positions import check_axes, constant_of, locate, locate_all, shaped
@@ -35,7 +35,7 @@ def fft(call: Call, x: Array, n: Value | None = None, axis: Value | None = None,
 
 
 def _length(call: Call, n: Value) -> Size:
-    if isinstance(n, Unknown) and call.machine.decisions.decide(call.is_none(n)) is None and not n.name:
+    if isinstance(n, Unknown) and call.decided(call.is_none(n)) is None and not n.name:
         return fresh(n.cause)  # it may be None
     return to_size(call, n)
 
@@ -65,7 +65,7 @@ def fftn(
         else:
             along = tuple(range(-2 if call.short_name.endswith("2") else -1 if lengths is None else -len(lengths), 0))
         if lengths is not None and len(lengths) != len(along):
-            call.fail(f"`{call.short_name}` is given {len(lengths)} lengths for {len(along)} axes", rule="invalid-axis")
+            call.fail(f"`{call.short_name}` is given {len(lengths)} lengths for {len(along)} axes", kind=FaultKind.AXIS)
         return _transformed(call, x.shape, along, lengths or [None] * len(along))
 
     return call.array(shape_or_lost(call, shape), _dtype(call, x))
@@ -97,7 +97,7 @@ def _transformed(call: Call, shape: Shape, axes: Ints, lengths: Sequence[Size | 
 
 def _dtype(call: Call, x: Array) -> DType:
     if call.short_name.startswith(_FROM_REAL) and x.dtype.within(COMPLEX):
-        call.fail(f"`{call.short_name}` needs its input to be Real, not {x.dtype}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` needs its input to be Real, not {x.dtype}", kind=FaultKind.DTYPE)
     dtype = to_complex(call, x.dtype)
     if call.short_name.startswith(_TO_REAL):
         return DType(to_real(dtype).names | (x.dtype.names & {"float16"}))

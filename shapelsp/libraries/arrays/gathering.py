@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Items
 from shapelsp.libraries.arrays.joining import parts_of
@@ -16,7 +16,7 @@ from shapelsp.shapes.sizes import Size
 def require_indices(call: Call, index: Array, *, bools: bool = False) -> None:
     wrong = INEXACT if bools else INEXACT | BOOL
     if index.dtype.within(wrong) and not index.dtype.weak and element_count(index.shape) != 0:
-        call.fail(f"`{call.short_name}` needs Integer indices, not {index.dtype}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` needs Integer indices, not {index.dtype}", kind=FaultKind.DTYPE)
 
 
 def one_rank(call: Call, array: Shape, index: Shape) -> tuple[Shape, Shape]:

@@ -7,7 +7,6 @@ from functools import reduce
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_arrays, to_values
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import apply
 from shapelsp.infer.operations.registry import define, expand, op
 from shapelsp.infer.values import (
     Arguments,
@@ -84,7 +83,7 @@ class Grid(Native):
         self.name = name
 
     def item(self, call: Call, key: Value) -> Value:
-        return apply(call.machine, self.name, _grid, Arguments((key,)), call.node)
+        return call.apply(self.name, _grid, Arguments((key,)))
 
 
 def _grid(call: Call, key: Value) -> Array | tuple[Array, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Tuple, Unknown, Value
@@ -86,7 +86,7 @@ def histogram2d(
 def histogramdd(call: Call, sample: Value, bins: Value = _TEN, *others: object, **options: object) -> Value:
     if isinstance(bins, Tuple | List):
         each = to_values(call, bins)
-    elif isinstance(sample, Array) and is_number(call.machine, bins) and len(sample.shape) == 2:
+    elif isinstance(sample, Array) and call.is_number(bins) and len(sample.shape) == 2:
         if not isinstance(count := call.resolve(call.size(sample.shape, -1)), int) or count > 32:
             raise NotUnderstood("the number of axes of a histogram is not a constant")
         each = [bins] * count
@@ -116,7 +116,7 @@ def _joint(call: Call, bins: list[Value], others: tuple[object, ...], options: d
 
 def _bin_count(call: Call, bins: Value) -> Size:
     """`bins` is their number, their edges, or the name of a way to choose them."""
-    if is_number(call.machine, bins):
+    if call.is_number(bins):
         return creation.length(call, bins)
     if isinstance(bins, Const | Unknown):
         return fresh(bins.cause if isinstance(bins, Unknown) else None)
@@ -125,5 +125,5 @@ def _bin_count(call: Call, bins: Value) -> Size:
 
 
 def _edge_dtype(call: Call, bins: Value) -> DType:
-    keeps_given = call.library == "numpy" and not is_number(call.machine, bins) and not isinstance(bins, Const)
+    keeps_given = call.library == "numpy" and not call.is_number(bins) and not isinstance(bins, Const)
     return DType(to_array(call, bins).dtype.names) if keeps_given else FLOAT

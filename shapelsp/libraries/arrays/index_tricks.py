@@ -6,7 +6,6 @@ import math
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_values
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import apply
 from shapelsp.infer.operations.registry import define
 from shapelsp.infer.values import Arguments, Array, Const, Int, Native, Slice, Tuple, Value, is_none
 from shapelsp.libraries.arrays.joining import Part, joined
@@ -22,7 +21,7 @@ class Concatenator(Native):
         self.name = name
 
     def item(self, call: Call, key: Value) -> Value:
-        return apply(call.machine, self.name, _concatenated, Arguments((key,)), call.node)
+        return call.apply(self.name, _concatenated, Arguments((key,)))
 
 
 for _name in ("numpy.r_", "numpy.c_", "jax.numpy.r_", "jax.numpy.c_"):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_size
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import (
     Array,
@@ -57,7 +57,7 @@ def getitem(call: Call, a: Array, key: Value) -> Array:
     try:
         shape = indexed(call, a.shape, key)
     except NotUnderstood as gap:
-        call.machine.lose(gap.cause or "an index is not known", gap.origin or call.place)
+        call.lose(gap.cause or "an index is not known", gap.origin)
         shape = (Run(cause=gap.cause or "an index is not known", origin=gap.origin or call.place),)
     return a.like(shape, traced=False)
 
@@ -82,7 +82,7 @@ def update_at(call: Call, self: Value, values: Array, **options: object) -> Arra
     try:
         _fits(call, values, indexed(call, self.array.shape, self.key))
     except NotUnderstood as gap:
-        call.machine.lose(gap.cause or "an index is not known", gap.origin or call.place)
+        call.lose(gap.cause or "an index is not known", gap.origin)
     promotes = call.short_name in ("divide", "power")
     return self.array.like(dtype=self.array.dtype | to_inexact(call, self.array.dtype) if promotes else None)
 
@@ -184,7 +184,7 @@ def _part(call: Call, item: Value, *, alone: bool) -> _Part:
         return _Part("rest")
     if isinstance(item, Slice):
         return _Part("slice", item, 1)
-    if isinstance(item, Int) or (isinstance(item, Unknown) and is_number(call.machine, item)):
+    if isinstance(item, Int) or (isinstance(item, Unknown) and call.is_number(item)):
         return _Part("int", item.size, 1)
     if isinstance(item, Unknown):
         raise NotUnderstood(item.cause, item.place)  # an int, a slice, a mask or a tuple
@@ -199,7 +199,7 @@ def _part(call: Call, item: Value, *, alone: bool) -> _Part:
     if isinstance(item, List | Tuple) and array.shape == (0,):
         return _Part("array", array, 1)
     if array.dtype.within(INEXACT) and isinstance(item, Array):
-        call.fail(f"an index must be Integer or Bool, not {array.dtype}", rule="dtype-mismatch")
+        call.fail(f"an index must be Integer or Bool, not {array.dtype}", kind=FaultKind.DTYPE)
     if array.dtype.outside(BOOL) and not (call.library == "torch" and array.dtype.names == {"uint8"}):
         return _Part("array", array, 1)
     if array.dtype.within(BOOL) and is_ranked(array.shape):

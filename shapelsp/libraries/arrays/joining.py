@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_ints, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_ints, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Items, List, Many, Slice, Unknown, Value
@@ -221,7 +221,7 @@ def _picked(call: Call, size: Size, key: Value) -> Size:
     """How many places along an axis an int, a slice or a sequence names."""
     if isinstance(key, Slice):
         return slice_length(call, size, key)
-    if isinstance(key, Unknown) and not is_number(call.machine, key):
+    if isinstance(key, Unknown) and not call.is_number(key):
         return fresh(key.cause)
     array = to_array(call, key)
     return element_count(array.shape) if array.dtype.outside(BOOL) else fresh()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, Array, Const, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.diagonals import smaller
@@ -250,7 +250,7 @@ def lstsq(call: Call, a: Array, b: Array, rcond: object = None, *, numpy_resid: 
 def tensorinv(call: Call, x: Array, ind: int = 2) -> Array:
     shape = call.ranked(x.shape)
     if ind <= 0:
-        call.fail(f"`tensorinv` needs `ind` to be at least 1, not {ind}", rule="invalid-axis")
+        call.fail(f"`tensorinv` needs `ind` to be at least 1, not {ind}", kind=FaultKind.AXIS)
     call.equal(element_count(shape[:ind]), element_count(shape[ind:]))
     return call.array((*shape[ind:], *shape[:ind]), inexact(call, x))
 
@@ -281,12 +281,12 @@ def norm(
 ) -> Array:
     axes = check_axes(call, x.shape, axis)
     if axes is not None and len(axes) > 2:
-        call.fail(f"`norm` works on 1 or 2 axes, not {len(axes)}", rule="invalid-axis")
+        call.fail(f"`norm` works on 1 or 2 axes, not {len(axes)}", kind=FaultKind.AXIS)
     if axis is None and isinstance(ord, Int | Const) and not is_none(ord) and is_ranked(x.shape):
         call.ranked(x.shape, 1, 2, what="its input, given `ord`,")
     count = len(axes) if axes else len(x.shape) if axis is None and is_ranked(x.shape) else None
     if count == 1 and isinstance(ord, Const) and ord.value in ("fro", "nuc"):
-        call.fail(f"the `{ord.value}` norm needs 2 axes", rule="invalid-axis")
+        call.fail(f"the `{ord.value}` norm needs 2 axes", kind=FaultKind.AXIS)
     return call.array(reduced(call, x.shape, axis, keepdims), _norm_dtype(call, x, dtype))
 
 
@@ -314,5 +314,5 @@ def matrix_norm(
     dtype: DType | None = None,
 ) -> Array:
     if len(dim) != 2:
-        call.fail(f"`matrix_norm` works on 2 axes, not {len(dim)}", rule="invalid-axis")
+        call.fail(f"`matrix_norm` works on 2 axes, not {len(dim)}", kind=FaultKind.AXIS)
     return call.array(without_axes(call, x.shape, dim, keepdims), _norm_dtype(call, x, dtype))

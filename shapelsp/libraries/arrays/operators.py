@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import operators
 from shapelsp.infer.values import Array, Truth, Value
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.promotion import promote, to_inexact, to_real
@@ -26,7 +25,7 @@ def binary(call: Call, a: Value, b: Value) -> Value:
     name = call.short_name.removeprefix("i").rstrip("_")
     if not isinstance(a, Array) and not isinstance(b, Array):  # as in `reduce(operator.mul, shape)`
         call.invoked = True
-        return operators.binary(call.machine, name + "_" * (name in ("and", "or")), a, b, call.node)
+        return call.binary(name + "_" * (name in ("and", "or")), a, b)
     left, right = to_array(call, a), to_array(call, b)
     if call.library == "other":
         raise NotUnderstood("the operators of an array class are not known")
@@ -54,7 +53,7 @@ def combine(call: Call, name: str, left: Array, right: Array) -> Array:
         bools = [each.dtype.within(BOOL) for each in (left, right)]
         if any(bools) if call.library == "torch" else all(bools):
             call.help = "convert it to a number first, or invert a mask with `~`"
-            call.fail("a Bool array cannot be subtracted", rule="dtype-mismatch")
+            call.fail("a Bool array cannot be subtracted", kind=FaultKind.DTYPE)
     elif name == "truediv":
         dtype = to_inexact(call, dtype)
     return call.array(shape, dtype)
@@ -70,7 +69,7 @@ def store_into(call: Call, target: Array, result: Array) -> Array:
         if target.dtype.within(kind) and result.dtype.outside(kind):
             call.fail(
                 f"a {result.dtype} result cannot be stored in place in an array of {target.dtype}",
-                rule="dtype-mismatch",
+                kind=FaultKind.DTYPE,
             )
     return target.like(call.facts.settle_shape(target.shape))
 
@@ -84,7 +83,7 @@ def unary(call: Call, a: Array) -> Array:
         return a.like(dtype=a.dtype & (INTEGER | BOOL))
     if call.short_name == "neg" and a.dtype.within(BOOL):
         call.help = "invert a mask with `~`"
-        call.fail("a Bool array cannot be negated", rule="dtype-mismatch")
+        call.fail("a Bool array cannot be negated", kind=FaultKind.DTYPE)
     return a.like(dtype=to_real(a.dtype) if call.short_name == "abs" else a.dtype)
 
 
@@ -130,7 +129,7 @@ def require_same_kind(call: Call, *arrays: Array) -> None:
         ):
             call.fail(
                 f"this product needs operands of one dtype, not {arrays[0].dtype} and {other.dtype}",
-                rule="dtype-mismatch",
+                kind=FaultKind.DTYPE,
             )
 
 
@@ -142,4 +141,4 @@ def _suggest_transpose(call: Call, right: Array, inner: Size, rows: Size, column
 
 def _require_integers(call: Call, dtype: DType) -> None:
     if dtype.within(INEXACT):
-        call.fail(f"a bitwise operation needs Bool or Integer operands, not {dtype}", rule="dtype-mismatch")
+        call.fail(f"a bitwise operation needs Bool or Integer operands, not {dtype}", kind=FaultKind.DTYPE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_size, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, to_size, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Dict, Items, List, Many, Tuple, Unknown, Value
@@ -30,7 +30,7 @@ def pad(call: Call, array: Array, pad_width: Value, mode: object = None, **optio
     items = call.items(pad_width) if isinstance(pad_width, Tuple | List) else ()
     rows = [call.narrow(item.element if isinstance(item, Many) else item) for item in items]
     if not any(isinstance(row, Tuple | List) for row in rows):
-        one_pair = not rows or any(is_number(call.machine, row) for row in rows)
+        one_pair = not rows or any(call.is_number(row) for row in rows)
         return shaped(call, array, _all_widened(call, shape, _amount(call, pad_width) if one_pair else None))
     if len(items) == 1 and not isinstance(items[0], Many):
         return shaped(call, array, _all_widened(call, shape, _amount(call, rows[0])))
@@ -40,7 +40,7 @@ def pad(call: Call, array: Array, pad_width: Value, mode: object = None, **optio
 def _amount(call: Call, width: Value) -> Size | None:
     """What a number or a `(before, after)` pair adds to an axis."""
     width = call.narrow(width)
-    if isinstance(width, Unknown) and not is_number(call.machine, width):
+    if isinstance(width, Unknown) and not call.is_number(width):
         return None
     try:
         sides = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_int, to_ints
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.values import Array, Item, List, Many, Tuple, Value, exact, is_none
 from shapelsp.libraries.arrays.positions import (
@@ -42,7 +42,7 @@ def _order(call: Call, items: tuple[Item, ...]) -> Ints:
 
 def _permuted(call: Call, shape: Shape, order: Ints) -> Shape:
     if len(shape) != len(order) if is_ranked(shape) else fixed_rank(shape) > len(order):
-        call.fail(f"this orders {len(order)} axes, but the array is `[{call.spell(shape)}]`", rule="invalid-axis")
+        call.fail(f"this orders {len(order)} axes, but the array is `[{call.spell(shape)}]`", kind=FaultKind.AXIS)
     shape, found = locate_all(call, with_rank(call, shape, len(order)), order)
     return tuple(shape[at] for at in found)
 
@@ -119,7 +119,7 @@ def swapaxes(call: Call, a: Array, axis1: int, axis2: int) -> Array:
 @keeps_dtype
 def moveaxis(call: Call, x: Array, source: Ints, destination: Ints) -> Array:
     if len(source) != len(destination):
-        call.fail(f"this moves {len(source)} axes to {len(destination)} places", rule="invalid-axis")
+        call.fail(f"this moves {len(source)} axes to {len(destination)} places", kind=FaultKind.AXIS)
     if is_scalar_axis(call, x.shape, *source, *destination):
         return x.like()
     shape, found = locate_all(call, x.shape, source)
@@ -138,7 +138,7 @@ def rollaxis(call: Call, a: Array, axis: int, start: int = 0) -> Array:
     rank = len(call.ranked(a.shape))
     at = call.axis(a.shape, axis)
     if not -rank <= start <= rank:
-        call.fail(f"axis {start} is out of range for `[{call.spell(a.shape)}]`", rule="invalid-axis")
+        call.fail(f"axis {start} is out of range for `[{call.spell(a.shape)}]`", kind=FaultKind.AXIS)
     start += rank * (start < 0)
     return moveaxis(call, a, (at,), (start - (at < start),))
 
@@ -162,7 +162,7 @@ def roll_torch(call: Call, x: Array, shifts: Value, dims: Value | None = None) -
     axes = None if 0 in x.shape else check_axes(call, x.shape, dims)
     if axes and isinstance(shifts, Tuple | List) and not any(isinstance(item, Many) for item in shifts.items):
         if len(shifts.items) != len(axes):
-            call.fail(f"`roll` is given {len(shifts.items)} shifts for {len(axes)} axes", rule="invalid-axis")
+            call.fail(f"`roll` is given {len(shifts.items)} shifts for {len(axes)} axes", kind=FaultKind.AXIS)
     return x.like()
 
 
@@ -177,7 +177,7 @@ def roll(call: Call, a: Array, shift: object, axis: Value | None = None) -> Arra
 def rot90(call: Call, x: Array, k: Value | None = None, dims: Ints = (0, 1), *, axes: Ints | None = None) -> Array:
     plane = dims if axes is None else axes
     if len(plane) != 2:
-        call.fail(f"`rot90` turns in a plane of 2 axes, not {len(plane)}", rule="invalid-axis")
+        call.fail(f"`rot90` turns in a plane of 2 axes, not {len(plane)}", kind=FaultKind.AXIS)
     shape, (first, second) = locate_all(call, x.shape, plane)
     if shape[first] == shape[second] or (k is not None and to_int(call, k) % 2 == 0):
         return shaped(call, x, shape)

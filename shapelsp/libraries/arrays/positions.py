@@ -7,7 +7,7 @@ from functools import partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_ints
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.values import Array, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, promote_dtypes
 from shapelsp.shapes.dtypes import DType
@@ -33,7 +33,7 @@ def keeps_dtype(rule: R) -> R:
 
 def give_up(call: Call, gap: NotUnderstood) -> Shape:
     cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
-    call.machine.lose(cause, gap.origin or call.place)
+    call.lose(cause, gap.origin)
     return lost(cause, gap.origin or call.place)
 
 
@@ -59,7 +59,7 @@ def locate_all(call: Call, shape: Shape, axes: Sequence[int], *, distinct: bool 
     shape = call.expose(shape, *sorted(axes, key=abs, reverse=True))
     found = [call.axis(shape, axis) for axis in axes]
     if distinct and len(set(found)) < len(found):
-        call.fail(f"`{call.short_name}` is given the same axis twice", rule="invalid-axis")
+        call.fail(f"`{call.short_name}` is given the same axis twice", kind=FaultKind.AXIS)
     return shape, found
 
 
@@ -71,7 +71,7 @@ def without(shape: Shape, positions: Iterable[int]) -> Shape:
 def inserted(call: Call, shape: Shape, axis: int, size: Axis) -> Shape:
     """The shape with a new axis, which is at `axis` in the result."""
     if is_ranked(shape) and not -len(shape) - 1 <= axis <= len(shape):
-        call.fail(f"a new axis cannot go at {axis} in `[{call.spell(shape)}]`", rule="invalid-axis")
+        call.fail(f"a new axis cannot go at {axis} in `[{call.spell(shape)}]`", kind=FaultKind.AXIS)
     if axis not in (0, -1):
         shape = call.expose(shape, axis - 1 if axis > 0 else axis + 1)
     at = axis if axis >= 0 else len(shape) + 1 + axis

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_int, to_ints, to_values
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays import operators
@@ -97,7 +97,7 @@ def tensordot(
             raise NotUnderstood
         left, right = tuple(range(-count, 0)), tuple(range(count))
     if len(left) != len(right):
-        call.fail(f"this pairs {len(left)} axes of one operand with {len(right)} of the other", rule="invalid-axis")
+        call.fail(f"this pairs {len(left)} axes of one operand with {len(right)} of the other", kind=FaultKind.AXIS)
     shape = _contracted(call, a.shape, b.shape, left, right, stretch=call.library == "torch")
     return call.array(shape, preferred_element_type or product_dtype(call, a, b))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_ints
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_ints
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value, number_kind
@@ -97,7 +97,7 @@ def torch_max(
     other: Array | None = None,
 ) -> Value:
     """The second argument of `max` and `min` is an axis or another tensor."""
-    if second is not None and not is_number(call.machine, second) and "median" not in call.short_name:
+    if second is not None and not call.is_number(second) and "median" not in call.short_name:
         if not isinstance(second, Array):
             raise NotUnderstood(f"the second argument of `{call.short_name}` may be an axis or a tensor")
         other = to_array(call, second)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from shapelsp.infer.operations.coercion import Ints, NotUnderstood, is_number, shape_from, to_array, to_dtype, to_values
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, shape_from, to_array, to_dtype, to_values
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.state.machine import UNSURE
 from shapelsp.infer.values import Array, Const, DTypeValue, External, Item, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.positions import (
     constant_of,
@@ -128,7 +127,7 @@ def view(call: Call, x: Array, *sizes: Item, size: Value | None = None, dtype: V
     only = call.narrow(sizes[0]) if len(sizes) == 1 and isinstance(sizes[0], Value) else dtype
     if isinstance(only, DTypeValue) or (only is not None and only is dtype):
         return _reinterpreted(call, x, to_dtype(call, only))
-    if isinstance(only, Unknown) and not is_number(call.machine, only):
+    if isinstance(only, Unknown) and not call.is_number(only):
         raise NotUnderstood(only.cause, only.place)  # a size, a shape or a dtype
     try:
         return x.like(reshaped(call, x.shape, given_shape(call, sizes, size)))
@@ -218,7 +217,7 @@ def _flattened(call: Call, shape: Shape, start_dim: int, end_dim: int) -> Shape:
         start = call.axis(shape, start_dim) if start_dim else 0
         end = call.axis(shape, end_dim) if end_dim != -1 else len(shape) - 1
     if start > end:
-        call.fail(f"axis {start_dim} comes after axis {end_dim} in `[{call.spell(shape)}]`", rule="invalid-axis")
+        call.fail(f"axis {start_dim} comes after axis {end_dim} in `[{call.spell(shape)}]`", kind=FaultKind.AXIS)
     return (*shape[:start], element_count(shape[start : end + 1]), *shape[end + 1 :])
 
 
@@ -247,10 +246,10 @@ def squeeze(call: Call, x: Array, dim: Ints | None = None, *more: int) -> Array:
     if call.library == "torch":
         for size in (call.resolve(call.size(shape, axis)) for axis in axes):
             if isinstance(size, Symbol) and size.kind is Kind.DECLARED:
-                if call.machine.in_mode:  # the branch is for when it is 1
+                if call.in_mode:  # the branch is for when it is 1
                     call.facts.assume(size, 1)
                 else:
-                    call.machine.trail.set(call.machine.marks, UNSURE, True)
+                    call.doubt_path()
         return x.like(_squeezed(call, shape, found))
     for axis in axes:
         size = call.size(shape, axis)
@@ -285,7 +284,7 @@ def unsqueeze(call: Call, x: Array, dim: Ints) -> Array:
         rank = len(shape) + len(dim)
         axes = tuple(axis % rank if -rank <= axis < rank else axis for axis in dim)
     if len(set(axes)) < len(axes):
-        call.fail(f"`{call.short_name}` is given the same axis twice", rule="invalid-axis")
+        call.fail(f"`{call.short_name}` is given the same axis twice", kind=FaultKind.AXIS)
     for axis in sorted(axes, key=abs):
         shape = inserted(call, shape, axis, 1)
     return shaped(call, x, shape)

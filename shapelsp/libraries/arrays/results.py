@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_ints
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
+from shapelsp.infer.operations.registry import Hook
 from shapelsp.infer.values import Array, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, default_int
 from shapelsp.shapes import dtypes
@@ -24,7 +25,7 @@ def shape_or_lost(call: Call, work_out: Callable[[], Shape]) -> Shape:
         return work_out()
     except NotUnderstood as gap:
         cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
-        call.machine.lose(cause, gap.origin or call.place)
+        call.lose(cause, gap.origin)
         return lost(cause, gap.origin or call.place)
 
 
@@ -53,7 +54,7 @@ def without_axes(call: Call, shape: Shape, axes: tuple[int, ...] | None, keepdim
     shape = call.expose(shape, *axes)
     positions = {call.axis(shape, axis) for axis in axes}
     if len(positions) < len(axes):
-        call.fail(f"the axes {axes} name one axis of `[{call.spell(shape)}]` twice", rule="invalid-axis")
+        call.fail(f"the axes {axes} name one axis of `[{call.spell(shape)}]` twice", kind=FaultKind.AXIS)
     return tuple(1 if at in positions else size for at, size in enumerate(shape) if keepdims or at not in positions)
 
 
@@ -116,10 +117,13 @@ def require_inexact(call: Call, x: Array) -> DType:
     """The dtype of an operand that torch does not convert to float by itself."""
     if x.dtype.outside(INEXACT):
         call.help = "convert it with `.float()`"
-        call.fail(f"`{call.short_name}` needs its input to be Float or Complex, not {x.dtype}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` needs its input to be Float or Complex, not {x.dtype}", kind=FaultKind.DTYPE)
     return concrete(call, x.dtype & INEXACT)
 
 
 def with_indices(call: Call, shape: Shape, dtype: DType) -> Tuple:
     """What `torch.max`, `torch.sort` and their kin give."""
     return Tuple((call.array(shape, dtype), call.array(shape, dtypes.INT64)), ("values", "indices"))
+
+
+on_loss: Hook[[Array, Array]] = Hook()  # a loss pairs each element of the first with one of the second

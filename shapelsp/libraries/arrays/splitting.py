@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import pairwise
 
-from shapelsp.infer.operations.coercion import Ints, NotUnderstood, is_number, to_size, to_sizes
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_size, to_sizes
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Int, Item, List, Many, Range, Slice, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.indexing import slice_length
@@ -101,7 +101,7 @@ def split_torch(
 ) -> Value:
     given = split_size_or_sections or split_size or split_sizes or NONE
     cut = _Cut(call, tensor, dim)
-    if isinstance(given, Int) or (isinstance(given, Unknown) and is_number(call.machine, given)):
+    if isinstance(given, Int) or (isinstance(given, Unknown) and call.is_number(given)):
         return cut.result(cut.every(to_size(call, given)))
     if not isinstance(given, Tuple | List):
         return cut.result(cut.uneven())
@@ -130,7 +130,7 @@ def split(
 ) -> Value:
     given = indices_or_sections or sections or indices or NONE
     cut = _Cut(call, ary, axis)
-    if isinstance(given, Int) or (isinstance(given, Unknown) and is_number(call.machine, given)):
+    if isinstance(given, Int) or (isinstance(given, Unknown) and call.is_number(given)):
         return cut.result(_sections(call, cut, to_size(call, given)))
     if isinstance(given, Array) and is_ranked(shape := call.facts.settle_shape(given.shape)) and len(shape) == 1:
         return cut.result(cut.uneven(shape[0] + 1))
@@ -211,7 +211,7 @@ def sliding_window_view(
     shape = x.shape
     axes = range(len(call.ranked(shape, len(window_shape)))) if axis is None else axis
     if len(axes) != len(window_shape):
-        call.fail(f"a window of {len(window_shape)} axes cannot slide along {len(axes)}", rule="invalid-axis")
+        call.fail(f"a window of {len(window_shape)} axes cannot slide along {len(axes)}", kind=FaultKind.AXIS)
     for each, window in zip(axes, window_shape):
         before, size, after = locate(call, shape, each)
         _require_window(call, window, size)

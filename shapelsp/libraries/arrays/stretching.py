@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_sizes
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_sizes
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, List, Tuple, Unknown, Value, shape_value
 from shapelsp.libraries.arrays.positions import (
@@ -133,12 +133,12 @@ def repeat(
 
 
 def _repeated(call: Call, size: Size, repeats: Value) -> Size:
-    if isinstance(repeats, Unknown) and not is_number(call.machine, repeats):
+    if isinstance(repeats, Unknown) and not call.is_number(repeats):
         return fresh(repeats.cause)  # one count, or one for each element
     if isinstance(repeats, Array):
         counts = to_array(call, repeats)
         if counts.dtype.within(INEXACT) and call.library == "torch":
-            call.fail(f"the counts must be Integer, not {counts.dtype}", rule="dtype-mismatch")
+            call.fail(f"the counts must be Integer, not {counts.dtype}", kind=FaultKind.DTYPE)
         if call.library != "jax" or len(counts.shape) == 1:
             call.broadcast_to(counts.shape, (size,))
         return fresh()

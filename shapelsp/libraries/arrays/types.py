@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import apply
 from shapelsp.infer.operations.registry import alias, define
 from shapelsp.infer.values import NONE, Arguments, Array, DTypeValue, Native, Number, Value
 from shapelsp.shapes import dtypes
@@ -32,7 +31,7 @@ class ScalarType(DTypeValue, Native):
         def convert(inner: Call, x: Array) -> Array:
             return x.like(dtype=self.dtype, library=self.library)
 
-        return apply(call.machine, f"{self.library}.{self.dtype}", convert, arguments, call.node)
+        return call.apply(f"{self.library}.{self.dtype}", convert, arguments)
 
 
 _NUMPY = {"bool_": "bool", "single": "float32", "double": "float64", "int_": "int64", "intp": "int64"}

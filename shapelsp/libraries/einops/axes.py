@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size, to_str
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.values import Array, Const, Value, leaves
 from shapelsp.libraries.einops.patterns import Group, PatternError, Side
@@ -122,7 +122,7 @@ def reading(call: Call, pattern: Value) -> Iterator[str]:
         span = place and place.span_within(text, error.start, error.end)
         here = call.place.span
         inside = place and span and place.source is call.place.source and here.line <= span.line <= here.end_line
-        call.fail(str(error), rule="invalid-pattern", span=span if inside else None)
+        call.fail(str(error), kind=FaultKind.PATTERN, span=span if inside else None)
 
 
 def given_sizes(call: Call, named: dict[str, Value]) -> dict[str, Size]:
@@ -138,9 +138,10 @@ def given_sizes(call: Call, named: dict[str, Value]) -> dict[str, Size]:
 def operand(call: Call, value: Value) -> Array:
     """Patterns serve every library. An unknown operand is taken to be of the one that the function works with."""
     if call.library is None:
-        m = call.machine
-        nearby = [leaf for each in m.frame.variables.values() for leaf in leaves(each)]
-        libraries = {m.region.library} if m.region else {each.library for each in nearby if isinstance(each, Array)}
+        nearby = [leaf for each in call.frame.variables.values() for leaf in leaves(each)]
+        libraries = (
+            {call.regions[-1].library} if call.regions else {each.library for each in nearby if isinstance(each, Array)}
+        )
         if len(libraries) == 1 and libraries <= ARRAY_CLASSES.keys():
             call.library = libraries.pop()
     return to_array(call, value)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shapelsp.infer.operations.coercion import NotUnderstood
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays.promotion import default_int, promote, to_inexact
@@ -35,7 +35,7 @@ class _Operands:
         self.inputs = self.description.inputs
         if len(self.inputs) != len(tensors):
             message = f"the expression has {len(self.inputs)} inputs, but {len(tensors)} arrays are passed"
-            call.fail(message, rule="invalid-pattern")
+            call.fail(message, kind=FaultKind.PATTERN)
         if any(isinstance(value, Tuple | List) for value in parameters.values()):
             raise NotUnderstood(_UNREAD)
         self.arrays = [operand(call, tensor) for tensor in tensors]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
-from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import (
     Arguments,
@@ -25,6 +24,7 @@ from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops import patterns
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand, reading, split
 from shapelsp.libraries.einops.patterns import PatternError
+from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, element_count
@@ -48,7 +48,7 @@ class _Transformation:
         if self.reduction in ("rearrange", "repeat"):  # `reduce` does these too
             self.operation = self.reduction
         elif isinstance(self.reduction, str) and self.reduction not in _REDUCTIONS:
-            call.fail(f"`{self.reduction}` is not one of {', '.join(_REDUCTIONS)}", rule="invalid-pattern")
+            call.fail(f"`{self.reduction}` is not one of {', '.join(_REDUCTIONS)}", kind=FaultKind.PATTERN)
         self.given = given_sizes(call, sizes.named)
         with reading(call, pattern) as self.text:
             self.left, self.right = patterns.parse_transformation(self.text, self.operation)
@@ -140,7 +140,7 @@ def einsum(call: Call, *operands: Value) -> Array:
         raise NotUnderstood
     *tensors, pattern = operands
     if isinstance(tensors[0], Const) and isinstance(tensors[0].value, str):
-        call.fail("`einops.einsum` takes its pattern last", rule="invalid-pattern")
+        call.fail("`einops.einsum` takes its pattern last", kind=FaultKind.PATTERN)
     with reading(call, pattern) as text:
         inputs, output = patterns.parse_einsum(text)
         if len(inputs) != len(tensors):

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_dtype, to_size
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Arguments, Array, Const, Int, List, Value, key_of, shape_value
 from shapelsp.libraries.arrays.operators import matmul
 from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights
 from shapelsp.libraries.jax.nn import require_multiple
+from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Sequential
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType

@@ -44,7 +44,7 @@ def partition(call: Call, pytree: Tree, filter_spec: Value) -> Value:
                 return value
             return value if isinstance(value, Array | Native) == chosen else NONE
 
-        return pytrees.map_leaves(call.machine, leaf, pytree)
+        return pytrees.map_leaves(call, leaf, pytree)
 
     call.invoked = True
     return half(True) if call.short_name == "filter" else Tuple((half(True), half(False)))
@@ -56,7 +56,7 @@ def combine(call: Call, first: Tree, *others: Tree) -> Value:
         return next((option for option in options if not is_none(option)), NONE)
 
     call.invoked = True
-    return pytrees.map_leaves(call.machine, leaf, first, *others, is_leaf=is_none)
+    return pytrees.map_leaves(call, leaf, first, *others, is_leaf=is_none)
 
 
 @op("equinox.{apply_updates,error_if,tree_deserialise_leaves}", "optax.apply_updates", "equinox.internal.error_if")
@@ -66,7 +66,7 @@ def same_shapes(call: Call, first: Tree, second: Tree = NONE, *others: object, *
 
     call.invoked = True
     if call.short_name == "tree_deserialise_leaves":
-        return pytrees.map_leaves(call.machine, loaded, second)
+        return pytrees.map_leaves(call, loaded, second)
     return first
 
 
@@ -95,8 +95,8 @@ def tree_at(
     def changed(node: Value, path: list[object], new: Value) -> Value:
         if not path:
             return call.invoke(replace_fn, node) if replace_fn else new
-        node = call.machine.narrow(node)
-        children = pytrees.children_of(call.machine, node) or {}
+        node = call.narrowed(node)
+        children = pytrees.children_of(call, node) or {}
         key = path[0] + len(children) if isinstance(path[0], int) and path[0] < 0 else path[0]
         if not isinstance(child := children.get(key), Value) or exact(tuple(children.values())) is None:
             return call.unknown("the places that `tree_at` changes are not known")

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_dtype, to_sizes
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import (
     NONE,
@@ -28,6 +27,7 @@ from shapelsp.libraries.flax.linen import Inferred
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights
 from shapelsp.libraries.jax.nn import require_multiple
 from shapelsp.libraries.jax.windows import SAME_SIZE, slide, windows
+from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Sequential
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
@@ -231,7 +231,7 @@ class _Spreading(Native):
         self.inner = inner
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        given = call.machine.narrow(element_of(arguments.positional[0]))
+        given = call.narrowed(element_of(arguments.positional[0]))
         if isinstance(given, Dict):
             return call.unknown("a layer returns a dict")
         return call.invoke(self.inner, *(given.items if isinstance(given, Tuple) else (given,)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, alias, op
-from shapelsp.infer.python import attributes
 from shapelsp.infer.values import (
     FALSE,
     NONE,
@@ -45,18 +44,17 @@ class Inferred:
         self.witness = Symbol()  # it comes to vary if the layer stands for many, made in a loop
 
     def __call__(self, call: Call, sizes: Shape) -> None:
-        m = call.machine
-        key = (self, m.marks.get(_BINDING))
-        if key not in m.marks:
-            m.trail.set(m.marks, key, sizes)
+        key = (self, call.marks.get(_BINDING))
+        if key not in call.marks:
+            call.mark(key, sizes)
         elif self.witness.kind is not Kind.VARYING:
             call.help = "a layer keeps the input size of its first call"
-            call.same_shape(sizes, m.marks[key])
+            call.same_shape(sizes, call.marks[key])
 
 
 @op(f"{MODULE}.__post_init__")
 def set_up(call: Call, self: Value) -> None:
-    if isinstance(self, Instance) and (setup := attributes.method(call.machine, self, "setup", call.node)):
+    if isinstance(self, Instance) and (setup := call.method(self, "setup")):
         call.invoke(setup)
 
 
@@ -74,7 +72,7 @@ def param(call: Call, self: object, name: object, init_fn: Value, *given: Item, 
     result = call.invoke(init_fn, any_key(), *given, **named)
     first = call.narrow(element_of(given[0])) if given else None
     if isinstance(result, Unknown) and isinstance(first, Tuple):
-        call.machine.ledger.assume("an initializer returns the shape that it is passed")
+        call.assume("an initializer returns the shape that it is passed")
         return call.array(to_shape(call, first), dtypes.ANY)
     return result
 
@@ -86,7 +84,7 @@ def make_rng(call: Call, self: object, name: object = None) -> Array:
 
 @op(f"{MODULE}.bind")
 def bind(call: Call, self: Value, *variables: Item, **options: object) -> Value:
-    call.machine.trail.set(call.machine.marks, _BINDING, _binding(variables))
+    call.mark(_BINDING, _binding(variables))
     return self
 
 
@@ -97,7 +95,7 @@ def _binding(given: Items) -> object:
 
 @op(f"{MODULE}.{{apply,init,init_with_output}}")
 def run(call: Call, arguments: Arguments) -> Value:
-    m, named = call.machine, arguments.named
+    named = arguments.named
     if not arguments.positional or not isinstance(self := arguments.positional[0], Value):
         raise NotUnderstood
     rest = arguments.positional[2:]
@@ -111,11 +109,11 @@ def run(call: Call, arguments: Arguments) -> Value:
         target, rest = method, rest if isinstance(method, Partial) and method.positional else (self, *rest)
     mutable = call.narrow(named.get("mutable", FALSE))
     captures = call.decide(call.truth(named.get("capture_intermediates", FALSE)))
-    outer = m.marks.get(_BINDING)
+    outer = call.marks.get(_BINDING)
     variables = call.unknown(_VARIABLES)
-    m.trail.set(m.marks, _BINDING, _binding(arguments.positional[1:2]) if call.short_name == "apply" else variables)
+    call.mark(_BINDING, _binding(arguments.positional[1:2]) if call.short_name == "apply" else variables)
     result = call.invoke_with(target, Arguments(rest, inner, arguments.open_named))
-    m.trail.set(m.marks, _BINDING, outer)
+    call.mark(_BINDING, outer)
     if call.short_name == "init":
         return variables
     if call.short_name == "init_with_output" or captures or isinstance(mutable, Tuple | List):

@@ -6,6 +6,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS, OPERATIONS, op, prop
 from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Table, Value
+from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
 
@@ -32,7 +33,7 @@ class _State(Native):
 
     def store(self, call: Call, name: str, value: Value) -> None:
         if name in ("value", "raw_value"):
-            call.machine.trail.set(self.cell, "value", value)
+            call.write(self.cell, "value", value)
 
     def item(self, call: Call, key: Value) -> Value | None:
         return call.subscript(self.cell["value"], key)
@@ -66,7 +67,7 @@ def rngs(call: Call, *default: object, **streams: object) -> Value:
     return _Rngs()
 
 
-GENERICS["flax.nnx.Rngs"] = lambda m, origin: _Rngs()
+GENERICS["flax.nnx.Rngs"] = lambda call, origin: _Rngs()
 
 
 @op("flax.nnx.List")
@@ -79,3 +80,9 @@ def module_dict(call: Call, arguments: Arguments) -> Value:
     held = Dict()
     call.invoke_with(call.attribute(held, "update"), arguments)
     return Container(call.name, held, MODULE)
+
+
+@op("flax.nnx.{data,static}")
+def declared_attribute(call: Call, value: Tree) -> Value:
+    call.invoked = True
+    return value

@@ -9,7 +9,7 @@ from shapelsp.infer.values import NONE, Arguments, External, Int, List, Tuple, V
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.axes import Batch
 from shapelsp.libraries.jax.control_flow import FIRST, carried
-from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed
 
@@ -18,10 +18,10 @@ _USUAL_AXES = Tuple((_CARRY, FIRST))
 
 
 class _Scanned(Transformed):
-    mode = Mode.COMPILED
+    mode = TraceMode.COMPILED
 
     def run(self, call: Call, arguments: Arguments) -> Value:
-        length, probed = self.option("length"), is_probed(call.machine, self)
+        length, probed = self.option("length"), is_probed(call, self)
         batch = Batch(call, to_size(call, length) if isinstance(length, Int) else None)
         in_axes = _specs(self.option("in_axes") or _USUAL_AXES, len(arguments.positional))
         initial = next((value for value, spec in zip(arguments.values, in_axes) if _is_carry(spec)), NONE)
@@ -37,7 +37,7 @@ class _Scanned(Transformed):
                 return carried(call, initial, value, arguments)
             return batch.stack(traces.results(call, value, arguments), spec)
 
-        result = call.machine.narrow(traces.run(call, self.opening, self.function, arguments, passed))
+        result = call.narrowed(traces.run(call, self.opening, self.function, arguments, passed))
         out_axes = self.option("out_axes") or _USUAL_AXES
         if not isinstance(out_axes, Tuple | List):
             return finished(result, out_axes)

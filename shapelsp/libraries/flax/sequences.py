@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_shape
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, Array, Int, Value, shape_value
 from shapelsp.libraries.flax.layers import Inputs, declared
 from shapelsp.libraries.flax.linen import Inferred
 from shapelsp.libraries.jax.layers import computed, layer
 from shapelsp.libraries.jax.nn import require_multiple
+from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, op
-from shapelsp.infer.python import classes
 from shapelsp.infer.values import TRUE, Arguments, Class, FieldSpec, Value, key_of
 from shapelsp.libraries.python import standard
 
@@ -18,8 +17,8 @@ op("flax.struct.PyTreeNode.replace")(standard.replace)
 def dataclass(call: Call, arguments: Arguments) -> Value:
     result = standard.dataclass(call, arguments)
     if isinstance(result, Class):
-        classes.set_trait(call.machine, result, "pytree", call.name)
-        classes.set_trait(call.machine, result, "family", "flax.struct.PyTreeNode")  # it gains `replace`
+        call.set_trait(result, "pytree", call.name)
+        call.set_trait(result, "family", "flax.struct.PyTreeNode")  # it gains `replace`
     return result
 
 

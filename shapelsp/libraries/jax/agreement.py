@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.values import Array, Dict, Either, Instance, Item, List, Many, Tuple, Unknown, Value, is_none
 from shapelsp.libraries.jax import pytrees
 from shapelsp.shapes import dtypes
@@ -14,8 +14,7 @@ _MAX_DEPTH = 6
 
 def agreed(call: Call, first: Value, second: Value, subject: str, depth: int = 0) -> Value:
     """The better known of the two, leaf by leaf."""
-    m = call.machine
-    first, second = m.narrow(first), m.narrow(second)
+    first, second = call.narrowed(first), call.narrowed(second)
     if isinstance(first, Unknown | Either) or isinstance(second, Unknown | Either):
         return second if isinstance(first, Unknown) else first if isinstance(second, Unknown | Either) else second
     if isinstance(first, Array) and isinstance(second, Array):
@@ -27,7 +26,7 @@ def agreed(call: Call, first: Value, second: Value, subject: str, depth: int = 0
         call.fail(f"{subject} must keep one structure, but is {ours} and then {theirs}")
     if depth > _MAX_DEPTH or getattr(first, "label", None) != getattr(second, "label", None):
         return first
-    own, other = pytrees.children_of(m, first), pytrees.children_of(m, second)
+    own, other = pytrees.children_of(call, first), pytrees.children_of(call, second)
     if own is None or other is None or own.keys() != other.keys() or type(first) is not type(second):
         return first
     if isinstance(first, Instance) and isinstance(second, Instance) and first.cls is not second.cls:
@@ -52,5 +51,5 @@ def _dtype(call: Call, first: DType, second: DType, subject: str) -> DType:
     if first.weak or second.weak:
         return second if first.weak else first
     if call.library == "jax" and any(first.within(kind) and second.outside(kind) for kind in _KINDS):
-        call.fail(f"{subject} must keep one dtype, but is {first} and then {second}", rule="dtype-mismatch")
+        call.fail(f"{subject} must keep one dtype, but is {first} and then {second}", kind=FaultKind.DTYPE)
     return first | second if first.outside(second) else first & second

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood
-from shapelsp.infer.operations.context import Call
-from shapelsp.infer.python import instances
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.values import (
     Array,
     Class,
@@ -49,7 +48,7 @@ class Batch:
 
     def __init__(self, call: Call, size: Size | None = None) -> None:
         self.call, self.known = call, size
-        self._forks = len(call.machine.forks)
+        self._forks = len(call.forks)
 
     @property
     def size(self) -> Size:
@@ -59,7 +58,7 @@ class Batch:
 
     def take(self, tree: Value, axes: Value, *, arrays_only: bool = False, shapes_fit: bool = False) -> Value:
         """One example from the batch. `shapes_fit` is for a tree that has the shapes of one example already."""
-        call, m = self.call, self.call.machine
+        call = self.call
 
         def leaf(value: Value, spec: Value) -> Value:
             filtered = arrays_only or isinstance(spec, IfArray)
@@ -70,14 +69,14 @@ class Batch:
                 return _blurred(value)
             if shapes_fit:
                 return traces.tracers(call, value, arrays_only=filtered)
-            if isinstance(value, Instance) and pytrees.layout_of(m, value.cls):
+            if isinstance(value, Instance) and pytrees.layout_of(call, value.cls):
                 return self._declared_example(value, axis)
             return self._example(value, axis, filtered)
 
         if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "unbatched")
-        whole = pytrees.children_of(m, axes) is None
-        return pytrees.map_leaves(m, leaf, tree, axes, is_leaf=self._is_as_declared if whole else None)
+        whole = pytrees.children_of(call, axes) is None
+        return pytrees.map_leaves(call, leaf, tree, axes, is_leaf=self._is_as_declared if whole else None)
 
     def stack(self, tree: Value, axes: Value) -> Value:
         """The batch of results."""
@@ -99,7 +98,7 @@ class Batch:
 
         if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "batched")
-        return pytrees.map_leaves(call.machine, leaf, tree, axes)
+        return pytrees.map_leaves(call, leaf, tree, axes)
 
     def _example(self, value: Value, axis: int, filtered: bool) -> Value:
         call, traced = self.call, self.call.library == "jax"
@@ -122,29 +121,27 @@ class Batch:
 
     def _is_as_declared(self, value: Value) -> bool:
         """Whether an instance has only the shapes of its annotations, which may or may not count a batch axis."""
-        m = self.call.machine
-        if not isinstance(value, Instance) or not pytrees.layout_of(m, value.cls):
+        if not isinstance(value, Instance) or not pytrees.layout_of(self.call, value.cls):
             return False
-        if pytrees.is_nnx_module(m, value):
+        if pytrees.is_nnx_module(self.call, value):
             return True  # which of its variables are mapped depends on their types
         return value.label is not None and not any(
             isinstance(own, Array)
-            and isinstance(declared := instances.generic_attribute(m, value, name), Array)
+            and isinstance(declared := self.call.stored(value, name), Array)
             and len(own.shape) > len(declared.shape)
             for name, own in value.attributes.items()
         )
 
     def _declared_example(self, instance: Instance, axis: int) -> Value:
         """If all its arrays start with one axis, that may be the batch. If not, the annotations are of one example."""
-        m = self.call.machine
-        arrays = [each for each in pytrees.nodes_and_leaves(m, instance) if isinstance(each, Array)]
-        shapes = [m.facts.settle_shape(array.shape) for array in arrays]
+        arrays = [each for each in pytrees.nodes_and_leaves(self.call, instance) if isinstance(each, Array)]
+        shapes = [self.call.facts.settle_shape(array.shape) for array in arrays]
         firsts = {shape[0] if shape else None for shape in shapes if not (shape and isinstance(shape[0], Run))}
         may_count = None not in firsts and (axis != 0 or sum(not _is_open(first) for first in firsts) <= 1)
 
         def leaf(value: Value) -> Value:
             if isinstance(value, Array):
-                kept = m.facts.settle_shape(value.shape)[1:] if axis == 0 else ()
+                kept = self.call.facts.settle_shape(value.shape)[1:] if axis == 0 else ()
                 shape = (*lost(_UNKNOWN_AXIS, self.call.place), *kept) if may_count else value.shape
                 return Array(shape, value.dtype, value.library, self.call.library == "jax")
             return (
@@ -153,7 +150,7 @@ class Batch:
                 else value
             )
 
-        return pytrees.map_leaves(m, leaf, instance)
+        return pytrees.map_leaves(self.call, leaf, instance)
 
     def _without_axis(self, shape: Shape, axis: int) -> Shape:
         call = self.call
@@ -177,7 +174,7 @@ class Batch:
         shape = call.facts.settle_shape(shape)
         if is_ranked(shape) and not -len(shape) - 1 <= axis <= len(shape):
             call.fail(
-                f"the mapped axis cannot become axis {axis} of a result `[{call.spell(shape)}]`", rule="invalid-axis"
+                f"the mapped axis cannot become axis {axis} of a result `[{call.spell(shape)}]`", kind=FaultKind.AXIS
             )
         if axis not in (0, -1):
             try:
@@ -203,7 +200,7 @@ class Batch:
     @property
     def _is_sure(self) -> bool:
         """False while one of several alternatives is looked at."""
-        return len(self.call.machine.forks) == self._forks
+        return len(self.call.forks) == self._forks
 
 
 def _blurred(value: Value) -> Value:

@@ -23,7 +23,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.jax import traces
 from shapelsp.libraries.jax.axes import Batch, IfArray
-from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed
 from shapelsp.libraries.tracing.wrappers import target_of
@@ -34,10 +34,10 @@ _FIRST = Int(0)
 
 
 class Mapped(Transformed):
-    mode = Mode.BATCHED
+    mode = TraceMode.BATCHED
 
     def run(self, call: Call, arguments: Arguments) -> Value:
-        m, probed = call.machine, is_probed(call.machine, self)
+        probed = is_probed(call, self)
         size = self.option("axis_size")
         batch = Batch(call, to_size(call, size) if isinstance(size, Int) else None)
         static = self.selected(call, "static")
@@ -51,8 +51,8 @@ class Mapped(Transformed):
             if key in static or (isinstance(key, str) and (probed or call.library == "torch")):
                 return value
             spec = _FIRST if isinstance(key, str) else self._axes_of(call, axes, key)
-            example = batch.take(value, spec, arrays_only=not self.traces_whole(m, key, value), shapes_fit=probed)
-            return self.traced(call, key, example) if self.mode is Mode.COMPILED else example
+            example = batch.take(value, spec, arrays_only=not self.traces_whole(call, key, value), shapes_fit=probed)
+            return self.traced(call, key, example) if self.mode is TraceMode.COMPILED else example
 
         result = traces.run(call, self.opening, self.function, arguments, passed)
         out_axes = self.option("out_axes", "out_dims") or _FIRST
@@ -62,24 +62,24 @@ class Mapped(Transformed):
     def _axes_of(self, call: Call, axes: Value, key: int | None) -> Value:
         if isinstance(axes, Tuple | List):
             specs = exact(call.items(axes)) or ()
-            return call.machine.narrow(specs[key]) if key is not None and key < len(specs) else call.unknown()
+            return call.narrowed(specs[key]) if key is not None and key < len(specs) else call.unknown()
         if self.filtered and (entries := getattr(axes, "entries", None)):  # Equinox takes them by name too
-            target = target_of(call.machine, self.function)
+            target = target_of(call, self.function)
             name = target.name_of(key) if target and key is not None else None
             return entries.known.get(name, _FIRST) if name and entries.rest is None else call.unknown()
         return axes
 
 
 class _Parallel(Mapped):
-    mode = Mode.COMPILED
+    mode = TraceMode.COMPILED
 
 
 class _Vectorized(Transformed):
-    mode = Mode.BATCHED
+    mode = TraceMode.BATCHED
 
     def run(self, call: Call, arguments: Arguments) -> Value:
         given, excluded = exact(arguments.positional), self.constants(call, "excluded")
-        if is_probed(call.machine, self) or given is None or excluded is None or arguments.named:
+        if is_probed(call, self) or given is None or excluded is None or arguments.named:
             raise NotUnderstood
         inputs, outputs = _core_axes(self.option("signature") or NONE)
         mapped = [at for at in range(len(given)) if at not in excluded]

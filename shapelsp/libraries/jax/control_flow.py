@@ -25,7 +25,7 @@ from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.agreement import agreed
 from shapelsp.libraries.jax.axes import Batch
 from shapelsp.libraries.jax.pytrees import Tree
-from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import fixed_rank
@@ -40,25 +40,27 @@ _MAX_CARRY_DEPTH = 3
 def scan(
     call: Call, f: Value, init: Tree, xs: Tree = NONE, length: Value = NONE, *others: object, **options: object
 ) -> Value:
-    known = isinstance(length, Int) or (isinstance(length, Unknown) and is_none(call.machine.narrow(xs)))
+    known = isinstance(length, Int) or (isinstance(length, Unknown) and is_none(call.narrowed(xs)))
     batch = Batch(call, to_size(call, length) if known and not traces.is_tracer(length) else None)
     given = Arguments((init, xs))
 
     def passed(key: Key, value: Value) -> Value:
         return traces.tracers(call, value) if key == 0 else batch.take(value, FIRST)
 
-    result = call.machine.narrow(traces.run(call, traces.opening(call, Mode.COMPILED), f, given, passed))
+    result = call.narrowed(traces.run(call, traces.opening(call, TraceMode.COMPILED), f, given, passed))
     carry, outputs = pair_of(call, result, "the body of `scan` must return a pair of the carry and an output")
     last = carried(call, init, carry, given)
     if known_from_carry := _unknown_parts(carry, last):
-        outputs = pytrees.map_leaves(call.machine, lambda leaf: known_from_carry.get(leaf) or leaf, outputs)
+        outputs = pytrees.map_leaves(call, lambda leaf: known_from_carry.get(leaf) or leaf, outputs)
     return Tuple((last, batch.stack(traces.results(call, outputs, given), FIRST)))
 
 
 @op("jax.lax.map")
 def map_sequentially(call: Call, f: Value, xs: Tree, *, batch_size: object = None) -> Value:
     batch, given = Batch(call), Arguments((xs,))
-    result = traces.run(call, traces.opening(call, Mode.COMPILED), f, given, lambda _, value: batch.take(value, FIRST))
+    result = traces.run(
+        call, traces.opening(call, TraceMode.COMPILED), f, given, lambda _, value: batch.take(value, FIRST)
+    )
     return batch.stack(traces.results(call, result, given), FIRST)
 
 
@@ -68,7 +70,7 @@ def associative_scan(call: Call, fn: Value, elems: Tree, reverse: object = False
     batch = Batch(call)
     part = Batch(call).stack(traces.results(call, batch.take(elems, axis), Arguments((elems,))), axis)
     call.invoke(fn, part, part)
-    return traces.results(call, pytrees.map_leaves(call.machine, _same_shape, elems), Arguments((elems,)))
+    return traces.results(call, pytrees.map_leaves(call, _same_shape, elems), Arguments((elems,)))
 
 
 @op("jax.lax.while_loop", "flax.nnx.while_loop")
@@ -125,7 +127,7 @@ def _unknown_parts(carry: Value, last: Value, depth: int = 0) -> dict[Value, Val
 
 
 def _traced(call: Call, function: Value, operands: Items) -> Value:
-    start = traces.opening(call, Mode.COMPILED)
+    start = traces.opening(call, TraceMode.COMPILED)
     return traces.run(call, start, function, Arguments(operands), lambda _, value: traces.tracers(call, value))
 
 

@@ -7,16 +7,14 @@ from collections.abc import Iterator
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import resolution
 from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value, element_of
-from shapelsp.libraries.jax.traces import Mode, open_traces
+from shapelsp.libraries.jax.traces import TraceMode, open_traces
 from shapelsp.libraries.tracing.wrappers import Wrapper
 
 
 class _CustomDerivative(Wrapper):
     def call(self, call: Call, arguments: Arguments) -> Value:
-        m = call.machine
-        if any(trace.opening.mode is Mode.DIFFERENTIATED for trace in open_traces(m)):
+        if any(trace.opening.mode is TraceMode.DIFFERENTIATED for trace in open_traces(call)):
             for method, rule in self._rules(call):
                 # The primals, tangents and cotangent come last. What is before them may be any Python value.
                 count = len(rule.node.args.posonlyargs + rule.node.args.args)
@@ -24,7 +22,7 @@ class _CustomDerivative(Wrapper):
                 given = [
                     Unknown("an argument of a derivative's rule", traced=at >= first_traced) for at in range(count)
                 ]
-                with m.ledger.silence():
+                with call.without_faults():
                     call.invoke(rule, *given)
         return call.invoke_with(self.function, arguments)
 
@@ -41,7 +39,7 @@ class _CustomDerivative(Wrapper):
                 case ast.Expr(
                     ast.Call(ast.Attribute(ast.Name(owner), "defvjp" | "defjvp" as method), [*_, ast.Name(name)])
                 ):
-                    rule = resolution.member(call.machine, module, name)
+                    rule = call.global_in(module, name)
                 case ast.FunctionDef(decorator_list=[ast.Attribute(ast.Name(owner), "defjvp" as method)]):
                     rule = Function(statement, module)
                 case _:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import NONE, Arguments, Array, Item, List, Native, Tuple, Unknown, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.control_flow import pair_of
-from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import fixed_rank
@@ -18,7 +17,7 @@ _NO_PAIR = "with `has_aux=True` the function must return a pair"
 
 
 class _Derivative(Transformed):
-    mode = Mode.DIFFERENTIATED
+    mode = TraceMode.DIFFERENTIATED
 
     def differentiate(self, call: Call, arguments: Arguments) -> tuple[Value, Value | None, Value]:
         """The function's result, its auxiliary result, and a tree shaped like what it is differentiated by."""
@@ -27,13 +26,13 @@ class _Derivative(Transformed):
         count, has_aux = len(arguments.positional), self.flag(call, "has_aux")
         positions = [at % count for at in numbers if isinstance(at, int) and -count <= at < count]
         # Within `vmap` alone, what is differentiated but not mapped still has one value.
-        outer = traces.abstract_trace(call.machine)
-        marks = outer is None or outer.opening.mode is not Mode.BATCHED
+        outer = traces.abstract_trace(call)
+        marks = outer is None or outer.opening.mode is not TraceMode.BATCHED
 
         def passed(key: Key, value: Value) -> Value:
             return self.traced(call, key, value) if marks and key in positions else value
 
-        result = call.machine.narrow(traces.run(call, self.opening, self.function, arguments, passed))
+        result = call.narrowed(traces.run(call, self.opening, self.function, arguments, passed))
         output, aux = pair_of(call, result, _NO_PAIR) if has_aux else (result, None)
         given = exact(arguments.positional[: max(positions, default=0) + 1])
         if given is None or not positions or len(positions) != len(numbers) or self.name.startswith("flax."):
@@ -67,7 +66,6 @@ class Gradient(_Derivative):
 
 class Jacobian(_Derivative):
     def run(self, call: Call, arguments: Arguments) -> Value:
-        m = call.machine
         result, aux, inputs = self.differentiate(call, arguments)
 
         def by_inputs(output: Value) -> Value:
@@ -76,10 +74,10 @@ class Jacobian(_Derivative):
                     return output.like((*output.shape, *by.shape), output.dtype | by.dtype)
                 return pytrees.another(by if isinstance(output, Array) else output)
 
-            return pytrees.map_leaves(m, block, inputs) if isinstance(output, Array) else pytrees.another(output)
+            return pytrees.map_leaves(call, block, inputs) if isinstance(output, Array) else pytrees.another(output)
 
         for _ in range(2 if "hessian" in call.short_name else 1):
-            result = pytrees.map_leaves(m, by_inputs, result)
+            result = pytrees.map_leaves(call, by_inputs, result)
         return result if aux is None else Tuple((result, aux))
 
 
@@ -88,7 +86,7 @@ class _LinearMap(Native):
         self.name, self.takes, self.gives = name, takes, gives
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        return dispatch.apply(call.machine, self.name, self.run, arguments, call.node)
+        return call.apply(self.name, self.run, arguments)
 
     def run(self, call: Call, arguments: Arguments) -> Value:
         _require_shapes(call, self.takes, Tuple(arguments.positional), f"the function that `{call.short_name}` gives")
@@ -134,7 +132,7 @@ def tangents(call: Call, tree: Value, given: Arguments, *, filtered: bool) -> Va
             return value
         return pytrees.another(value)
 
-    return traces.results(call, pytrees.map_leaves(call.machine, leaf, tree), given, arrays_only=filtered)
+    return traces.results(call, pytrees.map_leaves(call, leaf, tree), given, arrays_only=filtered)
 
 
 def _like(call: Call, tree: Value, given: Arguments) -> Value:
@@ -143,7 +141,7 @@ def _like(call: Call, tree: Value, given: Arguments) -> Value:
 
 def _linearised(call: Call, function: Value, given: Arguments, has_aux: bool) -> tuple[Value, ...]:
     filtered = call.name.startswith("equinox.")
-    start = traces.opening(call, Mode.DIFFERENTIATED)
+    start = traces.opening(call, TraceMode.DIFFERENTIATED)
     result = traces.run(
         call, start, function, given, lambda _, value: traces.tracers(call, value, arrays_only=filtered)
     )
@@ -155,10 +153,10 @@ def _require_shapes(call: Call, expected: Value, actual: Value, subject: str) ->
     """Dtypes and structure are let be: an integer's tangent has a dtype of its own, and Equinox's may be None."""
 
     def leaf(wanted: Value, given: Value) -> Value:
-        if isinstance(wanted, Array) and isinstance(given, Array) and len(call.machine.forks) == forks:
+        if isinstance(wanted, Array) and isinstance(given, Array) and len(call.forks) == forks:
             call.subject = subject
             call.same_shape(given.shape, wanted.shape)
         return wanted
 
-    forks = len(call.machine.forks)
-    pytrees.map_leaves(call.machine, leaf, expected, actual)
+    forks = len(call.forks)
+    pytrees.map_leaves(call, leaf, expected, actual)

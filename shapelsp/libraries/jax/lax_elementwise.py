@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_arrays
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
 from shapelsp.libraries.arrays.positions import check_axes, locate
@@ -23,7 +23,7 @@ def one_dtype(call: Call, *arrays: Array) -> DType:
         first = arrays[0].dtype
         if any(first.within(kind) and other.dtype.outside(kind) for kind in (BOOL, INTEGER, FLOAT, COMPLEX)):
             message = f"`{call.short_name}` needs operands of one dtype, not {first} and {other.dtype}"
-            call.fail(message, rule="dtype-mismatch")
+            call.fail(message, kind=FaultKind.DTYPE)
     return min((concrete(call, each.dtype) for each in arrays), key=lambda dtype: (dtype.weak, len(dtype.names)))
 
 
@@ -130,7 +130,7 @@ def _bits(name: str) -> int:
 def cumulative(call: Call, operand: Array, axis: Value | None = None, reverse: object = False) -> Array:
     known = check_axes(call, operand.shape, axis)
     if known and known[0] < 0:
-        call.fail(f"`{call.short_name}` takes no negative axis", rule="invalid-axis")
+        call.fail(f"`{call.short_name}` takes no negative axis", kind=FaultKind.AXIS)
     return operand.like()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_str, to_values
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Const, External, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.permuting import with_rank
@@ -33,7 +33,7 @@ def dot_general(
     if len(axes) != 4:
         raise NotUnderstood
     if len(axes[0]) != len(axes[1]) or len(axes[2]) != len(axes[3]):
-        call.fail(f"`{call.short_name}` needs as many axes of one operand as of the other", rule="invalid-axis")
+        call.fail(f"`{call.short_name}` needs as many axes of one operand as of the other", kind=FaultKind.AXIS)
     left, left_axes = locate_all(call, lhs.shape, axes[2] + axes[0])
     right, right_axes = locate_all(call, rhs.shape, axes[3] + axes[1])
     paired = call.same_shape(tuple(left[at] for at in left_axes), tuple(right[at] for at in right_axes))

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import GENERICS, expand
-from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Value, given_kind
 from shapelsp.infer.values.declarations import Origin
+from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape
@@ -54,8 +53,8 @@ def generic(names: str) -> Callable[[Callable[[str, Callable[[str], Size]], Valu
     """
 
     def register(build: Callable[[str, Callable[[str], Size]], Value]) -> None:
-        def make(name: str) -> Callable[[Machine, Origin], Value]:
-            def value(m: Machine, origin: Origin) -> Value:
+        def make(name: str) -> Callable[[Call, Origin], Value]:
+            def value(call: Call, origin: Origin) -> Value:
                 path = origin.name or "[]"
                 return build(name, lambda field: Symbol(f"{path}.{field}", given_kind(path), origin=origin.place))
 

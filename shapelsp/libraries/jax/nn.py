@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import alias, expand, op
 from shapelsp.infer.values import Array, DTypeValue, Value
 from shapelsp.libraries.arrays.positions import check_axes, inserted
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote, to_inexact
+from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, is_ranked

@@ -6,10 +6,8 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from shapelsp.infer.operations import containers
-from shapelsp.infer.python import classes, instances
-from shapelsp.infer.state import branching
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     Class,
     Dict,
@@ -46,36 +44,35 @@ class Layout(NamedTuple):
     static: tuple[str, ...]
 
 
-def layout_of(m: Machine, cls: Class) -> Layout | None:
+class _Layouts(dict[Class, Layout]):
+    pass
+
+
+def layout_of(view: View, cls: Class) -> Layout | None:
     """None for a class that is not known to be a pytree."""
-    if (cls, "layout") not in m.remembered:
-        external = classes.ancestry(m, cls).external
-        kind = classes.own_trait(m, cls, "pytree") or next((base for base in _NODE_BASES if base in external), None)
+    layouts = view.state(_Layouts)
+    if cls not in layouts:
+        external = view.ancestry(cls).external
+        kind = view.trait(cls, "pytree") or next((base for base in _NODE_BASES if base in external), None)
         if kind is None:
             return None
-        m.remembered[cls, "layout"] = _layout(m, cls, str(kind))
-    layout: Layout = m.remembered[cls, "layout"]
-    return layout
+        layouts[cls] = _layout(view, cls, str(kind))
+    return layouts[cls]
 
 
-def is_nnx_module(m: Machine, value: Value) -> bool:
-    return isinstance(value, Instance) and NNX_MODULE in classes.ancestry(m, value.cls).external
+def is_nnx_module(view: View, value: Value) -> bool:
+    return isinstance(value, Instance) and NNX_MODULE in view.ancestry(value.cls).external
 
 
-def attribute_of(m: Machine, instance: Instance, name: str) -> Value | None:
-    """What is stored under the name, with no property run."""
-    return instance.attributes.get(name) or instances.generic_attribute(m, instance, name)
-
-
-def children_of(m: Machine, value: Value) -> dict[object, Item] | None:
+def children_of(view: View, value: Value) -> dict[object, Item] | None:
     """By position, key or attribute name. None for a leaf."""
     if isinstance(value, Tuple | List):
-        return dict(enumerate(containers.settled(m, value.items)))
+        return dict(enumerate(view.items(value)))
     if isinstance(value, Dict):
         known, rest = value.entries
         return {**known, **({_REST: Many(rest)} if rest else {})}
-    if isinstance(value, Instance) and (layout := layout_of(m, value.cls)):
-        return {name: child for name in layout.children if (child := attribute_of(m, value, name)) is not None}
+    if isinstance(value, Instance) and (layout := layout_of(view, value.cls)):
+        return {name: child for name in layout.children if (child := view.stored(value, name)) is not None}
     return None
 
 
@@ -92,7 +89,7 @@ def rebuilt(node: Value, children: dict[object, Item]) -> Value:
 
 
 def map_leaves(
-    m: Machine,
+    call: Call,
     action: Callable[..., Value],
     tree: Value,
     *others: Value,
@@ -101,26 +98,26 @@ def map_leaves(
     """A copy of the tree with `action(leaf, *matching parts of the others)` for its leaves.
 
     The others may be prefixes of it. A node that lies too deep counts as a leaf, and None only if `is_leaf` says so.
-    While one alternative of a value is mapped, the machine has a fork open.
+    While one alternative of a value is mapped, a fork is open.
     """
 
     def visit(value: Value, beside: tuple[Value, ...], depth: int) -> Value:
-        m.meter.steps += 1
-        if isinstance(value := m.narrow(value), Either):
+        call.spend()
+        if isinstance(value := call.narrowed(value), Either):
             again = lambda: visit(value, beside, depth)  # noqa: E731
-            return branching.fork(m, value.condition, again, again, written=False) or value
-        beside = tuple(map(m.narrow, beside))
+            return call.on_both_sides(value.condition, again) or value
+        beside = tuple(map(call.narrowed, beside))
         if is_leaf is not None and is_leaf(value):
             return action(value, *beside)
-        if (children := None if _too_deep(value, depth) else children_of(m, value)) is None:
+        if (children := None if _too_deep(value, depth) else children_of(call, value)) is None:
             return value if is_none(value) else action(value, *beside)
-        matches = [_matching(m, children, other) for other in beside]
+        matches = [_matching(call, children, other) for other in beside]
         mapped: dict[object, Item] = {}
         for key, child in children.items():
             parts = tuple(match[key] for match in matches)
             if isinstance(child, Many):
                 with loop_pass():
-                    element = containers.refreshed(m, child.element)
+                    element = call.refreshed(child.element)
                     result = visit(element, parts, depth + 1)
                 mapped[key] = child if result is element else Many(result, child.count)
             else:
@@ -130,13 +127,13 @@ def map_leaves(
     return visit(tree, others, 0)
 
 
-def nodes_and_leaves(m: Machine, tree: Value, depth: int = 0) -> Iterator[Value]:
+def nodes_and_leaves(view: View, tree: Value, depth: int = 0) -> Iterator[Value]:
     """Everything in the tree, on any alternative."""
-    for value in leaves(m.narrow(tree)):
+    for value in leaves(view.narrowed(tree)):
         yield value
         if not _too_deep(value, depth):
-            for child in (children_of(m, value) or {}).values():
-                yield from nodes_and_leaves(m, element_of(child), depth + 1)
+            for child in (children_of(view, value) or {}).values():
+                yield from nodes_and_leaves(view, element_of(child), depth + 1)
 
 
 def held_by(value: Value) -> Iterator[Value]:
@@ -169,8 +166,8 @@ def _too_deep(value: Value, depth: int) -> bool:
     return depth > (_MAX_GENERIC_DEPTH if generic else _MAX_DEPTH)
 
 
-def _matching(m: Machine, children: dict[object, Item], other: Value) -> dict[object, Value]:
-    theirs = children_of(m, other)
+def _matching(call: Call, children: dict[object, Item], other: Value) -> dict[object, Value]:
+    theirs = children_of(call, other)
     if theirs is None:
         return {key: another(other) if isinstance(other, Unknown | Either) else other for key in children}
     aligned = all(
@@ -178,22 +175,20 @@ def _matching(m: Machine, children: dict[object, Item], other: Value) -> dict[ob
     )
     if not aligned:
         return {key: another(other) for key in children}
-    return {
-        key: containers.refreshed(m, each.element) if isinstance(each, Many) else each for key, each in theirs.items()
-    }
+    return {key: call.refreshed(each.element) if isinstance(each, Many) else each for key, each in theirs.items()}
 
 
-def _layout(m: Machine, cls: Class, kind: str) -> Layout:
+def _layout(view: View, cls: Class, kind: str) -> Layout:
     if kind == NNX_MODULE:
-        found = (change for each in classes.ancestry(m, cls).classes for change in changes(each.node.body))
-        names = [*classes.fields(m, cls), *(each.attribute for each in found if each.name == "self" and each.attribute)]
+        found = (change for each in view.ancestry(cls).classes for change in changes(each.node.body))
+        names = [*view.fields(cls), *(each.attribute for each in found if each.name == "self" and each.attribute)]
         return Layout(kind, tuple(dict.fromkeys(names)), ())
     if "register_pytree" in kind:
-        flatten = classes.own_trait(m, cls, "flatten") or classes.find_member(m, cls, "tree_flatten")
-        flatten = flatten or classes.find_member(m, cls, "tree_flatten_with_keys")
+        flatten = view.trait(cls, "flatten") or view.member(cls, "tree_flatten")
+        flatten = flatten or view.member(cls, "tree_flatten_with_keys")
         return Layout(kind, *_flattened_names(flatten)) if isinstance(flatten, Function) else Layout(kind, (), ())
-    named = classes.own_trait(m, cls, "static fields")
-    fields = classes.fields(m, cls)
+    named = view.trait(cls, "static fields")
+    fields = view.fields(cls)
     static = named if isinstance(named, tuple) else tuple(name for name, field in fields.items() if field.spec.static)
     return Layout(kind, tuple(name for name in fields if name not in static), static)
 

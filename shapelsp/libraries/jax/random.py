@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.operations.coercion import NotUnderstood, coercion_for, is_number, to_array, to_shape, to_size
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.coercion import NotUnderstood, coercion_for, to_array, to_shape, to_size
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Unknown, Value
 from shapelsp.libraries.arrays.promotion import default_float, default_int
@@ -27,7 +27,7 @@ def single_key(call: Call, value: Value) -> Array:
         return any_key()
     shape, dtype = call.facts.settle_shape(value.shape), value.dtype
     if dtype.within(dtypes.INEXACT | dtypes.BOOL):
-        call.fail(f"`{call.short_name}` needs a key first, not an array of {dtype}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` needs a key first, not an array of {dtype}", kind=FaultKind.DTYPE)
     first = call.resolve(shape[0]) if shape and not isinstance(shape[0], Run) else None
     odd_length = isinstance(first, int) and first not in _RAW_LENGTHS
     if fixed_rank(shape) > (0 if dtype.within(KEY) else 1) or odd_length:
@@ -248,7 +248,7 @@ def permutation(call: Call, key: Value, x: Value, axis: object = 0, independent:
 
 def _population(call: Call, value: Value) -> Array:
     """An array, or a number `n` that stands for `arange(n)`."""
-    if is_number(call.machine, value) or (isinstance(value, Array) and value.shape == ()):
+    if call.is_number(value) or (isinstance(value, Array) and value.shape == ()):
         return call.array((to_size(call, value),), default_int(call))
     array = to_array(call, value)
     if not fixed_rank(array.shape) and (not isinstance(value, Array) or not array.dtype.outside(dtypes.INTEGER)):
@@ -280,6 +280,6 @@ def _sample(call: Call, key: Value, shape: Shape | None, dtype: DType | None, *p
     else:
         allowed, default = dtypes.INEXACT if name in ("normal", "orthogonal") else dtypes.FLOAT, default_float(call)
     if dtype is not None and dtype.outside(allowed) and name in ("normal", "uniform", "randint", "truncated_normal"):
-        call.fail(f"`{name}` cannot draw values of {dtype}", rule="dtype-mismatch")
+        call.fail(f"`{name}` cannot draw values of {dtype}", kind=FaultKind.DTYPE)
     drawn = default if dtype is None else dtype if dtype.outside(allowed) else dtype & allowed
     return call.array(_batch(call, shape, *(each.shape for each in parameters if each is not None)), drawn)

@@ -10,7 +10,7 @@ from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import NONE, Arguments, Array, Native, Value, element_of
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.pytrees import Tree
-from shapelsp.libraries.jax.traces import Key, Mode, on_rebuild
+from shapelsp.libraries.jax.traces import Key, TraceMode, on_rebuild
 from shapelsp.libraries.jax.transformed import Transformed, call_at_once, wrap
 from shapelsp.libraries.python.standard import decorator
 from shapelsp.shapes import dtypes
@@ -37,7 +37,7 @@ class Staged(Transformed):
 
 
 class Jitted(Staged):
-    mode = Mode.COMPILED
+    mode = TraceMode.COMPILED
 
     def attribute(self, call: Call, name: str) -> Value | None:
         return _AheadOfTime(self, name) if name in ("lower", "trace", "eval_shape") else super().attribute(call, name)
@@ -63,7 +63,7 @@ class _AheadOfTime(Native):
         self.jitted, self.method = jitted, method
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
-        inner = Call(call.machine, call.node, f"{self.jitted.name}(...).{self.method}", "jax")
+        inner = call.named(f"{self.jitted.name}(...).{self.method}", "jax")
         result = self.jitted.traced_result(inner, arguments)
         if self.method == "eval_shape":
             return _abstract(inner, result, arrays_only=False)
@@ -122,7 +122,7 @@ class _Kernel(Native):
         self.shapes = shapes
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        return arrays_like(Call(call.machine, call.node, "pallas_call", "jax"), self.shapes, arguments)
+        return arrays_like(call.named("pallas_call", "jax"), self.shapes, arguments)
 
 
 @op("jax.experimental.pallas.pallas_call")
@@ -147,7 +147,7 @@ def device_get(call: Call, x: Tree) -> Value:
 
     call.invoked = True
     on_rebuild.fire(call, x, "foreign")
-    return pytrees.map_leaves(call.machine, leaf, x)
+    return pytrees.map_leaves(call, leaf, x)
 
 
 def arrays_like(call: Call, shapes: Value, given: Arguments) -> Value:
@@ -157,7 +157,7 @@ def arrays_like(call: Call, shapes: Value, given: Arguments) -> Value:
         return value.like(library="jax", traced=False) if isinstance(value, Array) else pytrees.another(value)
 
     call.invoked = True
-    return traces.results(call, pytrees.map_leaves(call.machine, leaf, shapes), given)
+    return traces.results(call, pytrees.map_leaves(call, leaf, shapes), given)
 
 
 def _abstract(call: Call, tree: Value, *, arrays_only: bool) -> Value:
@@ -166,7 +166,7 @@ def _abstract(call: Call, tree: Value, *, arrays_only: bool) -> Value:
         return value.like(library="other", traced=False) if isinstance(value, Array) else value
 
     on_rebuild.fire(call, tree, "abstract")
-    return pytrees.map_leaves(call.machine, leaf, tree)
+    return pytrees.map_leaves(call, leaf, tree)
 
 
 def _stored(dtype: DType) -> DType:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -14,9 +14,8 @@ from typing import NamedTuple, TypeAlias
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook, on_result, op
-from shapelsp.infer.python import functions
-from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value, number_kind
+from shapelsp.infer.operations.view import View
+from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.hints import ArrayHint
 from shapelsp.infer.values.regions import Region
 from shapelsp.libraries.jax import pytrees
@@ -25,12 +24,21 @@ from shapelsp.libraries.tracing.wrappers import Target, Wrapper
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.syntax.spans import Label
+from shapelsp.syntax.uses import words_of
 
 Key: TypeAlias = int | str | None  # an argument's position or keyword; None if a `*` has hidden its position
 ARRAY_ONLY = frozenset("at T mT ndim astype reshape ravel squeeze sum mean std var max min any all argmax item".split())
 _COMPUTING = re.compile(r"operator\.|jax\.(numpy|lax|nn|scipy|random|Array)\.")
 _DESCRIBING = re.compile(
     r"type|info|shape|size|dim|cast|scalar|obj|iterable|item|list|impl|path|str|device|shard|vectorize"
+)
+# NumPy's functions that only look at a shape or a dtype, or call a method of their argument.
+NUMPY_TAKES_TRACERS = frozenset(
+    """all amax amin any argmax argmin argsort around array_equal array_equiv array_split bmat can_cast common_type
+    cumprod cumsum diag_indices_from diff dsplit dtype finfo flip hsplit iinfo imag iscomplexobj isreal isrealobj
+    isscalar issubdtype iterable max mean min moveaxis ndim permute_dims prod promote_types real repeat reshape
+    result_type rollaxis round shape size split squeeze std str_ sum swapaxes transpose tril_indices_from
+    triu_indices_from unstack var vsplit""".split()
 )
 _NUMBERS = {
     "bool": dtypes.BOOL,
@@ -40,7 +48,7 @@ _NUMBERS = {
 }
 
 
-class Mode(Enum):
+class TraceMode(Enum):
     COMPILED = "traced once, and run many times"
     STAGED = "traced with no values"
     BATCHED = "run on a batch of values at once"
@@ -52,7 +60,7 @@ class Opening(NamedTuple):
 
     name: str
     site: Label
-    mode: Mode
+    mode: TraceMode
 
 
 @dataclass(eq=False)
@@ -64,7 +72,7 @@ class Trace:
 
 
 # JAX makes a new instance of each class in the tree, from leaves that are described in the words of `REBUILDS`.
-on_rebuild: Hook[[Call, Value, str]] = Hook()
+on_rebuild: Hook[[Value, str]] = Hook()
 REBUILDS = {
     "traced": "tracers",
     "batched": "an axis more",
@@ -74,19 +82,26 @@ REBUILDS = {
 }
 
 
-def opening(call: Call, mode: Mode) -> Opening:
+def opening(call: Call, mode: TraceMode) -> Opening:
     name = call.name.replace("equinox.", "eqx.").replace("flax.nnx.", "nnx.").replace("jax.lax.", "lax.")
     return Opening(name, Label(call.place.span, f"traced by `{name}` here"), mode)
 
 
-def open_traces(m: Machine) -> list[Trace]:
+def open_traces(view: View) -> list[Trace]:
     """Outermost first."""
-    return [trace for region in m.regions if isinstance(trace := region.options.get("trace"), Trace)]
+    return [trace for region in view.regions if isinstance(trace := region.options.get("trace"), Trace)]
 
 
-def abstract_trace(m: Machine) -> Trace | None:
+def abstract_trace(view: View) -> Trace | None:
     """The outermost trace under which a tracer has no single value."""
-    return next((trace for trace in open_traces(m) if trace.opening.mode is not Mode.DIFFERENTIATED), None)
+    return next((trace for trace in open_traces(view) if trace.opening.mode is not TraceMode.DIFFERENTIATED), None)
+
+
+def runs_eagerly(view: View) -> bool:
+    """False also for a function that is being checked by itself, although a decorator traces it."""
+    functions = (frame.function.node for frame in view.frames if frame.function)
+    decorators = (each for node in functions for each in getattr(node, "decorator_list", ()))
+    return not view.regions and not any(guesses.is_transform(word) for each in decorators for word in words_of(each))
 
 
 def is_tracer(value: Value) -> bool:
@@ -101,11 +116,10 @@ def run(
     call: Call, start: Opening, function: Value, arguments: Arguments, passed: Callable[[Key, Value], Value]
 ) -> Value:
     """Calls the function with each argument as `passed` makes it. Another library's transform opens no region."""
-    m = call.machine
     if call.library != "jax":
         return call.invoke_with(function, each_argument(arguments, passed))
     trace = Trace(start, arguments.values)
-    with _inside(m, trace):
+    with _inside(call, trace):
         given = each_argument(arguments, passed)
         trace.arguments = given.values
         if call.has_matched and call.matcher.doubts:  # the arguments do not fit each other, which is finding enough
@@ -131,14 +145,13 @@ def each_argument(arguments: Arguments, change: Callable[[Key, Value], Value]) -
 
 def tracers(call: Call, tree: Value, *, arrays_only: bool = False) -> Value:
     """The tree as a transform passes it in. Python numbers are traced too, unless `arrays_only`."""
-    m = call.machine
 
-    is_module = partial(pytrees.is_nnx_module, m)
+    is_module = partial(pytrees.is_nnx_module, call)
 
     def leaf(value: Value) -> Value:
         if is_module(value) and not arrays_only:  # its Python attributes are static
             return tracers(call, value, arrays_only=True)
-        if isinstance(value, Instance) and pytrees.layout_of(m, value.cls):
+        if isinstance(value, Instance) and pytrees.layout_of(call, value.cls):
             return containers.traced(value)
         if isinstance(value, Instance):  # to be accepted here, it must have been made a pytree somewhere
             return value if arrays_only else copy_of(value)
@@ -148,18 +161,17 @@ def tracers(call: Call, tree: Value, *, arrays_only: bool = False) -> Value:
         return tree
     if not arrays_only:
         on_rebuild.fire(call, tree, "traced")
-    return pytrees.map_leaves(m, leaf, tree, is_leaf=None if arrays_only else is_module)
+    return pytrees.map_leaves(call, leaf, tree, is_leaf=None if arrays_only else is_module)
 
 
 def results(call: Call, tree: Value, given: Arguments, *, arrays_only: bool = False) -> Value:
     """The tree as a transform hands it out, which is traced only if an outer transform traces it."""
-    m = call.machine
     if call.library != "jax":
         return tree
-    outer = [region for region in m.regions if region.library == "jax"]
+    outer = [region for region in call.regions if region.library == "jax"]
     traced = any(region.stages_all for region in outer) or (bool(outer) and any(map(holds_tracer, given.values)))
-    keeps_numbers = arrays_only or any(pytrees.is_nnx_module(m, each) for each in pytrees.held_by(tree))
-    return pytrees.map_leaves(m, lambda value: as_leaf(value, traced=traced, arrays_only=keeps_numbers), tree)
+    keeps_numbers = arrays_only or any(pytrees.is_nnx_module(call, each) for each in pytrees.held_by(tree))
+    return pytrees.map_leaves(call, lambda value: as_leaf(value, traced=traced, arrays_only=keeps_numbers), tree)
 
 
 def as_leaf(value: Value, *, traced: bool, arrays_only: bool = False) -> Value:
@@ -175,12 +187,12 @@ def as_leaf(value: Value, *, traced: bool, arrays_only: bool = False) -> Value:
     return value
 
 
-def is_array_parameter(m: Machine, target: Target | None, key: Key) -> bool:
+def is_array_parameter(view: View, target: Target | None, key: Key) -> bool:
     """Whether the function annotates a parameter as an array, or does with it what only an array allows."""
     name = target.name_of(key) if target and key is not None else None
     if target is None or name is None:
         return False
-    if (hint := functions.signature(m, target.function).hints.get(name)) is not None and isinstance(hint, ArrayHint):
+    if (hint := view.signature(target.function).hints.get(name)) is not None and isinstance(hint, ArrayHint):
         return not hint.takes_numbers
     return is_used_as_array(target.function.node, name)
 
@@ -198,20 +210,30 @@ def is_used_as_array(function: ast.AST, name: str) -> bool:
 @on_result
 def _computed(call: Call, arguments: Arguments, result: Value) -> None:
     """What is computed from a tracer is one, even where its shape is not understood."""
-    if call.machine.regions and isinstance(result, Unknown) and call.library == "jax" and result.name is None:
+    if call.regions and isinstance(result, Unknown) and call.library == "jax" and result.name is None:
         made_here = result.place is not None and result.place.node is call.node and result not in arguments.values
         if made_here and _COMPUTING.match(call.name) and not _DESCRIBING.search(call.short_name):
             result.traced |= any(map(is_tracer, arguments.values))
 
 
+@on_result
+def _numpy_result(call: Call, arguments: Arguments, result: Value) -> None:
+    """NumPy gives JAX's own result where it works. Where it fails, one finding is enough."""
+    if isinstance(result, Array) and result.traced and result.library == "numpy" and result not in arguments.values:
+        if call.short_name in NUMPY_TAKES_TRACERS and call.name.startswith("numpy."):
+            result.library = "jax"
+        elif open_traces(call):
+            result.traced = False
+
+
 @contextmanager
-def _inside(m: Machine, trace: Trace) -> Iterator[None]:
+def _inside(call: Call, trace: Trace) -> Iterator[None]:
     name, site, mode = trace.opening
     maker = Table.current_maker
-    if not m.isolated:  # so that what is made in the trace can be told from what outlives it
+    if not call.isolated:  # so that what is made in the trace can be told from what outlives it
         Table.current_maker = trace
     try:
-        with m.within(Region(name, "jax", site, mode in (Mode.COMPILED, Mode.STAGED), {"trace": trace})):
+        with call.within(Region(name, "jax", site, mode in (TraceMode.COMPILED, TraceMode.STAGED), {"trace": trace})):
             yield
     finally:
         Table.current_maker = maker
@@ -220,46 +242,31 @@ def _inside(m: Machine, trace: Trace) -> Iterator[None]:
 class _Setting(Wrapper):
     """A context manager that is also a decorator."""
 
-    def __init__(self, enter: Callable[[Machine], Iterator[None]], function: Value | None = None) -> None:
+    def __init__(self, enter: Callable[[Call], AbstractContextManager[None]], function: Value | None = None) -> None:
         super().__init__(function or Unknown("nothing is decorated"))
         self.enter, self.decorates = enter, function is not None
 
     def around(self, call: Call, body: Callable[[], bool]) -> bool:
-        with contextmanager(self.enter)(call.machine):
+        with self.enter(call):
             return body()
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         if not self.decorates:
             return _Setting(self.enter, arguments.values[0]) if arguments.values else None
-        with contextmanager(self.enter)(call.machine):
+        with self.enter(call):
             return call.invoke_with(self.function, arguments)
 
 
 @op("jax.{ensure_compile_time_eval,core.eval_context}")
 def compile_time_eval(call: Call) -> Value:
-    def enter(m: Machine) -> Iterator[None]:
-        regions = m.regions
-        m.regions = [replace(region, stages_all=False) for region in regions]
-        try:
-            yield
-        finally:
-            m.regions = regions
-
-    return _Setting(enter)
+    return _Setting(Call.staging_only_tracers)
 
 
 @op("jax.disable_jit")
 def disable_jit(call: Call, disable: object = True) -> Value:
-    def enter(m: Machine) -> Iterator[None]:
-        with m.unobserved():
-            yield
-
-    return _Setting(enter)
+    return _Setting(Call.without_findings)
 
 
 @op("jax.{named_scope,default_matmul_precision,default_device,checking_leaks,numpy_dtype_promotion}")
 def plain_setting(call: Call, *options: object) -> Value:
-    def enter(m: Machine) -> Iterator[None]:
-        yield
-
-    return _Setting(enter)
+    return _Setting(lambda call: nullcontext())

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     Arguments,
     External,
@@ -23,7 +22,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.libraries.jax import traces
-from shapelsp.libraries.jax.traces import Key, Mode
+from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.tracing.probing import note_called, probe_later
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 
@@ -31,7 +30,7 @@ _OPEN = "**"  # among the options, if some are not known
 
 
 class Transformed(Wrapper):
-    mode = Mode.STAGED
+    mode = TraceMode.STAGED
 
     def __init__(self, call: Call, function: Value, options: dict[str, Value]) -> None:
         super().__init__(function)
@@ -43,9 +42,9 @@ class Transformed(Wrapper):
         raise NotImplementedError
 
     def call(self, call: Call, arguments: Arguments) -> Value:
-        note_called(call.machine, self)
+        note_called(call, self)
         on_transformed_call.fire(call, self, arguments)
-        result = dispatch.apply(call.machine, self.name, self.run, arguments, call.node)
+        result = call.apply(self.name, self.run, arguments)
         on_transformed_result.fire(call, self, arguments, result)
         return result
 
@@ -61,22 +60,22 @@ class Transformed(Wrapper):
         given = self.option(name)
         return given is not None and call.decide(call.truth(given))
 
-    def constants(self, call: Call, *names: str) -> tuple[object, ...] | None:
+    def constants(self, view: View, *names: str) -> tuple[object, ...] | None:
         """An option that is one constant or a sequence of them. None if they are not known."""
         given = self.option(*names)
         if given is None or is_none(given):
             return ()
-        values = exact(call.items(given)) if isinstance(given, Tuple | List | Range) else (given,)
-        keys = tuple(key_of(call.machine.narrow(value)) for value in values or ())
+        values = exact(view.items(given)) if isinstance(given, Tuple | List | Range) else (given,)
+        keys = tuple(key_of(view.narrowed(value)) for value in values or ())
         return None if values is None or ... in keys else keys
 
-    def selected(self, call: Call, prefix: str) -> frozenset[object] | None:
+    def selected(self, view: View, prefix: str) -> frozenset[object] | None:
         """The positions and keywords that `<prefix>_argnums` and `<prefix>_argnames` pick. None if not known."""
-        numbers = self.constants(call, f"{prefix}_argnums", f"{prefix}_broadcasted_argnums")
-        names = self.constants(call, f"{prefix}_argnames")
+        numbers = self.constants(view, f"{prefix}_argnums", f"{prefix}_broadcasted_argnums")
+        names = self.constants(view, f"{prefix}_argnames")
         if numbers is None or names is None:
             return None
-        target = target_of(call.machine, self.function) if numbers or names else None
+        target = target_of(view, self.function) if numbers or names else None
         if target is None:
             return None if names or any(isinstance(at, int) and at < 0 for at in numbers) else frozenset(numbers)
         parameters = [parameter.arg for parameter in target.positional]
@@ -89,37 +88,41 @@ class Transformed(Wrapper):
 
     def traced(self, call: Call, key: Key, value: Value) -> Value:
         """An argument that this transform traces."""
-        return traces.tracers(call, value, arrays_only=not self.traces_whole(call.machine, key, value))
+        return traces.tracers(call, value, arrays_only=not self.traces_whole(call, key, value))
 
-    def traces_whole(self, m: Machine, key: Key, value: Value) -> bool:
+    def traces_whole(self, view: View, key: Key, value: Value) -> bool:
         """Whether all of an argument is traced, and not only those leaves that are known to be arrays."""
         if not self.filtered:
             return True
-        return isinstance(m.narrow(value), Unknown) and traces.is_array_parameter(m, target_of(m, self.function), key)
+        return isinstance(view.narrowed(value), Unknown) and traces.is_array_parameter(
+            view, target_of(view, self.function), key
+        )
 
 
-on_wrap: Hook[[Call, Transformed]] = Hook()
-on_transformed_call: Hook[[Call, Transformed, Arguments]] = Hook()
-on_transformed_result: Hook[[Call, Transformed, Arguments, Value]] = Hook()
+on_wrap: Hook[[Transformed]] = Hook()
+on_transformed_call: Hook[[Transformed, Arguments]] = Hook()
+on_transformed_result: Hook[[Transformed, Arguments, Value]] = Hook()
 
 
 def wrap(
     call: Call, arguments: Arguments, make: Callable[[Call, Value, dict[str, Value]], Transformed], *parameters: str
 ) -> Value:
     """A transform applied to a function, or a decorator if it is given only options."""
-    m, positional = call.machine, exact(arguments.positional)
+    positional = exact(arguments.positional)
     if positional is None:
         raise NotUnderstood
-    options = {name: m.narrow(value) for name, value in (*zip(parameters, positional[1:]), *arguments.named.items())}
+    options = {
+        name: call.narrowed(value) for name, value in (*zip(parameters, positional[1:]), *arguments.named.items())
+    }
     if arguments.open_named:
         options[_OPEN] = call.unknown("the options of a transform are not known")
     named = next((options.pop(name) for name in ("fun", "f", "func") if name in options), None)
-    if (function := m.narrow(positional[0]) if positional else named) is None:
+    if (function := call.narrowed(positional[0]) if positional else named) is None:
         return Partial(External(call.name), (), options)
     transformed = make(call, function, options)
     if call.library == "jax":
-        for inner in getattr(target_of(m, function), "wrappers", ()):
-            note_called(m, inner)
+        for inner in getattr(target_of(call, function), "wrappers", ()):
+            note_called(call, inner)
         probe_later(call, transformed)
         on_wrap.fire(call, transformed)
     return transformed

@@ -7,7 +7,6 @@ from dataclasses import replace
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
-from shapelsp.infer.python import classes
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -55,7 +54,7 @@ class _Structure(Native):
 
 @op("jax.tree.map")
 def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NONE) -> Value:
-    m, foreign = call.machine, list[Value]()
+    foreign = list[Value]()
 
     def leaf(value: Value, *others: Value) -> Value:
         if isinstance(value, Array) or number_kind(value):
@@ -66,14 +65,14 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
                 foreign.append(result)
             return result
         if isinstance(value, Unknown) and value.traced:  # for what the function does to a tracer
-            with m.ledger.silence():
+            with call.without_faults():
                 call.invoke(f, pytrees.another(value), *map(pytrees.another, others))
         return pytrees.another(value)  # it may be a whole tree
 
     call.invoked = True
-    if not is_none(is_leaf) and not isinstance(m.narrow(tree), Array):
+    if not is_none(is_leaf) and not isinstance(call.narrowed(tree), Array):
         raise NotUnderstood("`is_leaf` is not followed")
-    result = pytrees.map_leaves(m, leaf, tree, *rest)
+    result = pytrees.map_leaves(call, leaf, tree, *rest)
     if foreign:
         on_rebuild.fire(call, tree, "foreign")
     return result
@@ -115,21 +114,21 @@ def static_field(call: Call, arguments: Arguments) -> FieldSpec:
 
 @op("jax.tree_util.register_{dataclass,pytree_node_class,pytree_with_keys_class,pytree_node,pytree_with_keys}")
 def register(call: Call, arguments: Arguments) -> Value:
-    m, given = call.machine, exact(arguments.positional) or ()
+    given = exact(arguments.positional) or ()
     cls = next(iter(given), None) or arguments.named.get("nodetype")
     if not isinstance(cls, Class):
         return cls or call.unknown()
-    classes.set_trait(m, cls, "pytree", call.name)
+    call.set_trait(cls, "pytree", call.name)
     if call.short_name == "register_dataclass":
         static = given[2] if len(given) > 2 else arguments.named.get("meta_fields")
         if static is not None and not is_none(static):
             names = [key_of(element_of(item)) for item in call.items(static)]
-            classes.set_trait(m, cls, "static fields", tuple(name for name in names if isinstance(name, str)))
+            call.set_trait(cls, "static fields", tuple(name for name in names if isinstance(name, str)))
             if ... in names:  # then no field is known to be a leaf
-                classes.set_trait(m, cls, "pytree", "register_pytree_node")
+                call.set_trait(cls, "pytree", "register_pytree_node")
     elif not call.short_name.endswith("class"):
         for trait, function in zip(("flatten", "unflatten"), given[1:]):
-            classes.set_trait(m, cls, trait, function)
+            call.set_trait(cls, trait, function)
         return NONE
     return cls
 
@@ -138,10 +137,10 @@ def _leaves(call: Call, tree: Item) -> list[Value] | None:
     """None unless all of them are known."""
     if isinstance(tree, Many):
         return None
-    tree = call.machine.narrow(tree)
+    tree = call.narrowed(tree)
     if (children := _ordered_children(call, tree)) is None:
         return [] if is_none(tree) else [tree] if isinstance(tree, Array) or number_kind(tree) else None
-    if isinstance(tree, Instance) and not classes.is_record(call.machine, tree.cls):
+    if isinstance(tree, Instance) and not call.is_record(tree.cls):
         return None
     with call.nested():
         parts = [_leaves(call, child) for child in children.values()]
@@ -149,7 +148,7 @@ def _leaves(call: Call, tree: Item) -> list[Value] | None:
 
 
 def _ordered_children(call: Call, node: Value) -> dict[object, Item] | None:
-    children = pytrees.children_of(call.machine, node)
+    children = pytrees.children_of(call, node)
     if children is None or not isinstance(node, Dict):
         return children
     return dict(

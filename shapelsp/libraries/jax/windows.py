@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_size, to_sizes, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, to_size, to_sizes, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Const, List, Tuple, Unknown, Value, exact, is_none
 from shapelsp.shapes.shape import Sizes
@@ -68,7 +68,7 @@ def per_axis(call: Call, value: Value | None, count: int, default: int = 1) -> S
     """One size for all axes, or one for each."""
     if value is None or is_none(value := call.narrow(value)):
         return (default,) * count
-    if is_number(call.machine, value) or (isinstance(value, Unknown) and value.name):  # one size must work too
+    if call.is_number(value) or (isinstance(value, Unknown) and value.name):  # one size must work too
         return (to_size(call, value),) * count
     if isinstance(value, Tuple | List) and len(exact(value.items) or ()) == count:
         return to_sizes(call, value)
@@ -80,7 +80,7 @@ def _pads(call: Call, value: Value, count: int) -> list[Pad]:
     if isinstance(value, Const) and isinstance(value.value, str):
         return [value.value.upper()] * count
     try:
-        each = [value] * count if is_number(call.machine, value) else to_values(call, value)
+        each = [value] * count if call.is_number(value) else to_values(call, value)
         pads: list[Pad] = [total(per_axis(call, one, 2)) for one in each]
     except NotUnderstood:
         pads = []

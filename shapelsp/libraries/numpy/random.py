@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_array, to_dtype, to_int
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_dtype, to_int
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS, op
 from shapelsp.infer.values import Arguments, Array, Int, Item, Native, Number, Unknown, Value, exact, is_none
@@ -45,8 +45,8 @@ def source(call: Call, seed: object = None) -> Value:
     return RandomSource(_LEGACY if call.name == _LEGACY else _GENERATOR)
 
 
-GENERICS[_GENERATOR] = lambda m, origin: RandomSource(_GENERATOR)
-GENERICS[_LEGACY] = lambda m, origin: RandomSource(_LEGACY)
+GENERICS[_GENERATOR] = lambda call, origin: RandomSource(_GENERATOR)
+GENERICS[_LEGACY] = lambda call, origin: RandomSource(_LEGACY)
 
 
 @op(
@@ -149,7 +149,7 @@ def _size(call: Call, given: dict[str, Value]) -> Shape:
 
 def _population(call: Call, value: Value) -> Array:
     """An integer stands for its range."""
-    if is_number(call.machine, value) or (isinstance(value, Array) and value.shape == ()):
+    if call.is_number(value) or (isinstance(value, Array) and value.shape == ()):
         return call.array((length(call, value),), INT64)
     array = to_array(call, value)
     return call.array(array.shape, concrete(call, array.dtype))

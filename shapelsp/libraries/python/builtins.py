@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from functools import reduce
 
-from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import attributes, classes, operators
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -50,7 +48,7 @@ def length(call: Call, obj: Value) -> Value | Size:
     if isinstance(obj, Native) and (contents := obj.contents()) is not None:
         obj = contents
     if isinstance(obj, Tuple | List | Dict | Range):
-        return containers.length(call.machine, obj)
+        return call.length(obj)
     if isinstance(obj, Array):
         if obj.shape == () and may_hold_objects(obj):
             raise NotUnderstood("an array holds records, strings or objects")
@@ -59,10 +57,10 @@ def length(call: Call, obj: Value) -> Value | Size:
         return call.size(obj.shape, 0)
     if isinstance(obj, Const) and isinstance(obj.value, str):
         return len(obj.value)
-    if isinstance(obj, Instance) and (method := attributes.method(call.machine, obj, "__len__", call.node)):
+    if isinstance(obj, Instance) and (method := call.method(obj, "__len__")):
         return call.invoke(method)
     if isinstance(obj, Unknown):
-        known = attributes.part(call.machine, obj, "<length>", "[len]", call.node)
+        known = call.part(obj, "<length>", "[len]")
         return known.size if isinstance(known, Unknown) and obj.name else Symbol(cause=obj.cause, origin=obj.place)
     return Symbol(cause="a length is not known", origin=call.place)
 
@@ -75,7 +73,7 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
         return x
     if isinstance(x, Truth):
         return Either(x.condition, Int(1), Int(0))
-    if isinstance(x, Unknown) and (x.name or x in call.machine.marks) and not x.traced:
+    if isinstance(x, Unknown) and (x.name or x in call.marks) and not x.traced:
         return x.size
     if isinstance(x, Const) and isinstance(x.value, float | bool) and abs(x.value) < 1e18:
         rounded = {"ceil": -(-x.value // 1), "floor": x.value // 1, "round": round(x.value)}
@@ -110,7 +108,7 @@ def absolute(call: Call, x: Value) -> Value | Size:
     if isinstance(x, Int):
         return x if certain_range(call.resolve(x.size))[0] >= 0 else sizes.maximum(x.size, -x.size)
     if isinstance(x, Array) or (isinstance(x, Unknown) and x.traced):
-        return operators.unary(call.machine, "abs", x, call.node)
+        return call.unary("abs", x)
     return Number() if number_kind(x) else call.unknown()
 
 
@@ -147,12 +145,12 @@ def extreme(call: Call, *candidates: Value) -> Value | Size:
 
 @op("builtins.divmod")
 def quotient_and_remainder(call: Call, x: Value, y: Value) -> tuple[Value, ...]:
-    return tuple(operators.binary(call.machine, name, x, y, call.node) for name in ("floordiv", "mod"))
+    return tuple(call.binary(name, x, y) for name in ("floordiv", "mod"))
 
 
 @op("builtins.pow")
 def raised(call: Call, base: Value, exp: Value) -> Value:
-    return operators.binary(call.machine, "pow", base, exp, call.node)
+    return call.binary("pow", base, exp)
 
 
 @op("builtins.slice")
@@ -169,14 +167,14 @@ def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> 
 
 @op("builtins.setattr", "builtins.object.__setattr__")
 def set_attribute(call: Call, obj: Value, name: str, value: Item) -> None:
-    attributes.store(call.machine, obj, name, element_of(value), call.node)
+    call.store_attribute(obj, name, element_of(value))
 
 
 @op("builtins.hasattr")
 def has_attribute(call: Call, obj: Value, name: str) -> Value:
     if isinstance(obj, Array) and name in ("shape", "dtype", "ndim"):
         return boolean(True)
-    known = isinstance(obj, Instance) and (name in obj.attributes or classes.find_member(call.machine, obj.cls, name))
+    known = isinstance(obj, Instance) and (name in obj.attributes or call.member(obj.cls, name))
     return boolean(False if is_none(obj) else True if known else Test(("hasattr", obj, name)))
 
 

@@ -9,8 +9,6 @@ from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.coercion import NotUnderstood, to_str
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
-from shapelsp.infer.python import operators
-from shapelsp.infer.state.joins import join, one_of, widen
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -79,7 +77,7 @@ def make_list(call: Call, iterable: Value = _EMPTY) -> Value:
 def next_item(call: Call, iterator: Value, default: object = None) -> Value:
     if not isinstance(iterator, List) or default is not None:
         raise NotUnderstood
-    return one_of(call.machine, [containers.refreshed(call.machine, element_of(item)) for item in iterator.items])
+    return call.one_of([call.refreshed(element_of(item)) for item in iterator.items])
 
 
 @op("builtins.reversed")
@@ -122,7 +120,6 @@ def enumerated(call: Call, iterable: Value, start: Size = 0) -> Value:
 
 @op("builtins.zip")
 def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
-    m = call.machine
     columns = [list(call.items(each)) for each in iterables]
     rows: list[Item] = []
     while (
@@ -138,11 +135,11 @@ def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
             head = column.pop(0)
             if isinstance(head, Many):
                 column.append(Many(head.element, head.count - 1))
-            row.append(containers.refreshed(m, head.element) if isinstance(head, Many) else head)
+            row.append(call.refreshed(head.element) if isinstance(head, Many) else head)
         rows.append(Tuple(tuple(row)))
     if columns and all(columns):
-        counts = {containers.length(m, List(column)) for column in columns}
-        element = Tuple(tuple(one_of(m, [element_of(item) for item in column]) for column in columns))
+        counts = {call.length(List(column)) for column in columns}
+        element = Tuple(tuple(call.one_of([element_of(item) for item in column]) for column in columns))
         rows.append(Many(element, counts.pop() if len(counts) == 1 else fresh()))
     return List(rows)
 
@@ -154,7 +151,7 @@ def pairwise(call: Call, iterable: list[Value]) -> Value:
 
 @op("itertools.chain")
 def chained(call: Call, *iterables: Value) -> Value:
-    return List(containers.bounded(call.machine, tuple(item for each in iterables for item in call.items(each))))
+    return List(call.bounded(tuple(item for each in iterables for item in call.items(each))))
 
 
 @op("builtins.map")
@@ -162,7 +159,7 @@ def mapped(call: Call, function: Value, *iterables: Value) -> Value:
     result: list[Item] = []
     for row in call.items(zipped(call, *iterables)):
         with loop_pass(varying=isinstance(row, Many)):
-            element = containers.refreshed(call.machine, row.element) if isinstance(row, Many) else row
+            element = call.refreshed(row.element) if isinstance(row, Many) else row
             value = call.invoke_with(function, Arguments(call.items(element)))
         result.append(Many(value, row.count) if isinstance(row, Many) else value)
     return List(result)
@@ -171,7 +168,7 @@ def mapped(call: Call, function: Value, *iterables: Value) -> Value:
 @op("builtins.filter")
 def filtered(call: Call, function: object, iterable: Value) -> Value:
     elements = [element_of(item) for item in call.items(iterable)]
-    return List([Many(one_of(call.machine, elements))] if elements else [])
+    return List([Many(call.one_of(elements))] if elements else [])
 
 
 @op("builtins.{all,any}")
@@ -203,12 +200,11 @@ def reduced(call: Call, function: Value, iterable: list[Value], initial: Value |
 
 
 def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Value:
-    m = call.machine
     for item in items:
-        element = containers.refreshed(m, item.element) if isinstance(item, Many) else item
-        result = operators.binary(m, operator, result, element, call.node)
+        element = call.refreshed(item.element) if isinstance(item, Many) else item
+        result = call.binary(operator, result, element)
         if isinstance(item, Many):
-            result = widen(m, result, operators.binary(m, operator, result, element, call.node))
+            result = call.widen(result, call.binary(operator, result, element))
     call.invoked = True
     return result
 
@@ -216,12 +212,12 @@ def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Valu
 def _unordered(call: Call, items: Items) -> Items:
     if len(items) < 2 and exact(items) is not None:
         return items
-    element = one_of(call.machine, [element_of(item) for item in items])
-    return (Many(element, containers.length(call.machine, List(items))),)
+    element = call.one_of([element_of(item) for item in items])
+    return (Many(element, call.length(List(items))),)
 
 
 def _replace_items(call: Call, target: List, items: Items) -> None:
-    call.machine.trail.set(target.cell, "items", containers.bounded(call.machine, items))
+    call.write(target.cell, "items", call.bounded(items))
 
 
 @op("builtins.list.append")
@@ -254,9 +250,9 @@ def pop(call: Call, self: List, index: Value | None = None) -> Value:
         at %= len(items)
         _replace_items(call, self, items[:at] + items[at + 1 :])
         return element_of(items[at])
-    element = one_of(call.machine, [element_of(item) for item in items])
+    element = call.one_of([element_of(item) for item in items])
     _replace_items(call, self, (Many(element),))
-    return containers.refreshed(call.machine, element)
+    return call.refreshed(element)
 
 
 @op("builtins.list.reverse")
@@ -273,31 +269,31 @@ def make_dict(call: Call, arguments: Arguments) -> Value:
 
 @op("builtins.dict.update")
 def update(call: Call, arguments: Arguments) -> None:
-    m, (self, *sources) = call.machine, [call.narrow(element_of(item)) for item in arguments.positional or (NONE,)]
+    self, *sources = [call.narrow(element_of(item)) for item in arguments.positional or (NONE,)]
     if not isinstance(self, Dict):
         raise NotUnderstood
     for source in sources:
         if not isinstance(source, Tuple | List):
-            containers.update(m, self, source)
+            call.update(self, source)
             continue
         for item in call.items(source):
             pair = exact(call.items(element_of(item)))
             key, value = pair if pair and len(pair) == 2 else (call.unknown(), call.unknown())
-            containers.store_entry(m, self, call.unknown() if isinstance(item, Many) else m.narrow(key), value)
-    containers.update(m, self, Dict(dict(arguments.named.items()), call.unknown() if arguments.open_named else None))
+            call.store_entry(self, call.unknown() if isinstance(item, Many) else call.narrowed(key), value)
+    call.update(self, Dict(dict(arguments.named.items()), call.unknown() if arguments.open_named else None))
 
 
 @op("builtins.dict.{get,pop,setdefault}")
 def get(call: Call, self: Dict, key: Value, default: Item = NONE) -> Value:
-    m, (known, rest), name = call.machine, self.entries, key_of(key)
-    found = containers.entry_at(m, self, key)
+    (known, rest), name = self.entries, key_of(key)
+    found = call.entry_at(self, key)
     fallback = element_of(default)
-    result = fallback if found is None else found if name in known else join(m, Test(), found, fallback)
+    result = fallback if found is None else found if name in known else call.join(Test(), found, fallback)
     if call.short_name == "setdefault":
-        containers.store_entry(m, self, key, result)
+        call.store_entry(self, key, result)
     elif call.short_name == "pop":
         remaining = {each: value for each, value in known.items() if each != name}
-        m.trail.set(self.cell, "entries", Entries(remaining, rest) if name is not ... else Entries({}, found))
+        call.write(self.cell, "entries", Entries(remaining, rest) if name is not ... else Entries({}, found))
         if found is not None and name not in known and is_none(fallback):
             return found
     return result

@@ -7,9 +7,6 @@ import math
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, alias, define, on_construct, on_store_attribute, op
-from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import classes, conformance
-from shapelsp.infer.python.axes import AxisScope
 from shapelsp.infer.values import (
     FALSE,
     Arguments,
@@ -100,10 +97,10 @@ def partial(call: Call, arguments: Arguments) -> Value:
 @op("typing.cast")
 def cast(call: Call, typ: Value, val: Item) -> Value:
     """The author overrules the checker, so the type only fills in what is not known."""
-    value = call.machine.narrow(element_of(val))
+    value = call.narrowed(element_of(val))
     if not isinstance(value, Unknown):
         return value
-    return conformance.Check(call.machine, AxisScope(), call.node).conform(value, reader.to_hint(call.machine, typ))
+    return call.cast(value, call.hint(typ))
 
 
 @op("typing.TypeVar")
@@ -111,12 +108,12 @@ def type_variable(
     call: Call, name: object, *constraints: Value, bound: Value | None = None, **options: object
 ) -> Value:
     options_given = constraints or ([bound] if bound else [])
-    return union([reader.to_hint(call.machine, each) for each in options_given]) if options_given else ANYTHING
+    return union([call.hint(each) for each in options_given]) if options_given else ANYTHING
 
 
 @op("typing.{NewType,TypeAliasType}")
 def named_type(call: Call, name: object, value: Value, **options: object) -> Value:
-    return reader.to_hint(call.machine, value)
+    return call.hint(value)
 
 
 @op(
@@ -129,9 +126,9 @@ def dataclass(call: Call, arguments: Arguments) -> Value:
     cls = next(iter(arguments.positional), None)
     if not isinstance(cls, Class):
         return call.unknown() if arguments.positional else Partial(External(call.name), (), dict(arguments.named))
-    classes.set_trait(call.machine, cls, "record")
+    call.set_trait(cls, "record")
     if key_of(arguments.named.get("kw_only", FALSE)) is True:
-        classes.set_trait(call.machine, cls, "kw_only")
+        call.set_trait(cls, "kw_only")
     return cls
 
 
@@ -202,3 +199,21 @@ def real_function(call: Call, *values: Value) -> Value:
 @op("math.{gcd,lcm,comb,factorial,isqrt}", "random.{randint,randrange}")
 def integer_function(call: Call, *values: object) -> Symbol:
     return Symbol(cause=f"a size comes from `{call.name}`", origin=call.place)
+
+
+@op("importlib.import_module")
+def import_module(call: Call, name: str) -> Value:
+    """Code that installs a hook often imports by name after it."""
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise NotUnderstood
+    return call.import_module(name)
+
+
+class _Logger(Native):
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return External(f"logging.Logger.{name}")
+
+
+@op("logging.getLogger")
+def get_logger(call: Call, name: object = None) -> Value:
+    return _Logger()

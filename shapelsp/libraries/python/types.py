@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, expand, op
-from shapelsp.infer.python import classes
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     Array,
     Class,
@@ -29,6 +27,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.conditions import Condition, Test, any_of
 from shapelsp.infer.values.declarations import UNKNOWN_BASE, Downcasts
 from shapelsp.infer.values.hints import ArrayHint, ClassHint, PlainHint, UnionHint
+from shapelsp.libraries.layer import Layer
 
 # The kinds of value that each built-in or abstract class admits.
 _KINDS: dict[str, tuple[str, ...]] = {
@@ -88,45 +87,44 @@ def _is_one(call: Call, obj: Value, cls: Class | str | None) -> Condition:
         known = _is_own(call, obj, cls) if isinstance(cls, Class) else _is_foreign(call, obj, cls)
     if known is not None:
         return known
-    m, test = call.machine, Test(("isinstance", obj, cls))
-    if isinstance(obj, Instance) and isinstance(cls, Class) and obj.cls in classes.ancestry(m, cls).classes:
-        m.state(Downcasts).setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
+    test = Test(("isinstance", obj, cls))
+    if isinstance(obj, Instance) and isinstance(cls, Class) and obj.cls in call.ancestry(cls).classes:
+        call.state(Downcasts).setdefault(obj, {}).setdefault(test, replace(obj, cls=cls))
     return test
 
 
 def _is_ruled_out(call: Call, obj: Unknown, cls: Class | str) -> bool | None:
     """False if the value is a tracer, or has been found to be of a class that excludes this one."""
-    m = call.machine
-    if obj.traced and m.region and m.region.library == "jax" and cls in _NEVER_TRACED:
+    if obj.traced and call.regions and call.regions[-1].library == "jax" and cls in _NEVER_TRACED:
         return False
     others = (other for other in _DISJOINT if other != cls and cls in _DISJOINT)
-    return False if any(m.decisions.decide(Test(("isinstance", obj, other))) for other in others) else None
+    return False if any(call.decided(Test(("isinstance", obj, other))) for other in others) else None
 
 
 def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
     own = obj.cls if isinstance(obj, Instance | Array) else None
-    if own is not None and cls in classes.ancestry(call.machine, own).classes:
+    if own is not None and cls in call.ancestry(own).classes:
         return True
     if cls.is_protocol or any(keyword.arg == "metaclass" for keyword in cls.node.keywords):
         return None  # it may admit what does not inherit from it
     if isinstance(obj, Instance):  # one that comes from an annotation may be of any subclass
-        if UNKNOWN_BASE in classes.ancestry(call.machine, obj.cls).external:
+        if UNKNOWN_BASE in call.ancestry(obj.cls).external:
             return None
-        return False if obj.label is None or _exclude_each_other(call.machine, obj.cls, cls) else None
+        return False if obj.label is None or _exclude_each_other(call, obj.cls, cls) else None
     if isinstance(obj, Array):
-        return None if obj.library == "other" or classes.array_library(call.machine, cls) else False
+        return None if obj.library == "other" or call.array_library(cls) else False
     if isinstance(obj, Layer):  # it may be of a subclass of the library's class, and of no other
-        bases = classes.ancestry(call.machine, cls).external
-        is_apart = classes.find_member(call.machine, cls, "__init__") and set(bases) <= {obj.family}
+        bases = call.ancestry(cls).external
+        is_apart = call.member(cls, "__init__") and set(bases) <= {obj.family}
         return False if is_apart else None
     return False if isinstance(obj, Const) and obj.value is None else None
 
 
-def _exclude_each_other(m: Machine, own: Class, other: Class) -> bool:
+def _exclude_each_other(view: View, own: Class, other: Class) -> bool:
     """Two unrelated classes that each hold state, as a mixin or an interface does not, have no common subclass."""
-    if own.is_protocol or own in classes.ancestry(m, other).classes:
+    if own.is_protocol or own in view.ancestry(other).classes:
         return False
-    return all(classes.is_record(m, each) or classes.find_member(m, each, "__init__") for each in (own, other))
+    return all(view.is_record(each) or view.member(each, "__init__") for each in (own, other))
 
 
 def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
@@ -137,8 +135,8 @@ def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
         may_be_number = obj.shape == () and obj.library in ("numpy", "other")  # `np.float64` is a `float`
         return False if short in _KINDS and not may_be_number else None
     if isinstance(obj, Instance):
-        bases = classes.ancestry(call.machine, obj.cls).external
-        if name in bases or (short == "tuple" and classes.is_named_tuple(call.machine, obj.cls)):
+        bases = call.ancestry(obj.cls).external
+        if name in bases or (short == "tuple" and "typing.NamedTuple" in bases):
             return True
         return False if (name.startswith("builtins.") or is_array_class) and UNKNOWN_BASE not in bases else None
     if isinstance(obj, Native):

@@ -181,7 +181,7 @@ def _conv(settings: Settings) -> dict[str, object]:
         raise NotUnderstood
     kernel = settings.sizes("kernel_size", rank)
     first, second = (inputs, outputs) if "Transpose" in call.name else (outputs, inputs)
-    padding = call.machine.narrow(settings.given.get("padding", Int(0)))
+    padding = call.narrowed(settings.given.get("padding", Int(0)))
     return {
         "in_channels": inputs,
         "out_channels": outputs,

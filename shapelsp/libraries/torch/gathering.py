@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int
-from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Int, List, Slice, Tuple, Value
 from shapelsp.libraries.arrays.diagonals import diagonal
@@ -61,7 +61,7 @@ def _fits_by_luck(call: Call, count: Size, size: Size) -> bool:
 
 def _require_same_kind(call: Call, x: Array, source: Array) -> None:
     if any(x.dtype.within(kind) and source.dtype.outside(kind) for kind in (FLOAT, COMPLEX, INTEGER, BOOL)):
-        call.fail(f"`{call.short_name}` cannot write {source.dtype} into {x.dtype}", rule="dtype-mismatch")
+        call.fail(f"`{call.short_name}` cannot write {source.dtype} into {x.dtype}", kind=FaultKind.DTYPE)
 
 
 @op("{torch,torch.Tensor}.{scatter,scatter_add,scatter_reduce}", "torch.Tensor.{scatter,scatter_add,scatter_reduce}_")

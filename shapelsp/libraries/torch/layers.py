@@ -6,13 +6,12 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from shapelsp.infer.operations.coercion import NotUnderstood, is_number, to_dtype, to_size, to_values
+from shapelsp.infer.operations.coercion import NotUnderstood, to_dtype, to_size, to_values
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
-from shapelsp.infer.operations.registry import GENERICS, Rule, expand, op
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.registry import GENERICS, Operation, expand, op
 from shapelsp.infer.values import NONE, Arguments, Array, Either, List, Many, Tuple, Unknown, Value, exact, is_none
 from shapelsp.infer.values.declarations import Origin
+from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
@@ -26,7 +25,7 @@ TWINS = "{torch,torch.nn.functional}"
 class Configured(Layer):
     """Passes its attributes to its rule, as the keywords of the same names."""
 
-    def __init__(self, name: str, forward: Rule, attributes: dict[str, object]) -> None:
+    def __init__(self, name: str, forward: Operation, attributes: dict[str, object]) -> None:
         super().__init__(name, forward, attributes, MODULE)
         code = forward.__code__
         # A bias fits by construction, and may be undecided between an array and None.
@@ -69,7 +68,7 @@ class Settings:
 
     def parameter_of(self, shape: Shape) -> Array:
         """Of any width, since `.half()` and `.to()` may change that later."""
-        given = self.call.machine.narrow(self.given.get("dtype", NONE))
+        given = self.call.narrowed(self.given.get("dtype", NONE))
         dtype = dtypes.ANY if isinstance(given, Either) else to_dtype(self.call, given)
         return Array(shape, dtypes.COMPLEX if dtype.within(dtypes.COMPLEX) else dtypes.FLOAT, "torch")
 
@@ -82,7 +81,7 @@ class Settings:
 Builder: TypeAlias = Callable[[Settings], dict[str, object]]
 
 
-def layer_class(names: str, forward: Rule, parameters: str = "", build: Builder | None = None) -> None:
+def layer_class(names: str, forward: Operation, parameters: str = "", build: Builder | None = None) -> None:
     """Registers `torch.nn` classes. Their arguments become attributes, to which `build` adds the computed ones."""
     order = parameters.split()
 
@@ -102,12 +101,10 @@ def layer_class(names: str, forward: Rule, parameters: str = "", build: Builder 
             given = {key: call.unknown(f"`{key}` may be passed through `*` or `**`") for key in order} | given
         return make(call, given)
 
-    def generic(name: str) -> Callable[[Machine, Origin], Value]:
-        def instance(m: Machine, origin: Origin) -> Value:
-            if origin.place is None:
-                return origin.unknown()
+    def generic(name: str) -> Callable[[Call, Origin], Value]:
+        def instance(call: Call, origin: Origin) -> Value:
             given: dict[str, Value] = {key: origin.part(f".{key}").unknown() for key in order}
-            return make(Call(m, origin.place.node, name, "torch"), given)
+            return make(call.named(name, "torch"), given)
 
         return instance
 
@@ -125,7 +122,7 @@ def spatial_rank(call: Call) -> int:
 
 def size_of(call: Call, value: Value, name: str) -> Size:
     """A size, or a free one in its place."""
-    value = call.machine.narrow(value)
+    value = call.narrowed(value)
     if not isinstance(value, Either):
         try:
             return to_size(call, value)
@@ -136,7 +133,7 @@ def size_of(call: Call, value: Value, name: str) -> Size:
 
 def per_axis(call: Call, value: Value | None, count: int, name: str, default: Sizes = ()) -> Sizes:
     """One size for each axis, from one size or a sequence of them."""
-    value = call.machine.narrow(value or NONE)
+    value = call.narrowed(value or NONE)
     if is_none(value) and default:
         return default
     if isinstance(value, Tuple | List) and exact(value.items) is not None:
@@ -145,11 +142,7 @@ def per_axis(call: Call, value: Value | None, count: int, name: str, default: Si
             return sizes * (count // len(sizes))
         if not sizes and default:
             return default
-    elif (
-        not isinstance(value, Unknown)
-        or is_number(call.machine, value)
-        or (name != "padding" and (count == 1 or value.name))
-    ):
+    elif not isinstance(value, Unknown) or call.is_number(value) or (name != "padding" and (count == 1 or value.name)):
         # A given may be a tuple, but one size for all axes is a case that must work too.
         size = size_of(call, value, name)
         if isinstance(size, int) or not any(symbol.cause for symbol in size.symbols):

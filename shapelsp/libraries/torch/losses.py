@@ -7,7 +7,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
-from shapelsp.libraries.arrays.silent_broadcast import warn_if_spread
+from shapelsp.libraries.arrays.results import on_loss
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
@@ -36,7 +36,7 @@ def _reduced(call: Call, shape: Shape, like: Array, reduce: Value | None, reduct
 
 
 def _paired(call: Call, input: Array, target: Array) -> Shape:
-    warn_if_spread(call, input, target)
+    on_loss.fire(call, input, target)
     return call.broadcast(input.shape, target.shape)
 
 

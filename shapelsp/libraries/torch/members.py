@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.python import attributes, classes, instances
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, element_of, leaves
 from shapelsp.infer.values.declarations import BASE
 from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
@@ -18,23 +17,27 @@ _MAX_DESCENDANTS = 64
 _MAX_LISTED = 11  # with the unknown ones between them, as many as a loop is unrolled over
 
 
+class _Listed(dict[Value, int]):
+    """How many forks were open when each member was listed."""
+
+
 @op(f"{MODULE}.{{children,named_children}}")
 def children(call: Call, self: Value) -> Value:
     if isinstance(self, Container) and isinstance(self.held, List) and len({*self.held.items}) == len(self.held.items):
         return _listed(call, self.held.items)
     # No child's position is known, since the module may have been given others by names made at run time.
     items: list[Item] = [Many(call.unknown(_UNLISTED))]
-    for child in _samples(_children(call.machine, self)) if _is_worth_listing(call.machine) else ():
+    for child in _samples(_children(call, self)) if _is_worth_listing(call) else ():
         items += [child, Many(call.unknown(_UNLISTED))]
     return _listed(call, tuple(items))
 
 
 @op(f"{MODULE}.{{modules,named_modules}}")
 def modules(call: Call, self: Value, *others: object, **options: object) -> Value:
-    found = [self] if _is_worth_listing(call.machine) else []
+    found = [self] if _is_worth_listing(call) else []
     for module in found:
         if len(found) < _MAX_DESCENDANTS:
-            found += [child for child in _children(call.machine, module) if child not in found]
+            found += [child for child in _children(call, module) if child not in found]
     return _listed(call, (Many(call.unknown(_UNLISTED)), *_samples(found), Many(call.unknown(_UNLISTED))))
 
 
@@ -43,16 +46,15 @@ def tensors(call: Call, self: Value, *others: object, **options: object) -> Valu
     return _listed(call, (Many(call.array(lost(_UNLISTED, call.place), dtypes.ANY)),))
 
 
-def may_be_filtered_out(m: Machine, member: Value) -> bool:
+def may_be_filtered_out(view: View, member: Value) -> bool:
     """Whether a listed member came here past a test that is not decided, such as one of its name."""
-    if (forks := m.remembered.get(("listed", member))) is None or not m.frame.loops:
+    if (forks := view.state(_Listed).get(member)) is None or not view.frame.loops:
         return False
-    return any(written for _, written in m.forks[forks:]) or any(skips.taken for _, skips in m.frame.loops)
+    return any(written for _, written in view.forks[forks:]) or any(skips.taken for _, skips in view.frame.loops)
 
 
 def _listed(call: Call, items: Items) -> List:
-    m = call.machine
-    m.remembered.update({("listed", leaf): len(m.forks) for item in items for leaf in leaves(element_of(item))})
+    call.state(_Listed).update({leaf: len(call.forks) for item in items for leaf in leaves(element_of(item))})
 
     def named(item: Item) -> Item:
         pair = Tuple((call.unknown(CHILD_NAME), element_of(item)))
@@ -67,12 +69,14 @@ def _samples(members: list[Value]) -> list[Value]:
     return [*own.values(), *(each for each in members if not isinstance(each, Instance))][:_MAX_LISTED]
 
 
-def _is_worth_listing(m: Machine) -> bool:
+def _is_worth_listing(view: View) -> bool:
     """Elsewhere such a loop mostly initialises weights, and would use up the budget of a constructor."""
-    return bool(m.regions) or any("compile" in word for each in m.frame.statements[-1:] for word in words_of(each))
+    return bool(view.regions) or any(
+        "compile" in word for each in view.frame.statements[-1:] for word in words_of(each)
+    )
 
 
-def _children(m: Machine, module: Value) -> list[Value]:
+def _children(view: View, module: Value) -> list[Value]:
     held: list[Value | None] = []
     if isinstance(module, Container):
         contents = module.held
@@ -81,17 +85,17 @@ def _children(m: Machine, module: Value) -> list[Value]:
         else:
             held += map(element_of, contents.items)
     elif isinstance(module, Instance):
-        written = [change.attribute for cls in classes.ancestry(m, module.cls).classes for _, change in cls.changes]
+        written = [change.attribute for cls in view.ancestry(module.cls).classes for _, change in cls.changes]
         for name in dict.fromkeys([*module.attributes, *written]):
             if name != BASE:
-                held.append(module.attributes.get(name) or instances.generic_attribute(m, module, name))
-        if (base := attributes.base_layer(m, module)) is not None:
-            held += _children(m, base)
-    options = (leaf for value in held if value is not None for leaf in leaves(m.narrow(value)))
-    return list(dict.fromkeys(each for each in options if _is_module(m, each)))
+                held.append(view.stored(module, name))
+        if (base := view.base_layer(module)) is not None:
+            held += _children(view, base)
+    options = (leaf for value in held if value is not None for leaf in leaves(view.narrowed(value)))
+    return list(dict.fromkeys(each for each in options if _is_module(view, each)))
 
 
-def _is_module(m: Machine, value: Value) -> bool:
+def _is_module(view: View, value: Value) -> bool:
     if isinstance(value, Instance):
-        return any(base.startswith("torch.nn.") for base in classes.ancestry(m, value.cls).external)
+        return any(base.startswith("torch.nn.") for base in view.ancestry(value.cls).external)
     return isinstance(value, Native) and value.family == MODULE

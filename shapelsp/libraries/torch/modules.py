@@ -5,13 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.dispatch import Layer
 from shapelsp.infer.operations.registry import alias, op, prop
-from shapelsp.infer.python import attributes, instances
-from shapelsp.infer.state.joins import widen
 from shapelsp.infer.values import (
     Arguments,
     Array,
@@ -33,6 +29,7 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.infer.values.conditions import Test
+from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.tracing.wrappers import Wrapper
 
 MODULE = "torch.nn.Module"
@@ -58,7 +55,7 @@ class Container(Native):
 
     def store(self, call: Call, name: str, value: Value) -> None:
         if isinstance(self.held, Dict):
-            containers.store_entry(call.machine, self.held, Const(name), value)
+            call.store_entry(self.held, Const(name), value)
 
 
 class Sequential(Container):
@@ -70,17 +67,17 @@ class Sequential(Container):
     def _forward(self, call: Call, arguments: Arguments) -> Value | None:
         if len(arguments.positional) != 1 or not isinstance(self.held, List):
             return None
-        m, value = call.machine, element_of(arguments.positional[0])
+        value = element_of(arguments.positional[0])
         for item in self.held.items:
             if not isinstance(item, Many):
                 value = call.invoke(item, value)
                 continue
             for _ in range(3):
-                before, value = value, widen(m, value, call.invoke(containers.refreshed(m, item.element), value))
+                before, value = value, call.widen(value, call.invoke(call.refreshed(item.element), value))
                 if value is before:
                     break
             if isinstance(value, Unknown):  # the last pass took it for its input, and tied its shape to that
-                value = containers.refreshed(m, value)
+                value = call.refreshed(value)
         return value
 
     def attribute(self, call: Call, name: str) -> Value | None:
@@ -88,7 +85,7 @@ class Sequential(Container):
 
     def store(self, call: Call, name: str, value: Value) -> None:
         if isinstance(self.held, List) and not isinstance(value, Array | Const):
-            call.machine.trail.set(self.held.cell, "items", (*self.held.items, value))
+            call.write(self.held.cell, "items", (*self.held.items, value))
 
     def item(self, call: Call, key: Value) -> Value | None:
         if isinstance(key, Slice) and isinstance(self.held, List):
@@ -155,38 +152,38 @@ def with_hooks(
 def _hooks(call: Call, module: Value, kind: str) -> Items:
     found = module.attributes.get(kind) if isinstance(module, Instance | Layer | Container) else None
     if found is None and isinstance(module, Instance):
-        found = instances.generic_attribute(call.machine, module, kind)
+        found = call.stored(module, kind)
     return found.items if isinstance(found, Tuple) else ()
 
 
 @op(f"{MODULE}.register_forward{{,_pre}}_hook")
 def register_hook(call: Call, self: Value, hook: Value, **options: object) -> Value:
     """Only a hook that is certain to stay is kept: it is added under no open test, and its handle is thrown away."""
-    m, kind = call.machine, _PRE_HOOKS if "pre" in call.short_name else _HOOKS
-    statement = m.frame.statements[-1] if m.frame.statements else None
-    branches = [each for frame in m.frames for each in frame.statements if isinstance(each, ast.If)]
+    kind = _PRE_HOOKS if "pre" in call.short_name else _HOOKS
+    statement = call.statement
+    branches = [each for frame in call.frames for each in frame.statements if isinstance(each, ast.If)]
     guards = sum("__name__" in ast.unparse(each.test) for each in branches)
     stays = isinstance(statement, ast.Expr) and statement.value is call.node
-    if stays and sum(written for _, written in m.forks) <= guards and "with_kwargs" not in options:
+    if stays and sum(written for _, written in call.forks) <= guards and "with_kwargs" not in options:
         if isinstance(self, Instance | Layer | Container):
-            m.trail.set(self.attributes, kind, Tuple((*_hooks(call, self, kind), hook)))
+            call.write(self.attributes, kind, Tuple((*_hooks(call, self, kind), hook)))
     return call.unknown("the handle of a hook")
 
 
 @op(f"{MODULE}.{{register_buffer,register_parameter,add_module,register_module}}")
 def register(call: Call, self: Value, name: Value, *values: Item, **options: Item) -> None:
     given = [*values, *(options[key] for key in ("tensor", "param", "module") if key in options)]
-    target = attributes.base_layer(call.machine, self) if isinstance(self, Instance) else self
+    target = call.base_layer(self) if isinstance(self, Instance) else self
     if not given:
         raise NotUnderstood
     if isinstance(target, Container) and isinstance(name, Unknown) and name.cause == CHILD_NAME:
         # A compiled child has the shapes of the one that it replaces.
         if not isinstance(given[0], Wrapper) and given[0] not in getattr(target.held, "items", ()):
-            containers.forget(call.machine, target.held, "a member of a container is replaced")
+            call.forget(target.held, "a member of a container is replaced")
     elif isinstance(target, Sequential):
         target.store(call, "", element_of(given[0]))
     elif isinstance(name, Const):
-        attributes.store(call.machine, self, str(name.value), element_of(given[0]), call.node)
+        call.store_attribute(self, str(name.value), element_of(given[0]))
 
 
 @op(f"{MODULE}.{{to,cuda,cpu,float,double,half,bfloat16,eval,train,requires_grad_,apply,type,to_empty}}")

@@ -47,7 +47,7 @@ def _over_last_axes(call: Call, input: Array, normalized_shape: Shape) -> Array:
 
 def _normalized(call: Call, value: Value) -> Shape:
     try:
-        return call.lost_shape() if isinstance(call.machine.narrow(value), Either) else to_shape(call, value)
+        return call.lost_shape() if isinstance(call.narrowed(value), Either) else to_shape(call, value)
     except NotUnderstood:
         return call.lost_shape()
 

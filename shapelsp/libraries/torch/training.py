@@ -8,8 +8,7 @@ import re
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
-from shapelsp.infer.python import classes
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -28,7 +27,6 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.torch.compiler.regions import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
-from shapelsp.libraries.tracing.surroundings import statements_mentioning
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Run
 
@@ -147,25 +145,25 @@ def apply(call: Call, arguments: Arguments) -> Value:
     cls = cls.cls if isinstance(cls, Instance) else cls
     if not isinstance(cls, Class):
         raise NotUnderstood
-    context = () if classes.find_member(call.machine, cls, "setup_context") else (Context(),)
+    context = () if call.member(cls, "setup_context") else (Context(),)
     forward = call.attribute(cls, "forward")
     result = call.invoke_with(forward, Arguments((*context, *rest), arguments.named, arguments.open_named))
-    if _traces_backward(call.machine):
+    if _traces_backward(call):
         outputs = result.items if isinstance(result, Tuple) else (result,)
-        with call.machine.ledger.silence():
+        with call.without_faults():
             call.invoke(call.attribute(cls, "backward"), Context(), *outputs)
     return result
 
 
-def _traces_backward(m: Machine) -> bool:
+def _traces_backward(view: View) -> bool:
     """Dynamo does when gradients are needed, which is taken to be so if the compile site's file computes some."""
-    if (mode := compiling(m)) is None:
+    if (mode := compiling(view)) is None:
         return False
-    computes = statements_mentioning(m, [m.program.namespace_of(mode.site.source)], "backward")
+    computes = view.statements_mentioning([view.module_of(mode.site)], "backward")
     around = [
-        each for frame in m.frames if frame.function for each in getattr(frame.function.node, "decorator_list", ())
+        each for frame in view.frames if frame.function for each in getattr(frame.function.node, "decorator_list", ())
     ]
-    around += [item for frame in m.frames for each in frame.statements for item in getattr(each, "items", ())]
+    around += [item for frame in view.frames for each in frame.statements for item in getattr(each, "items", ())]
     return bool(computes) and not any(_NO_GRADIENTS.search(ast.unparse(each)) for each in around)
 
 
@@ -178,7 +176,7 @@ class CustomOp(Native):
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         if self.function is None:
             return CustomOp(element_of(arguments.positional[0])) if arguments.positional else None
-        with call.machine.within(None):
+        with call.within(None):
             return call.invoke_with(self.function, arguments)
 
     def attribute(self, call: Call, name: str) -> Value | None:

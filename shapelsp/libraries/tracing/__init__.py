@@ -1,1 +1,1 @@
-"""What compilers and transforms share: the events that they give the rules, and how a region is explored."""
+"""What compilers and transforms share: the callables that they wrap, and how a region is explored."""

@@ -5,8 +5,7 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from shapelsp.infer.python import classes
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Class, Descriptor, Function, Instance, Native, Partial, Value, exact
 from shapelsp.syntax import signatures
 
@@ -41,11 +40,11 @@ class Target(NamedTuple):
         return self.positional[key].arg if -len(self.positional) <= key < len(self.positional) else None
 
 
-def target_of(m: Machine, callee: Value) -> Target | None:
+def target_of(view: View, callee: Value) -> Target | None:
     bound, names, wrappers = 0, frozenset[str](), list[Value]()
     value: Value | None = callee
     for _ in range(_MAX_WRAPPERS):
-        value = value and m.narrow(value)
+        value = value and view.narrowed(value)
         if isinstance(value, Function):
             if (inner := forwarded_to(value)) is None:
                 return Target(value, bound, names, tuple(wrappers))
@@ -59,10 +58,10 @@ def target_of(m: Machine, callee: Value) -> Target | None:
         elif isinstance(value, Descriptor):
             value = value.function
         elif isinstance(value, Instance):
-            member = classes.find_member(m, value.cls, "__call__") or classes.find_member(m, value.cls, "forward")
+            member = view.member(value.cls, "__call__") or view.member(value.cls, "forward")
             bound, value = bound + 1, member
         elif isinstance(value, Class):
-            bound, value = bound + 1, classes.find_member(m, value, "__init__")
+            bound, value = bound + 1, view.member(value, "__init__")
         else:
             break
     return None

@@ -1,0 +1,1 @@
+"""What an editor asks, answered from an `Analysis` and with no word of the protocol."""

@@ -1,0 +1,100 @@
+"""What the doors in `operations/` need of the language. `Program` hands it down, so that they need not import it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from shapelsp.infer.operations import dispatch
+from shapelsp.infer.python import annotations as reader
+from shapelsp.infer.python import (
+    attributes,
+    calls,
+    classes,
+    conformance,
+    expressions,
+    functions,
+    instances,
+    iteration,
+    operators,
+    resolution,
+    subscripts,
+    surroundings,
+    truth,
+)
+from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Arguments, Class, Function, Value
+from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.hints import Hint
+from shapelsp.infer.values.namespaces import Namespace
+from shapelsp.shapes.sizes import Kind
+from shapelsp.syntax.source import Located, Source
+
+
+class Interpreter:
+    apply = staticmethod(dispatch.apply)
+    call = staticmethod(calls.call)
+    load_attribute = staticmethod(attributes.load)
+    store_attribute = staticmethod(attributes.store)
+    method = staticmethod(attributes.method)
+    part = staticmethod(attributes.part)
+    base_layer = staticmethod(attributes.base_layer)
+    load_item = staticmethod(subscripts.load)
+    items_of = staticmethod(iteration.items_of)
+    unary = staticmethod(operators.unary)
+    binary = staticmethod(operators.binary)
+    is_none = staticmethod(truth.is_none)
+    equal = staticmethod(truth.equal)
+    truth = staticmethod(truth.truth)
+    rebind = staticmethod(expressions.rebind)
+    to_hint = staticmethod(reader.to_hint)
+    signature = staticmethod(functions.signature)
+    ancestry = staticmethod(classes.ancestry)
+    find_member = staticmethod(classes.find_member)
+    own_member = staticmethod(classes.own_member)
+    own_trait = staticmethod(classes.own_trait)
+    fields = staticmethod(classes.fields)
+    is_record = staticmethod(classes.is_record)
+    array_library = staticmethod(classes.array_library)
+    generic_attribute = staticmethod(instances.generic_attribute)
+    member = staticmethod(resolution.member)
+    library_name = staticmethod(resolution.library_name)
+    import_module = staticmethod(resolution.import_module)
+    nearby = staticmethod(surroundings.nearby)
+    imported_names = staticmethod(surroundings.imported_names)
+    loaded = staticmethod(surroundings.loaded)
+    statements_mentioning = staticmethod(surroundings.statements_mentioning)
+    declare = staticmethod(surroundings.declare)
+    declared = staticmethod(surroundings.declared)
+
+    def cast(self, m: Machine, value: Value, hint: Hint, node: Located) -> Value:
+        return conformance.Check(m, AxisScope(), node).conform(value, hint)
+
+    def given_parameters(self, m: Machine, function: Function, receiver: Value | None) -> dict[str, Value]:
+        return functions.generic_parameters(m, function, AxisScope(Kind.GIVEN, owner=object()), receiver)
+
+    def class_named(self, m: Machine, node: ast.expr, where: Class | Source) -> Class | None:
+        with m.running(
+            classes.outer_frame(where) if isinstance(where, Class) else Frame(m.program.namespace_of(where))
+        ):
+            found = m.narrow(expressions.evaluate(m, node))
+        return found if isinstance(found, Class) else None
+
+    def probe(
+        self,
+        m: Machine,
+        module: Namespace,
+        callee: Value,
+        arguments: Callable[[], Arguments],
+        node: Located,
+        heard: bool,
+    ) -> None:
+        mark, recorder, m.recorder = m.trail.mark(), m.recorder, None
+        try:
+            with m.ledger.silence(), nullcontext() if heard else m.unobserved(), m.running(Frame(module, local=True)):
+                calls.call(m, callee, arguments(), node)
+        finally:
+            m.recorder = recorder
+            m.trail.rewind(mark)

@@ -1,1 +1,0 @@
-"""What goes wrong when JAX traces a function. Each file watches the interpreter for one kind of hazard."""
