@@ -19,6 +19,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value, guesses
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import Entry, FunctionNode, can_both_run
@@ -112,7 +113,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
                 _deferred(m)
             except Exhausted:
                 if not isinstance(entry.node, ast.Module):
-                    m.ledger.lose("the step budget ran out", Place(namespace.source, entry.node))
+                    m.ledger.lose(Why.BUDGET("the step budget ran out"), Place(namespace.source, entry.node))
     finally:
         m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
 
@@ -144,9 +145,9 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     result = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True)
     m.state(_Ending).returned = result is not None
     if result is None:
-        m.ledger.lose("no path through it returns", m.root)
+        m.ledger.lose(Why.NO_RETURN("no path through it returns"), m.root)
     if m.ranks.entered_runs:
-        m.ledger.lose("an operation reaches inside `*name` or `...`", m.root)
+        m.ledger.lose(Why.INSIDE_RUN("an operation reaches inside `*name` or `...`"), m.root)
 
 
 def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> list[Function]:
@@ -185,7 +186,7 @@ def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | Non
     if "classmethod" in decorators or node.name in ("__new__", "__init_subclass__", "__class_getitem__"):
         return cls
     if not classes.has_instances(m, cls) or classes.array_library(m, cls):
-        return Unknown("`self` extends a built-in or array class", m.root)
+        return Unknown(Why.ATTRIBUTE("`self` extends a built-in or array class"), m.root)
     return Instance(cls) if node.name == "__init__" else Instance(cls, label="self")
 
 

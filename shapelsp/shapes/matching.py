@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from shapelsp.shapes.bounds import usual_range
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.compare import Answer, are_kindred, cancel, compare, is_selection_apart
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
@@ -192,16 +193,16 @@ class Matcher:
     def _broadcast_into_run(self, left: Shape, right: Shape) -> Shape:
         """The leading part of a broadcast that has come to a run on one side, or to two different runs."""
         if (head := self._shared_head(left, right)) is not None:
-            return (*head, Run(cause="two `...` are taken to have one length"))
+            return (*head, Run(cause=Why.INSIDE_RUN("two `...` are taken to have one length")))
         if not isinstance(left[-1], Run) or (isinstance(right[-1], Run) and left[-1].kind is Kind.DECLARED):
             left, right = right, left
         run = left[-1]
         assert isinstance(run, Run)
         if is_ranked(right) and all(size == 1 for size in right) and len(left) == 1 and run.kind is Kind.DECLARED:
             self._enter(run)
-            return (Run(cause=f"a broadcast reaches inside `{run}`"),)
+            return (Run(cause=Why.INSIDE_RUN(f"a broadcast reaches inside `{run}`")),)
         self._enter(run, right[-1])
-        cause = run.count.cause or f"a broadcast reaches inside `{run}`"
+        cause = run.count.cause or Why.INSIDE_RUN(f"a broadcast reaches inside `{run}`")
         # The other side's axes survive whatever the run holds, except those of size 1.
         kept: list[Axis] = []
         for axis in reversed(right):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeAlias, TypeGuard
 
+from shapelsp.shapes.causes import Cause
 from shapelsp.shapes.sizes import Kind, Size, Symbol, product
 
 
@@ -14,7 +15,7 @@ class Run:
     __slots__ = ("_expansions", "broadcasts", "count", "length", "name")
 
     def __init__(
-        self, name: str | None = None, kind: Kind = Kind.FREE, *, origin: object = None, cause: str | None = None
+        self, name: str | None = None, kind: Kind = Kind.FREE, *, origin: object = None, cause: Cause | None = None
     ) -> None:
         self.name = name
         self._expansions: dict[int, Sizes] = {}
@@ -71,7 +72,7 @@ def element_count(shape: Iterable[Axis]) -> Size:
     return product(axis.count if isinstance(axis, Run) else axis for axis in shape)
 
 
-def lost(cause: str, origin: object = None) -> Shape:
+def lost(cause: Cause, origin: object = None) -> Shape:
     """A shape of which nothing is known."""
     return (Run(cause=cause, origin=origin),)
 

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import TypeAlias
 
+from shapelsp.shapes.causes import Cause, Why
+
 _MAX_TERMS = 24
 _MAX_TEXT = 160
 _MAX_BITS = 128
@@ -125,7 +127,7 @@ class Symbol(Atom):
         *,
         origin: object = None,
         owner: object = None,
-        cause: str | None = None,
+        cause: Cause | None = None,
         minimum: int | None = None,
     ) -> None:
         self.name = name
@@ -196,7 +198,7 @@ def loop_pass(*, varying: bool = True) -> Iterator[None]:
             symbol.kind = Kind.VARYING
 
 
-def fresh(cause: str | None = None) -> Symbol:
+def fresh(cause: Cause | None = None) -> Symbol:
     """A size that depends on data (no cause), or that the analysis lost."""
     return Symbol(cause=cause, minimum=0)
 
@@ -257,7 +259,7 @@ def total(sizes: Iterable[Size]) -> Size:
 
 def power(base: Size, exponent: Size) -> Size:
     if not isinstance(exponent, int) or exponent < 0:
-        return Symbol(cause="a power with an unknown exponent")
+        return Symbol(cause=Why.ARITHMETIC("a power with an unknown exponent"))
     if isinstance(base, int):
         return base**exponent if abs(base) < 2 or base.bit_length() * exponent <= 2 * _MAX_BITS else _too_large()
     return product([base] * exponent) if exponent <= _MAX_TERMS else _too_large()
@@ -300,7 +302,7 @@ def divide_exactly(dividend: Size, divisor: Size) -> Size | None:
 
 def floordiv(dividend: Size, divisor: Size) -> Size:
     if divisor == 0:
-        return Symbol(cause="a division by zero")
+        return Symbol(cause=Why.ARITHMETIC("a division by zero"))
     if isinstance(dividend, int) and isinstance(divisor, int):
         return dividend // divisor
     if (exact := divide_exactly(dividend, divisor)) is not None:
@@ -333,7 +335,7 @@ def ceildiv(dividend: Size, divisor: Size) -> Size:
 
 def mod(dividend: Size, divisor: Size) -> Size:
     if divisor == 0:
-        return Symbol(cause="a division by zero")
+        return Symbol(cause=Why.ARITHMETIC("a division by zero"))
     if isinstance(divisor, int):
         dividend = from_terms({monomial: factor % divisor for monomial, factor in terms_of(dividend).items()})
         if isinstance(dividend, int):
@@ -376,7 +378,7 @@ def _opaque(operator: str, left: Size, right: Size) -> Size:
 
 
 def _too_large() -> Symbol:
-    return Symbol(cause="a size formula grew too large")
+    return Symbol(cause=Why.ARITHMETIC("a size formula grew too large"))
 
 
 def _operand(size: Size) -> str:

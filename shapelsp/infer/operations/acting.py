@@ -17,6 +17,7 @@ from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.declarations import Trait
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.regions import Region
+from shapelsp.shapes.causes import Cause
 
 
 class Actor(View):
@@ -99,7 +100,7 @@ class Actor(View):
     def update(self, mapping: Dict, other: Value) -> None:
         containers.update(self._machine, mapping, other)
 
-    def forget(self, container: Value, cause: str) -> None:
+    def forget(self, container: Value, cause: Cause) -> None:
         containers.forget(self._machine, container, cause)
 
     # Paths

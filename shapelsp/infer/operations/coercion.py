@@ -37,6 +37,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Run, Shape, Sizes, is_ranked, lost
 from shapelsp.shapes.sizes import Formula, Size, Symbol, total
@@ -59,7 +60,7 @@ _OTHER_ITEMS = re.compile(r"(numpy\.)?(object|str|bytes|void|record)_?|[<>|]?[OS
 class NotUnderstood(Exception):
     """A rule cannot tell what an operation gives. The result is unknown, and nothing is reported."""
 
-    def __init__(self, cause: str | None = None, origin: object = None) -> None:
+    def __init__(self, cause: Cause | None = None, origin: object = None) -> None:
         self.cause, self.origin = cause, origin
 
 
@@ -91,7 +92,7 @@ def to_array(call: Call, value: Value) -> Array:
             return Array((), _SOME_NUMBER, library)
         array = Array(call.facts.settle_shape(value.shape), dtypes.ANY, library, value.traced)
     else:
-        array = Array(lost("an operand is not an array", call.place), dtypes.ANY, library)
+        array = Array(lost(Why.ARGUMENTS("an operand is not an array"), call.place), dtypes.ANY, library)
     call.reads(array)
     return array
 
@@ -104,7 +105,7 @@ def to_arrays(call: Call, value: Value) -> list[Array]:
 def to_values(call: Call, value: Value) -> list[Value]:
     items = to_items(call, value)
     if any(isinstance(item, Many) for item in items):
-        raise NotUnderstood("the length of a list is not known")
+        raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
     return [item for item in items if isinstance(item, Value)]
 
 
@@ -121,7 +122,7 @@ def to_size(call: Call, value: Value) -> Size:
     if isinstance(value, Int):
         return call.facts.settle(value.size)
     if isinstance(value, Number) and value.kind == "real":
-        return Symbol(cause="a number may be an int or a float")
+        return Symbol(cause=Why.ARITHMETIC("a number may be an int or a float"))
     if isinstance(value, Unknown) and not value.traced:
         if value.name and value not in call.marks:
             call.mark(value)  # from here on it is known to be a number
@@ -135,7 +136,7 @@ def to_int(call: Call, value: Value) -> int:
     value = call.narrow(value)
     if isinstance(value, Int) and isinstance(size := call.facts.resolve(value.size), int):
         return size
-    raise NotUnderstood("an axis or count is not a constant")
+    raise NotUnderstood(Why.NOT_CONSTANT("an axis or count is not a constant"))
 
 
 def to_ints(call: Call, value: Value) -> Ints:
@@ -161,7 +162,9 @@ def shape_from(call: Call, items: Sequence[Item], *, nested: bool = True) -> Sha
     if nested and len(items) == 1 and isinstance(items[0], Value):
         return to_shape(call, items[0])
     axes: list[Axis] = [
-        item.run or Run(cause="the length of a list is not known") if isinstance(item, Many) else to_size(call, item)
+        item.run or Run(cause=Why.CONTAINER("the length of a list is not known"))
+        if isinstance(item, Many)
+        else to_size(call, item)
         for item in items
     ]
     return call.facts.settle_shape(tuple(axes))
@@ -183,7 +186,7 @@ def to_str(call: Call, value: Value) -> str:
     value = call.narrow(value)
     if isinstance(value, Const) and isinstance(value.value, str):
         return value.value
-    raise NotUnderstood("a string argument is not a constant")
+    raise NotUnderstood(Why.NOT_CONSTANT("a string argument is not a constant"))
 
 
 def to_dtype(call: Call, value: Value) -> DType:
@@ -201,7 +204,7 @@ def to_dtype(call: Call, value: Value) -> DType:
         if name in dtypes.NUM.names:
             return dtypes.dtype(name)
     if isinstance(value, List | Tuple | Dict) or _OTHER_ITEMS.fullmatch(str(name)):
-        raise NotUnderstood("an array holds records, strings or objects")
+        raise NotUnderstood(Why.LANGUAGE("an array holds records, strings or objects"))
     return dtypes.ANY
 
 

@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
     key_of,
     shape_value,
 )
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import Axis, Run, Shape
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, substitute, total
 
@@ -104,11 +105,11 @@ def item_at(call: Call, sequence: Tuple | List, key: Value) -> Value:
         if exact(reach) is not None:
             if -len(items) <= index < len(items):
                 return _element(m, items[index])
-            raise NotUnderstood("an index is out of range")
+            raise NotUnderstood(Why.CONTAINER("an index is out of range"))
         if index == -1 and len(items) > 1 and isinstance(items[-1], Many):
             items = items[-2:]
     if as_shape(items) is not None:
-        return Int(Symbol(cause="an axis or count is not a constant", origin=call.place))
+        return Int(Symbol(cause=Why.NOT_CONSTANT("an axis or count is not a constant"), origin=call.place))
     return one_of(m, [_element(m, item) for item in items])
 
 
@@ -123,7 +124,7 @@ def store_at(m: Machine, sequence: List, key: Value, value: Value) -> None:
     count = fresh() if isinstance(key, Slice) else length(m, sequence)
     old = [each for item in items if not is_none(each := item.element if isinstance(item, Many) else item)]
     keeps = not isinstance(key, Slice) and not any(isinstance(each, Int) for each in old)
-    element = one_of(m, [*old, value]) if keeps else Unknown("a list is changed at an unknown place")
+    element = one_of(m, [*old, value]) if keeps else Unknown(Why.CHANGED("a list is changed at an unknown place"))
     m.trail.set(sequence.cell, "items", (Many(element, count),))
 
 
@@ -145,13 +146,17 @@ def store_entry(m: Machine, mapping: Dict, key: Value, value: Value) -> None:
 
 
 def update(m: Machine, mapping: Dict, other: Value) -> None:
-    known, rest = other.entries if isinstance(other, Dict) else Entries({}, Unknown("a mapping is not known"))
+    known, rest = (
+        other.entries if isinstance(other, Dict) else Entries({}, Unknown(Why.CONTAINER("a mapping is not known")))
+    )
     if rest is not None:
-        store_entry(m, mapping, rest if isinstance(rest, Unknown) else Unknown("a key is not known"), rest)
+        store_entry(
+            m, mapping, rest if isinstance(rest, Unknown) else Unknown(Why.CONTAINER("a key is not known")), rest
+        )
     m.trail.set(mapping.cell, "entries", mapping.entries._replace(known=mapping.entries.known | known))
 
 
-def forget(m: Machine, value: Value, cause: str) -> None:
+def forget(m: Machine, value: Value, cause: Cause) -> None:
     """For a container that may have been changed in any way."""
     if isinstance(value, List):
         m.trail.set(value.cell, "items", (Many(Unknown(cause)),))

@@ -13,6 +13,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Either, Item, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost, runs_of
@@ -74,10 +75,12 @@ class Call(Actor):
 
     def lost_shape(self) -> Shape:
         """A shape of which nothing is known, not even its rank."""
-        return lost(f"`{self.short_name}` is not understood with these arguments", self.place)
+        return lost(Why.ARGUMENTS(f"`{self.short_name}` is not understood with these arguments"), self.place)
 
-    def unknown(self, cause: str | None = None) -> Unknown:
-        return Unknown(cause or f"`{self.short_name}` is not understood with these arguments", self.place)
+    def unknown(self, cause: Cause | None = None) -> Unknown:
+        return Unknown(
+            cause or Why.ARGUMENTS(f"`{self.short_name}` is not understood with these arguments"), self.place
+        )
 
     # Requirements. Each reports what cannot hold, and assumes from here on what may.
 
@@ -188,7 +191,7 @@ class Call(Actor):
         for run in runs:
             if run.count.cause:
                 return NotUnderstood(run.count.cause, run.count.origin)
-        return NotUnderstood("an operation reaches inside `*name` or `...`")
+        return NotUnderstood(Why.INSIDE_RUN("an operation reaches inside `*name` or `...`"))
 
     # Alternatives
 
@@ -219,7 +222,7 @@ class Call(Actor):
 
     # The ledger
 
-    def lose(self, cause: str, origin: object = None) -> None:
+    def lose(self, cause: Cause, origin: object = None) -> None:
         self._machine.lose(cause, origin or self.place)
 
     def assume(self, assumption: str) -> None:
@@ -240,7 +243,7 @@ class Call(Actor):
         self._nesting += 1
         try:
             if self._nesting > _MAX_NESTING:
-                raise NotUnderstood("containers are nested too deeply")
+                raise NotUnderstood(Why.BUDGET("containers are nested too deeply"))
             yield
         finally:
             self._nesting -= 1

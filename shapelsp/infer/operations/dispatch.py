@@ -33,6 +33,7 @@ from shapelsp.infer.values import (
     Value,
 )
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.matching import Refused
 from shapelsp.shapes.shape import lost
 from shapelsp.syntax.source import Located
@@ -70,7 +71,7 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     context = Call(m, node, name, library)
     on_operation.fire(context, arguments)
     if (rule := OPERATIONS.get(name)) is None:
-        return unmodelled(m, f"`{name.removeprefix('builtins.')}` is not known", arguments, node)
+        return unmodelled(m, Why.LIBRARY(f"`{name.removeprefix('builtins.')}` is not known"), arguments, node)
     result = _attempt(m, name, library, rule, arguments, node, 0)
     if result is not None:
         on_result.fire(context, arguments, result)
@@ -79,10 +80,10 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
 
 def apply(m: Machine, name: str, rule: Operation, arguments: Arguments, node: Located) -> Value:
     result = _attempt(m, name, library_of(name, arguments), rule, arguments, node, 0)
-    return m.unknown("an operand is None", node) if result is None else result
+    return m.unknown(Why.NONE("an operand is None"), node) if result is None else result
 
 
-def unmodelled(m: Machine, cause: str, arguments: Arguments, node: Located, *, own: bool = False) -> Unknown:
+def unmodelled(m: Machine, cause: Cause, arguments: Arguments, node: Located, *, own: bool = False) -> Unknown:
     """The result of a call that is not followed. If it is the project's `own`, it may change what it is passed."""
     values = arguments.values
     for value in values:
@@ -110,7 +111,7 @@ def _attempt(
         if not call.matcher.doubts:
             wording.note_assumptions(m, call.matcher)
             if call.matcher.unchecked:
-                m.lose("a size that is not derived is taken to fit", call.place)
+                m.lose(Why.UNDERIVED("a size that is not derived is taken to fit"), call.place)
             if (leading := call.matcher.leading) is not None:
                 m.ranks.leading_runs[leading] = node
                 if m.ranks.expansion and m.ranks.expansion[0] is node:
@@ -125,10 +126,10 @@ def _attempt(
                 split.condition,
                 lambda: _attempt(m, name, _relibrary(m, name, arguments), rule, arguments, node, splits + 1),
             )
-        return _unknown(call, signature, arguments, "too many alternatives", None)
+        return _unknown(call, signature, arguments, Why.BUDGET("too many alternatives"), None)
     except NotUnderstood as gap:
         m.trail.rewind(mark)
-        cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
+        cause = gap.cause or Why.ARGUMENTS(f"`{call.short_name}` is not understood with these arguments")
         return _unknown(call, signature, arguments, cause, gap.origin)
     except Impossible:
         m.trail.rewind(mark)
@@ -140,7 +141,7 @@ def _attempt(
         fault = wording.rejection_fault(call, rejection)
     if m.annotated or not call.trusts_hint:  # away from jaxtyping, `float` is often written for a tensor
         m.report(fault, node)
-    return _unknown(call, signature, arguments, "a finding", None)
+    return _unknown(call, signature, arguments, FINDING, None)
 
 
 def _relibrary(m: Machine, name: str, arguments: Arguments) -> str | None:
@@ -157,7 +158,7 @@ def _run(call: Call, rule: Operation, signature: _Signature, arguments: Argument
     for index, item in enumerate(given):
         if isinstance(item, Many):
             if index < count or not signature.takes_many:
-                raise NotUnderstood("the length of a list is not known")
+                raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
             positional.append(item)
         elif (parameter := signature.positional[index] if index < count else signature.variadic) is not None:
             positional.append(parameter.coerce(call, item))
@@ -208,7 +209,7 @@ def _signature(rule: Operation) -> _Signature:
     return known
 
 
-def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: str, origin: object) -> Value:
+def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: Cause, origin: object) -> Value:
     place = origin or call.place
     for value in arguments.values:
         if isinstance(value, Function | Partial):

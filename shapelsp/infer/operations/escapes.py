@@ -9,13 +9,14 @@ from shapelsp.infer.operations import containers
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Dict, External, Function, Instance, List, Partial, Unknown, Value, key_of
 from shapelsp.infer.values.frames import frame_holding
+from shapelsp.shapes.causes import Cause
 from shapelsp.syntax.bindings import MUTATORS, changes
 from shapelsp.syntax.entries import flattened
 
 _MAX_DEPTH = 2
 
 
-def let_escape(m: Machine, value: Value, cause: str, *, own: bool = False, depth: int = 0) -> None:
+def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, depth: int = 0) -> None:
     """The project's `own` code may change any container. A library only fills an empty one, but runs callbacks."""
     if isinstance(value, List | Dict):
         if containers.is_empty(value) or (own and not _holds_sizes(value)):
@@ -37,7 +38,7 @@ def let_escape(m: Machine, value: Value, cause: str, *, own: bool = False, depth
                 let_escape(m, part, cause, depth=depth + 1)
 
 
-def forget_changes(m: Machine, function: Function, parameters: dict[str, Value], cause: str) -> None:
+def forget_changes(m: Machine, function: Function, parameters: dict[str, Value], cause: Cause) -> None:
     """For a function that may have run: the containers that it fills, and the variables around it that it assigns."""
     given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict)}
     if function.closure is None and not given:

@@ -40,6 +40,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.declarations import BASE, Downcasts
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import rank_of
 from shapelsp.syntax.source import Located
 
@@ -68,15 +69,15 @@ class _BaseInitialiser(Native):
 def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = False) -> Value:
     if isinstance(value, Either):
         found = branching.each(m, value, lambda one: None if is_none(one) else load(m, one, name, node, called=called))
-        return found or m.unknown("an operand is None", node)
-    return _load(m, value, name, node, called) or m.unknown(f"the attribute `{name}` is not known", node)
+        return found or m.unknown(Why.NONE("an operand is None"), node)
+    return _load(m, value, name, node, called) or m.unknown(Why.ATTRIBUTE(f"the attribute `{name}` is not known"), node)
 
 
 def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> None:
     def store_in(one: Value) -> Value:
         on_store_attribute.fire(Call(m, node), one, name, value)
         if isinstance(one, Instance) and isinstance(classes.find_member(m, one.cls, name), Descriptor):
-            instances.forget_changeable(m, one, "a property's setter is not followed")
+            instances.forget_changeable(m, one, Why.LANGUAGE("a property's setter is not followed"))
         elif isinstance(one, Instance | Unknown) and one.attributes is not None:
             m.trail.set(one.attributes, name, value)
         elif isinstance(one, Native):
@@ -123,7 +124,7 @@ def bind(m: Machine, member: Value, instance: Value | None, cls: Class, node: Lo
     if instance is not None and (isinstance(member, Function) or (isinstance(member, Native) and member.binds)):
         return Partial(member, (instance,))
     if isinstance(member, FieldSpec):
-        return member.default or m.unknown("a field has no default", node)
+        return member.default or m.unknown(Why.ATTRIBUTE("a field has no default"), node)
     return Unknown(member.cause, member.place) if isinstance(member, Unknown) else member
 
 
@@ -191,7 +192,7 @@ def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> V
     found_method = _of_family(m, _FAMILIES.get(type(value), ""), value, name, node)
     if found_method is None and called and isinstance(value, List | Dict):
         if name not in ("index", "count"):
-            containers.forget(m, value, f"the method `{name}` is not known")
+            containers.forget(m, value, Why.LANGUAGE(f"the method `{name}` is not known"))
     return found_method
 
 
@@ -212,7 +213,7 @@ def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | Non
     if array.cls is not None and (member := classes.find_member(m, array.cls, name)) is not None:
         return bind(m, member, array, array.cls, node)
     family = ARRAY_CLASSES.get(array.library, "an array")
-    return _of_family(m, family, array, name, node) or m.unknown(f"`{family}.{name}` is not known", node)
+    return _of_family(m, family, array, name, node) or m.unknown(Why.LIBRARY(f"`{family}.{name}` is not known"), node)
 
 
 def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bool) -> Value | None:

@@ -18,6 +18,7 @@ from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import ArrayHint, Hint, shaped_parts
 from shapelsp.shapes import sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.grammar import Token
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Axis, Run, Shape, lost
@@ -29,8 +30,8 @@ _BINARY: dict[type[ast.operator], Callable[[Size, Size], Size]] = {
     ast.Mod: sizes.mod,
     ast.Pow: sizes.power,
 }
-_UNREAD = "a formula in an annotation is not understood"
-_UNSEEN = "what `*#name` stretches to is not known"
+_UNREAD = Why.ARITHMETIC("a formula in an annotation is not understood")
+_UNSEEN = Why.INSIDE_RUN("what `*#name` stretches to is not known")
 
 
 class AxisScope:

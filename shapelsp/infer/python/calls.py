@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.syntax import signatures
 from shapelsp.syntax.source import Located
 
@@ -62,10 +63,10 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Valu
     elif m.meter.nesting > _MAX_NESTING or (
         m.meter.nesting > _USUAL_NESTING and m.meter.steps - m.meter.nest_started > m.allowance.total
     ):
-        return dispatch.unmodelled(m, "calls are nested too deeply", arguments, node)
+        return dispatch.unmodelled(m, Why.BUDGET("calls are nested too deeply"), arguments, node)
     m.meter.nesting += 1
     try:
-        return _call(m, callee, arguments, node) or m.unknown("an operand is None", node)
+        return _call(m, callee, arguments, node) or m.unknown(Why.NONE("an operand is None"), node)
     finally:
         m.meter.nesting -= 1
 
@@ -99,10 +100,14 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Val
     return dispatch.unmodelled(m, _cause(callee), arguments, node)
 
 
-def _cause(callee: Value) -> str:
+def _cause(callee: Value) -> Cause:
     if isinstance(callee, Unknown):
-        return "a callable that is given from outside has no shape annotation" if callee.name else callee.cause
-    return "a call is not followed"
+        return (
+            Why.CALLABLE("a callable that is given from outside has no shape annotation")
+            if callee.name
+            else callee.cause
+        )
+    return Why.CALLEE("a call is not followed")
 
 
 def _arguments(m: Machine, node: ast.Call) -> Arguments:
@@ -135,7 +140,7 @@ def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, cal
         is_known = all(isinstance(each, Array) for each in leaves(result))
         is_same = isinstance(result, Array) and all(result.shape == m.facts.settle_shape(each.shape) for each in arrays)
         if arrays and not is_same and (is_known or method.attr.startswith(_RESHAPERS)):
-            after = result if is_known else m.unknown(f"`{method.attr}` changes a shape in place", method)
+            after = result if is_known else m.unknown(Why.CHANGED(f"`{method.attr}` changes a shape in place"), method)
             expressions.rebind(m, method.value, after)
             for frame in m.frames:  # every other name of the array sees the change too
                 for name in [name for name, held in frame.variables.items() if held is receiver]:
@@ -154,5 +159,8 @@ def _super(m: Machine, node: ast.Call) -> Value:
     while frame.function is None and frame.parent is not None:
         frame = frame.parent
     if frame.function and frame.function.owner and (first := signatures.parameters(frame.function.node)[:1]):
-        return Super(frame.function.owner, frame.variables.get(first[0].arg) or m.unknown("`self` is not known", node))
-    return m.unknown("`super()` is not understood here", node)
+        return Super(
+            frame.function.owner,
+            frame.variables.get(first[0].arg) or m.unknown(Why.ATTRIBUTE("`self` is not known"), node),
+        )
+    return m.unknown(Why.LANGUAGE("`super()` is not understood here"), node)

@@ -45,6 +45,7 @@ from shapelsp.infer.values.hints import (
     has_shape,
     spell_hint,
 )
+from shapelsp.shapes.causes import FINDING, Why
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.grammar import Token
 from shapelsp.shapes.matching import Matcher, Refused
@@ -91,13 +92,18 @@ class Check:
             if isinstance(value, Array):
                 return self._array(value, hint)
             if hint.tokens is not None and (not number_kind(value) or hint.tokens):
-                self.m.lose("a value with an array annotation is not known to be an array", self.m.place(self.node))
+                self.m.lose(
+                    Why.UNDERIVED("a value with an array annotation is not known to be an array"),
+                    self.m.place(self.node),
+                )
             if hint.tokens is not None and isinstance(value, Instance):
                 self.scope.shape(self.m, hint)
         elif isinstance(hint, TupleHint) and isinstance(value, Tuple):
             values = exact(value.items)
             if values is None:
-                return self._trusted(self.m.unknown("the length of a tuple is not known", self.node), hint)
+                return self._trusted(
+                    self.m.unknown(Why.CONTAINER("the length of a tuple is not known"), self.node), hint
+                )
             if len(values) == len(hint.members):
                 return Tuple(tuple(self.conform(v, h, depth + 1) for v, h in zip(values, hint.members)), value.fields)
         elif isinstance(hint, SequenceHint | DictHint | TreeHint) and has_shape(hint):
@@ -130,7 +136,7 @@ class Check:
         else:
             self.passed |= passed
             if problems:
-                self.m.lose("the shape differs between branches", self.m.place(self.node))
+                self.m.lose(Why.BRANCHES("the shape differs between branches"), self.m.place(self.node))
         return result or value
 
     def _trusted(self, value: Unknown, hint: Hint) -> Value:
@@ -181,7 +187,7 @@ class Check:
         if problems and not fitting:
             closest = min(problems, key=lambda problem: (problem.certain, problem.in_rank, problem.in_dtype))
             self.problem = self.problem or closest._replace(hint=hint if isinstance(value, Array) else closest.hint)
-            return self.m.unknown("a finding", self.node)
+            return self.m.unknown(FINDING, self.node)
         self.passed = True
         return value
 
@@ -229,11 +235,11 @@ class Check:
         self.passed = True
         m.ranks.entered_runs.update(dict.fromkeys(matcher.entered))
         if matcher.entered:
-            m.lose("an annotation reaches inside `*name`", m.place(self.node))
+            m.lose(Why.INSIDE_RUN("an annotation reaches inside `*name`"), m.place(self.node))
         if m.facts.settle_shape(given) != given:
-            m.lose("a size that is not derived is taken at an annotation's word", m.place(self.node))
+            m.lose(Why.UNDERIVED("a size that is not derived is taken at an annotation's word"), m.place(self.node))
         if not value.dtype.within(hint.dtype):
-            m.lose("the dtype is not derived", m.place(self.node))
+            m.lose(Why.DTYPE("the dtype is not derived"), m.place(self.node))
         wording.note_assumptions(m, matcher)
         if shape == value.shape and value.dtype.within(hint.dtype):
             return value
@@ -277,7 +283,7 @@ class Check:
 
     def _refuse(self, problem: Problem) -> Value:
         self.problem = self.problem or problem
-        return self.m.unknown("a finding", self.node)
+        return self.m.unknown(FINDING, self.node)
 
 
 def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what: str, call: Located) -> Value | None:
@@ -303,7 +309,7 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
     )
     labels = (Label(m.source.span(node.value), wording.describe(m, value) or problem.described),) if node.value else ()
     _report(m, problem, FaultKind.RETURN, message, node, labels, _rewrite(m, problem, scope))
-    return m.unknown("a finding", node)
+    return m.unknown(FINDING, node)
 
 
 def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name: str, node: Located) -> Value:
@@ -313,7 +319,7 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
         return _declared(result) if has_shape(hint) else result
     message = f"`{name}` is declared `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
     _report(m, problem, FaultKind.VARIABLE, message, node, (Label(m.source.span(node), problem.described),))
-    return m.unknown("a finding", node)
+    return m.unknown(FINDING, node)
 
 
 def _declared(value: Value) -> Value:

@@ -46,6 +46,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.values.frames import Frame, frame_holding
+from shapelsp.shapes.causes import Why
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
@@ -110,7 +111,7 @@ def _name(m: Machine, node: ast.Name) -> Value:
             return m.narrow(value)
         outermost, frame = frame, frame.parent
     found = resolution.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
-    return found or m.unknown(f"the name `{node.id}` was not found", node)
+    return found or m.unknown(Why.MISSING(f"the name `{node.id}` was not found"), node)
 
 
 def _constant(m: Machine, node: ast.Constant) -> Value:
@@ -133,7 +134,11 @@ def _items(m: Machine, nodes: list[ast.expr]) -> Items:
 def _set(m: Machine, node: ast.Set) -> Value:
     items = _items(m, node.elts)
     keys = [... if isinstance(item, Many) else key_of(item) for item in items]
-    return Tuple(items) if ... not in keys and len(set(keys)) == len(keys) else m.unknown("a set is not followed", node)
+    return (
+        Tuple(items)
+        if ... not in keys and len(set(keys)) == len(keys)
+        else m.unknown(Why.LANGUAGE("a set is not followed"), node)
+    )
 
 
 def _dict(m: Machine, node: ast.Dict) -> Value:
@@ -222,7 +227,7 @@ def _slice(m: Machine, node: ast.Slice) -> Value:
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
     if m.allowance is budgets.WITHOUT_ARRAYS and not m.frame.namespace.module.uses_jaxtyping and not m.frame.loops:
-        return m.unknown("a string is not a constant", node)
+        return m.unknown(Why.NOT_CONSTANT("a string is not a constant"), node)
     parts: list[object] = []
     for part in node.values:
         if isinstance(part, ast.FormattedValue):
@@ -233,7 +238,7 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
         else:
             parts.append(getattr(part, "value", ...))
     if ... in parts or sum(len(str(part)) for part in parts) > 999:
-        return m.unknown("a string is not a constant", node)
+        return m.unknown(Why.NOT_CONSTANT("a string is not a constant"), node)
     return Const("".join(map(str, parts)), m.place(node))
 
 
@@ -252,7 +257,7 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
 
 
 def _unsupported(m: Machine, node: ast.expr) -> Value:
-    return m.unknown("an expression is not followed", node)
+    return m.unknown(Why.LANGUAGE("an expression is not followed"), node)
 
 
 _EVALUATORS: dict[type[ast.expr], Callable[[Machine, Any], Value]] = {

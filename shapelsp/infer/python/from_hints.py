@@ -51,6 +51,7 @@ from shapelsp.infer.values.hints import (
     has_shape,
 )
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Kind, Symbol
@@ -72,7 +73,9 @@ class DeclaredCallable(Native):
                 break
             conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
         m.ledger.assume(f"`{name}` returns what its annotation says")
-        return value_of(m, self.hint.returns, scope, Origin(f"`{name}` has no shape in its annotation", call.place))
+        return value_of(
+            m, self.hint.returns, scope, Origin(Why.CALLEE(f"`{name}` has no shape in its annotation"), call.place)
+        )
 
 
 def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: Condition = True) -> Value:

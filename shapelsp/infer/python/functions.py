@@ -46,6 +46,7 @@ from shapelsp.infer.values.hints import (
     shaped_parts,
     union,
 )
+from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.shape import is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
@@ -102,7 +103,7 @@ def call(m: Machine, function: Function, arguments: Arguments, node: Located) ->
     if isinstance(function.node, ast.AsyncFunctionDef):
         nearby = [each for statement in m.frame.statements[-1:] for each in ast.walk(statement)]
         if not any(isinstance(each, ast.Await) and each.value is node for each in nearby):
-            return m.unknown("a coroutine is not followed", node)
+            return m.unknown(Why.LANGUAGE("a coroutine is not followed"), node)
     return result
 
 
@@ -120,7 +121,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         )
         checked = conformance.check_argument(m, frame.variables[name], hint, scope, what, node)
         if checked is None:
-            return m.unknown("a finding", node)
+            return m.unknown(FINDING, node)
         frame.variables[name] = checked
     for name in list(scope.stretched):
         if _stretches_further(m, name, declared, frame):
@@ -131,7 +132,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         m.ledger.assume(f"`{function.name}` returns what its annotation says")
     with m.ledger.trust(promises and not local):
         result = _enter(m, frame, function)
-    if isinstance(result, str):
+    if isinstance(result, Cause):
         cause = result
         receiver = next(iter(frame.variables.values()), None)
         if function.owner and isinstance(receiver, Instance):
@@ -177,7 +178,9 @@ def generic_parameters(
         name = parameter.arg
         hint = declared.hints.get(name) or _hint_of_default(defaults.get(name))
         place = Place(function.namespace.source, parameter)
-        origin = Origin(f"the parameter `{name}` has no shape annotation", place, scope.prefix + name, scope.owner)
+        origin = Origin(
+            Why.PARAMETER(f"the parameter `{name}` has no shape annotation"), place, scope.prefix + name, scope.owner
+        )
         origin.is_one_of_several = isinstance(hint, ClassHint) and classes_named.count(hint.cls) > 1
         origin.is_input = scope.kind is not Kind.VARYING
         if name not in values:
@@ -210,12 +213,12 @@ def bind(m: Machine, function: Function, arguments: Arguments, node: Located) ->
             values[parameter.arg] = items.pop(0)  # type: ignore[assignment]
     if declared.vararg:
         values[declared.vararg.arg] = Tuple(
-            (Many(m.unknown("an argument is not known", node)),) if spread else tuple(items)
+            (Many(m.unknown(Why.NOT_CONSTANT("an argument is not known"), node)),) if spread else tuple(items)
         )
     named = {parameter.arg for parameter in declared.args + declared.kwonlyargs}
     values |= {name: value for name, value in arguments.named.items() if name in named}
     if declared.kwarg:
-        others = m.unknown("an argument is not known", node) if arguments.open_named else None
+        others = m.unknown(Why.NOT_CONSTANT("an argument is not known"), node) if arguments.open_named else None
         values[declared.kwarg.arg] = Dict({k: v for k, v in arguments.named.items() if k not in named}, others)
     defaults = None
     for parameter in signatures.parameters(function.node):
@@ -228,7 +231,7 @@ def bind(m: Machine, function: Function, arguments: Arguments, node: Located) ->
         elif parameter.arg in defaults and not reachable and not arguments.open_named:
             values[parameter.arg] = _default(m, function, parameter.arg, defaults[parameter.arg])
         else:
-            values[parameter.arg] = m.unknown("an argument is not known", node)
+            values[parameter.arg] = m.unknown(Why.NOT_CONSTANT("an argument is not known"), node)
     return {parameter.arg: values[parameter.arg] for parameter in signatures.parameters(function.node)}
 
 
@@ -265,29 +268,29 @@ def _snapshot(frame: Frame) -> Frame:
     return copy
 
 
-def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
+def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     """The result, or why the body was not followed."""
     node = function.node
     if m.meter.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
         m.meter.budget = budgets.WITH_ARRAYS
     budget = m.allowance
     if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
-        return "calls are nested too deeply"
+        return Why.BUDGET("calls are nested too deeply")
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
-        return f"`{function.name}` is recursive"
+        return Why.CALLEE(f"`{function.name}` is recursive")
     is_stub = function.namespace.source.path.endswith(".pyi")
     if is_stub and function.name == "__init__":
         return instances.keep_arguments(m, frame.variables)
     if signatures.is_abstract(node) or is_stub:
-        return f"`{function.name}` is abstract, with no shape in its annotation"
+        return Why.CALLEE(f"`{function.name}` is abstract, with no shape in its annotation")
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
-        return "a string is not a constant"
+        return Why.NOT_CONSTANT("a string is not a constant")
     mark, limit, started = m.trail.mark(), m.meter.limit, m.meter.steps
     opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
     allowed = min(limit - started, budget.per_call, budget.total - m.meter.callee_steps) if opens else limit - started
     if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
-        return "the step budget ran out"
+        return Why.BUDGET("the step budget ran out")
     m.meter.limit = started + allowed
     try:
         result = _body(m, frame, function)
@@ -295,13 +298,13 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | str:
         if not opens or m.meter.steps >= limit:
             raise
         m.trail.rewind(mark)
-        return "the step budget ran out"
+        return Why.BUDGET("the step budget ran out")
     finally:
         m.meter.limit = limit
         m.meter.callee_steps += (m.meter.steps - started) * opens
     if result is None:
         m.trail.rewind(mark)
-        return f"`{function.name}` does not return for these arguments"
+        return Why.CALLEE(f"`{function.name}` does not return for these arguments")
     return result
 
 
@@ -334,9 +337,9 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
             m.recorder.note_ties(m, m.source.span(node.body[-1]))
         result = branching.gather(m, exits, last)
         if frame.yielded is not None or m.source.is_generator(node):
-            yielded = List((Many(frame.yielded or m.unknown("a generator yields nothing known", node)),))
+            yielded = List((Many(frame.yielded or m.unknown(Why.LANGUAGE("a generator yields nothing known"), node)),))
             if frame.returns is not None and has_shape(frame.returns):
-                m.lose("what a generator yields is not checked", m.place(node))
+                m.lose(Why.LANGUAGE("what a generator yields is not checked"), m.place(node))
             return yielded
         if result is not None:
             on_return.fire(Call(m, node), function, result)

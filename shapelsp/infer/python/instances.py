@@ -35,6 +35,7 @@ from shapelsp.infer.values.declarations import BASE, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.shape import lost
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.entries import FunctionNode
@@ -48,12 +49,12 @@ class Generic(NamedTuple):
 
 def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Value:
     if library := classes.array_library(m, cls):
-        return Array(lost(f"`{cls.name}` is an array class", m.place(node)), dtypes.ANY, library, cls=cls)
+        return Array(lost(Why.LIBRARY(f"`{cls.name}` is an array class"), m.place(node)), dtypes.ANY, library, cls=cls)
     if classes.is_enum(m, cls) and (member := attributes.enum_member_for(m, cls, arguments)):
         return member
     is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
     if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(cls)):
-        return dispatch.unmodelled(m, f"the construction of `{cls.name}` is not followed", arguments, node)
+        return dispatch.unmodelled(m, Why.CALLEE(f"the construction of `{cls.name}` is not followed"), arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
     if not instance.attributes and m.meter.budget not in budgets.SLIGHT and classes.find_member(m, cls, "__init__"):
@@ -74,7 +75,7 @@ def initialise(m: Machine, instance: Instance, after: Class | None, arguments: A
             if base in OPERATIONS and isinstance(layer := dispatch.external(m, base, arguments, node), Native):
                 m.trail.set(instance.attributes, BASE, layer)
                 return
-        dispatch.unmodelled(m, "a base class is not known", arguments, node)
+        dispatch.unmodelled(m, Why.ATTRIBUTE("a base class is not known"), arguments, node)
 
 
 def keep_arguments(m: Machine, parameters: dict[str, Value]) -> Value:
@@ -112,7 +113,7 @@ def declared_attribute(m: Machine, instance: Instance, name: str, place: Place) 
     if key not in m.remembered:
         field = classes.fields(m, instance.cls).get(name)
         path = _path(instance.label, name) if instance.label else None
-        cause = f"the attribute `{name}` has no known value"
+        cause = Why.ATTRIBUTE(f"the attribute `{name}` has no known value")
         origin = Origin(cause, field.place if field else place, path, object())
         m.remembered[key] = (
             from_hints.value_of(m, field.hint, _scope_of(instance), origin) if field else origin.unknown()
@@ -121,7 +122,7 @@ def declared_attribute(m: Machine, instance: Instance, name: str, place: Place) 
     return value
 
 
-def forget_changeable(m: Machine, instance: Instance, cause: str) -> None:
+def forget_changeable(m: Machine, instance: Instance, cause: Cause) -> None:
     """After a method call that was not followed."""
     for name, kinds in _changes(m, instance.cls, {"__init__"}).items():
         if (value := instance.attributes.get(name)) is not None:
@@ -170,7 +171,7 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
     for name, field in fields.items():
         value = given.get(name) if field.spec.init else None
         if value is None and is_open and field.spec.init:
-            value = m.unknown("the arguments of a call are not known", node)
+            value = m.unknown(Why.NOT_CONSTANT("the arguments of a call are not known"), node)
         if value is None:
             value = _default(m, field, node)
         if value is None:
@@ -183,7 +184,7 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
             continue
         checked = conformance.check_argument(m, value, field.hint, scope, f"`{name}` of `{cls.name}`", node)
         failed = checked is None
-        values[name] = checked or m.unknown("a finding", node)
+        values[name] = checked or m.unknown(FINDING, node)
     return values
 
 
@@ -249,7 +250,9 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
         elif value is not None and not placeholder:
             found[name] = value
         else:
-            found[name] = Unknown(f"the attribute `{name}` is set outside the constructor", name=scope.prefix + name)
+            found[name] = Unknown(
+                Why.ATTRIBUTE(f"the attribute `{name}` is set outside the constructor"), name=scope.prefix + name
+            )
     instance.attributes.update(found)  # closures made by the constructor still refer to this instance
     return found
 
@@ -292,7 +295,9 @@ def _generic_field(
     m: Machine, hint: Hint, scope: AxisScope, name: str, place: Place, prefix: str | None = None
 ) -> Value:
     path = (scope.prefix if prefix is None else prefix) + name
-    origin = Origin(f"the field `{name}` has no shape annotation", place, path, scope.owner, is_input=True)
+    origin = Origin(
+        Why.ATTRIBUTE(f"the field `{name}` has no shape annotation"), place, path, scope.owner, is_input=True
+    )
     return from_hints.value_of(m, hint, scope, origin)
 
 
@@ -300,7 +305,7 @@ def _loosened(m: Machine, value: Value, kinds: set[str]) -> Value | None:
     if "assign" in kinds:
         return None
     if isinstance(value, Int):
-        return Int(Symbol(kind=Kind.FREE, cause="an attribute is a counter"))
+        return Int(Symbol(kind=Kind.FREE, cause=Why.ATTRIBUTE("an attribute is a counter")))
     if isinstance(value, Array):  # one with room to broadcast may grow, unless it is changed in place
         replaced = "update" in kinds or ("augment" in kinds and value.library == "jax")
         return None if replaced and (not value.shape or 1 in value.shape) else value

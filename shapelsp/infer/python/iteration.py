@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
@@ -47,7 +48,7 @@ def items_of(m: Machine, value: Value, node: Located) -> Items:
         return _of_range(m, value)
     if isinstance(value, Dict):
         known, rest = value.entries
-        return (*map(constant, known), *([Many(m.unknown("a key is not known", node))] if rest else []))
+        return (*map(constant, known), *([Many(m.unknown(Why.CONTAINER("a key is not known"), node))] if rest else []))
     if isinstance(value, Array):
         return _rows(m, value, node)
     if isinstance(value, Const) and isinstance(value.value, str) and len(value.value) <= MAX_UNROLLED:
@@ -71,7 +72,7 @@ def items_of(m: Machine, value: Value, node: Located) -> Items:
         return (Many(one_of(m, elements)),)
     if isinstance(value, Unknown):
         return (Many(Unknown(value.cause, value.place, traced=value.traced)),)
-    return (Many(m.unknown("what a loop runs over is not known", node)),)
+    return (Many(m.unknown(Why.LOOP("what a loop runs over is not known"), node)),)
 
 
 def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located) -> Value:
@@ -90,7 +91,7 @@ def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located
         items = containers.opened(call, items, *[star - 1] * bool(star), *[-after] * bool(after))
         head, tail = items[:star], items[len(items) - after :]
         if len(items) < count - 1 or exact(head + tail) is None:
-            raise NotUnderstood("the length of a list is not known")
+            raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
         return Tuple((*head, List(items[star : len(items) - after]), *tail))
 
     return dispatch.apply(m, "unpacking", rule, Arguments((value,)), node)
@@ -107,11 +108,11 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
             call.fail(f"the shape `[{call.spell(shape)}]` cannot be unpacked into {count} names")
         if items and all(isinstance(item, Array) and not _is_lost(item) for item in items):
             call.fail(f"{len(items)} arrays cannot be unpacked into {count} names")
-        raise NotUnderstood("an unpacking does not fit")
+        raise NotUnderstood(Why.CONTAINER("an unpacking does not fit"))
     if shape is not None:
         return tuple(map(Int, call.ranked(shape, count)))
     if len(spread) > 1:
-        raise NotUnderstood("the length of a list is not known")
+        raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
     at, missing = items.index(spread[0]), count - len(items) + 1
     if isinstance(source, Array) or all(isinstance(element_of(item), Array) for item in items):
         call.equal(spread[0].count, missing)
@@ -127,7 +128,9 @@ def _of_range(m: Machine, value: Range) -> Items:
     length = m.facts.resolve(value.length)
     if isinstance(length, int) and length <= MAX_UNROLLED:
         return tuple(Int(value.start + value.step * at) for at in range(length))
-    later = value.start + value.step * Symbol(kind=Kind.VARYING, minimum=1, cause="a size depends on a loop's counter")
+    later = value.start + value.step * Symbol(
+        kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter")
+    )
     return Int(value.start), Many(Int(later), value.length - 1)
 
 

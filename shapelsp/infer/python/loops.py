@@ -13,6 +13,7 @@ from shapelsp.infer.state.joins import is_traced, one_of, widen_slot
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, element_of, exact
 from shapelsp.infer.values.frames import Frame
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, fresh, loop_pass
 from shapelsp.shapes.trail import MISSING, Changes
 
@@ -111,15 +112,15 @@ def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetCom
     with _nest(m), m.running(frame):
         items = _produce(m, node, 0, source)
     if isinstance(node, ast.SetComp):
-        return m.unknown("a set is not followed", node)
+        return m.unknown(Why.LANGUAGE("a set is not followed"), node)
     if not isinstance(node, ast.DictComp):
         return List(containers.bounded(m, tuple(items)))
     result = Dict()
     for item in items:
         pair = exact(iteration.items_of(m, element_of(item), node)) or ()
-        key, value = pair if len(pair) == 2 else (m.unknown("a key is not known", node),) * 2
+        key, value = pair if len(pair) == 2 else (m.unknown(Why.CONTAINER("a key is not known"), node),) * 2
         containers.store_entry(
-            m, result, m.unknown("a key is not known", node) if isinstance(item, Many) else key, value
+            m, result, m.unknown(Why.CONTAINER("a key is not known"), node) if isinstance(item, Many) else key, value
         )
     return result
 
@@ -162,7 +163,7 @@ def _produce(
 
 def _manageable(m: Machine, items: Items) -> Items:
     if len(items) > 1 and _is_spent(m):
-        return (Many(Unknown("the step budget ran out"), containers.length(m, List(items))),)
+        return (Many(Unknown(Why.BUDGET("the step budget ran out")), containers.length(m, List(items))),)
     if len(items) <= _MAX_ITEMS:
         return items
     rest = List(items[1:])
@@ -178,7 +179,7 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
     for (at, key), (table, value) in m.trail.changes(previous_pass).items():
         if at in m.decisions.tables or table is m.marks or value is MISSING:
             continue
-        unknown = Unknown("the value changes in a loop")
+        unknown = Unknown(Why.LOOP("the value changes in a loop"))
         contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
 
@@ -213,7 +214,7 @@ def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Siz
         widened |= unstable
     else:
         settled |= {
-            slot: Unknown("the value changes in a loop", traced=is_traced(v))
+            slot: Unknown(Why.LOOP("the value changes in a loop"), traced=is_traced(v))
             for slot, (_, v) in unstable.items()
             if isinstance(v, Value)
         }

@@ -43,6 +43,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.conditions import Condition, Test, any_of, negate, not_negative
 from shapelsp.infer.values.hints import Hint, union
 from shapelsp.shapes import dtypes, sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax.source import Located
 
@@ -97,7 +98,7 @@ def binary(m: Machine, name: str, left: Value, right: Value, node: Located, *, i
         )
     else:
         result = _binary(m, name, left, right, node, in_place)
-    return result or m.unknown("an operand is None", node)
+    return result or m.unknown(Why.NONE("an operand is None"), node)
 
 
 def unary(m: Machine, name: str, operand: Value, node: Located) -> Value:
@@ -108,10 +109,12 @@ def unary(m: Machine, name: str, operand: Value, node: Located) -> Value:
         if isinstance(value, Instance) and (method := attributes.method(m, value, f"__{name}__", node)):
             return calls.call(m, method, Arguments(), node)
         if name == "invert":
-            return m.unknown(getattr(value, "cause", "an operator is not understood"), node)
+            return m.unknown(
+                value.cause if isinstance(value, Unknown) else Why.LANGUAGE("an operator is not understood"), node
+            )
         return value if name == "pos" else _binary(m, "mul", Int(-1), value, node, False)
 
-    return branching.each(m, operand, apply) or m.unknown("an operand is None", node)
+    return branching.each(m, operand, apply) or m.unknown(Why.NONE("an operand is None"), node)
 
 
 def contains(m: Machine, container: Value, value: Value, node: Located) -> Value:
@@ -145,12 +148,12 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             if found is not None:
                 return calls.call(m, found, Arguments((other,)), node)
     if isinstance(left, Instance) or isinstance(right, Instance):
-        return m.unknown("an operator of a class is not known", node)
+        return m.unknown(Why.LANGUAGE("an operator of a class is not known"), node)
     if isinstance(left, Array) or isinstance(right, Array):
         if any(isinstance(key_of(each), str) for each in (left, right)):
-            return m.unknown("an operator is not understood", node)
+            return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
         if name == "mul" and any(isinstance(each, List | Tuple) for each in (left, right)):
-            return m.unknown("a list may be repeated or multiplied", node)
+            return m.unknown(Why.CONTAINER("a list may be repeated or multiplied"), node)
         prefix = "i" if in_place and isinstance(left, Array) else ""
         return dispatch.external(
             m, f"operator.{prefix}{name.rstrip('_') if prefix else name}", Arguments((left, right)), node
@@ -180,7 +183,7 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
         return (
             Const(a + b)
             if name == "add" and isinstance(a, str) and isinstance(b, str) and len(a) < 999
-            else m.unknown("a string is not a constant", node)
+            else m.unknown(Why.NOT_CONSTANT("a string is not a constant"), node)
         )
     if isinstance(left, Int) and isinstance(right, Int):
         if name == "truediv":
@@ -195,12 +198,12 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
     kinds = number_kind(left), number_kind(right)
     if None not in kinds:
         if set(kinds) <= {"int", "bool"} and name != "truediv":
-            return _folded(name, a, b) or Int(Symbol(cause="a size depends on a flag"))
+            return _folded(name, a, b) or Int(Symbol(cause=Why.ARITHMETIC("a size depends on a flag")))
         kind = "complex" if "complex" in kinds else "float" if "float" in kinds or name == "truediv" else "real"
         return _folded(name, a, b) or Number(kind, _scaled(name, left, right))
     source = left if isinstance(left, Unknown) else right if isinstance(right, Unknown) else None
     if source is None:
-        return m.unknown("an operator is not understood", node)
+        return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
     numbers = all(m.is_number(each) for each in (left, right))
     if numbers and (name == "truediv" or "float" in kinds):
         exact_quotient = name == "truediv" and isinstance(left, Int | Unknown) and isinstance(right, Int | Unknown)
@@ -237,7 +240,7 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
         sequence = left if isinstance(left, Tuple | List) else right
         if isinstance(left, Tuple | List | Unknown) and (in_place or isinstance(right, Tuple | List | Unknown)):
             if isinstance(sequence, List) and not in_place and Unknown in (type(left), type(right)):
-                return m.unknown("a list is added to something that may be an array", node)
+                return m.unknown(Why.CONTAINER("a list is added to something that may be an array"), node)
             items = containers.bounded(m, iteration.items_of(m, left, node) + iteration.items_of(m, right, node))
             if in_place and isinstance(left, List):
                 m.trail.set(left.cell, "items", items)
@@ -253,7 +256,7 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
                 element = one_of(m, [element_of(item) for item in sequence.items])
                 items = (Many(element, containers.length(m, sequence) * count.size),)
             return Tuple(items) if isinstance(sequence, Tuple) else List(items)
-    return m.unknown("an operator is not understood", node)
+    return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
 
 
 def _traced_array(m: Machine, value: Value) -> Value:
@@ -277,7 +280,9 @@ def _folded(name: str, left: Any, right: Any) -> Value | None:
 
 def _bounded(size: Size) -> Int:
     return Int(
-        Symbol(cause="a number is too large") if isinstance(size, int) and size.bit_length() > _MAX_BITS else size
+        Symbol(cause=Why.ARITHMETIC("a number is too large"))
+        if isinstance(size, int) and size.bit_length() > _MAX_BITS
+        else size
     )
 
 

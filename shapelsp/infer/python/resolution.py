@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
+from shapelsp.shapes.causes import Why
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode
 
@@ -72,7 +73,7 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
         return _starred(m, namespace, name) if 0 < len(namespace.bindings.get("*", ())) <= _MAX_STARS else None
     place = Place(namespace.source, bindings[-1].statement)
     if name in namespace.rebound:
-        return Unknown(f"the global `{name}` is reassigned", place)
+        return Unknown(Why.CHANGED(f"the global `{name}` is reassigned"), place)
     if len(bindings) > 1:
         bindings = [binding for binding in bindings if not binding.fallback] or bindings
     last = bindings[-1]
@@ -80,12 +81,12 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
         return _overloads(m, namespace, name, bindings)
     defines = all(isinstance(b.statement, ast.Import | ast.ImportFrom | ast.ClassDef | FunctionNode) for b in bindings)
     if len(bindings) > 1 and last.conditional and not defines:
-        return Unknown(f"`{name}` has several definitions", place)
+        return Unknown(Why.CHANGED(f"`{name}` has several definitions"), place)
     value = _value(m, namespace, name, last.statement)
     if isinstance(value, _DATA) and len(bindings) > 1 and before is None and not isinstance(value, Instance):
-        return Unknown(f"`{name}` has several definitions", place)
+        return Unknown(Why.CHANGED(f"`{name}` has several definitions"), place)
     if isinstance(value, List | Dict | Instance) and name in namespace.mutated:
-        return Unknown(f"`{name}` is changed after its definition", place)
+        return Unknown(Why.CHANGED(f"`{name}` is changed after its definition"), place)
     return value
 
 
@@ -139,7 +140,9 @@ def _module_attribute(m: Machine, module: Module, name: str) -> Value:
     if found is not None:
         return found
     path = program.resolve(f"{module.name}.{name}", m.frame.namespace.source.path)
-    return Module(f"{module.name}.{name}", path) if path else Unknown(f"`{module.name}.{name}` was not found")
+    return (
+        Module(f"{module.name}.{name}", path) if path else Unknown(Why.MISSING(f"`{module.name}.{name}` was not found"))
+    )
 
 
 def attribute(m: Machine, module: Module | External, name: str) -> Value:
@@ -180,11 +183,11 @@ def _external_path(name: str) -> Value:
 def _module_of(m: Machine, statement: ast.ImportFrom) -> Value:
     name = m.program.absolute_name(m.source.path, statement)
     if name is None:
-        return Unknown("a relative import leaves the package")
+        return Unknown(Why.MISSING("a relative import leaves the package"))
     if statement.level and name.partition(".")[0] in PACKAGES:
         # The library's own source is being checked, and its private modules are not described anywhere else.
         path = m.program.resolve(name, m.frame.namespace.source.path)
-        return Module(name, path) if path else Unknown(f"`{name}` was not found")
+        return Module(name, path) if path else Unknown(Why.MISSING(f"`{name}` was not found"))
     return import_module(m, name)
 
 
@@ -217,14 +220,16 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
                 return imported(inner, statement, alias)
             if isinstance(statement, ast.Assign | ast.AnnAssign | FunctionNode):
                 statements.execute(inner, statement)
-        value = frame.variables.get(name) or Unknown(f"`{name}` is bound by a statement that is not followed", place)
+        value = frame.variables.get(name) or Unknown(
+            Why.LANGUAGE(f"`{name}` is bound by a statement that is not followed"), place
+        )
         if isinstance(value, Dict):  # any function may add to it
-            return Dict(value.entries.known, Unknown(f"`{name}` may be changed elsewhere", place))
+            return Dict(value.entries.known, Unknown(Why.CHANGED(f"`{name}` may be changed elsewhere"), place))
         if isinstance(value, List) and not value.items:
-            return Unknown(f"`{name}` is filled elsewhere", place)
+            return Unknown(Why.CHANGED(f"`{name}` is filled elsewhere"), place)
         return value
 
-    circular: Value = Unknown("a definition refers to itself")
+    circular: Value = Unknown(Why.CALLEE("a definition refers to itself"))
     value = m.program.remember(m, ("global", statement, name), namespace, compute, circular)
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 
@@ -239,7 +244,7 @@ def _overloads(m: Machine, namespace: Namespace, name: str, bindings: list[Bindi
 
     options = [_value(m, namespace, name, binding.statement) for binding in bindings]
     functions = [option for option in options if isinstance(option, Function)]
-    return Overloads(functions) if functions == options else Unknown(f"`{name}` is overloaded")
+    return Overloads(functions) if functions == options else Unknown(Why.CALLEE(f"`{name}` is overloaded"))
 
 
 def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:

@@ -46,6 +46,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.conditions import Condition, Test, any_of
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shape
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.trail import MISSING
 from shapelsp.syntax.bindings import bound_name
 
@@ -81,7 +82,7 @@ def assign(m: Machine, target: ast.expr, value: Value, *, declared: bool = False
     elif isinstance(target, ast.Attribute):
         owner = m.narrow(expressions.evaluate(m, target.value))
         if isinstance(owner, Array) and target.attr in ("data", "shape"):
-            replaced = value if target.attr == "data" else m.unknown("`.shape` is assigned", target)
+            replaced = value if target.attr == "data" else m.unknown(Why.CHANGED("`.shape` is assigned"), target)
             expressions.rebind(m, target.value, replaced)
         attributes.store(m, owner, target.attr, value, target)
     elif isinstance(target, ast.Subscript):
@@ -114,7 +115,9 @@ def _component(m: Machine, unpacked: Value, at: int) -> Value:
     def pick(one: Value) -> Value:
         if isinstance(one, Tuple):
             return element_of(one.items[at])
-        return Unknown(getattr(one, "cause", "an unpacking is not understood"), getattr(one, "place", None))
+        if isinstance(one, Unknown):
+            return Unknown(one.cause, one.place)
+        return Unknown(Why.CONTAINER("an unpacking is not understood"))
 
     return branching.each(m, unpacked, pick) or unpacked
 
@@ -245,7 +248,11 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
 
 def _special(m: Machine, manager: Value, name: str, given: tuple[Value, ...], node: ast.expr) -> Value:
     method = attributes.method(m, manager, name, node) if isinstance(manager, Instance) else None
-    return calls.call(m, method, Arguments(given), node) if method else m.unknown("a `with` is not followed", node)
+    return (
+        calls.call(m, method, Arguments(given), node)
+        if method
+        else m.unknown(Why.LANGUAGE("a `with` is not followed"), node)
+    )
 
 
 def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
@@ -257,7 +264,7 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
     def handle(handlers: list[ast.ExceptHandler]) -> bool:
         def first() -> bool:
             if handlers[0].name:
-                bind(m, handlers[0].name, m.unknown("an exception", node), node)
+                bind(m, handlers[0].name, m.unknown(Why.LANGUAGE("an exception"), node), node)
             return block(m, handlers[0].body)
 
         return first() if len(handlers) == 1 else _branch(m, Test(), first, lambda: handle(handlers[1:]))
@@ -285,7 +292,12 @@ def _match(m: Machine, node: ast.Match) -> bool:
         case = remaining[0]
         for part in ast.walk(case.pattern):
             if name := getattr(part, "name", None) or getattr(part, "rest", None):
-                bind(m, name, subject if part is case.pattern else m.unknown("a pattern is not followed", node), node)
+                bind(
+                    m,
+                    name,
+                    subject if part is case.pattern else m.unknown(Why.LANGUAGE("a pattern is not followed"), node),
+                    node,
+                )
         condition = _matches(m, subject, case.pattern) if case.guard is None else Test()
         return _branch(m, condition, lambda: block(m, case.body), lambda: cases(remaining[1:]))
 
@@ -319,7 +331,7 @@ def _delete(m: Machine, node: ast.Delete) -> None:
         elif isinstance(target, ast.Subscript):
             container = m.narrow(expressions.evaluate(m, target.value))
             on_delete_item.fire(Call(m, target), container)
-            containers.forget(m, container, "an item is deleted")
+            containers.forget(m, container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

@@ -30,11 +30,14 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.hints import Hint
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.syntax.source import Located
 
 
 def load(m: Machine, value: Value, key: Value, node: Located) -> Value:
-    return branching.each(m, value, lambda one: _load(m, one, key, node)) or m.unknown("an operand is None", node)
+    return branching.each(m, value, lambda one: _load(m, one, key, node)) or m.unknown(
+        Why.NONE("an operand is None"), node
+    )
 
 
 def store(m: Machine, target: Value, key: Value, value: Value, node: Located) -> None:
@@ -89,12 +92,12 @@ def _load(m: Machine, value: Value, key: Value, node: Located) -> Value | None:
         return calls.call(m, function, Arguments((value, key)), node) if function else value
     if isinstance(value, Unknown):
         return _of_unknown(m, value, m.narrow(key), node)
-    return value if isinstance(value, Hint) else m.unknown("a subscript is not understood", node)
+    return value if isinstance(value, Hint) else m.unknown(Why.LANGUAGE("a subscript is not understood"), node)
 
 
 def _of_container(call: Call, container: Value, key: Value) -> Value:
     if isinstance(container, Dict):
-        return containers.entry_at(call._machine, container, key) or call.unknown("a key is not known")
+        return containers.entry_at(call._machine, container, key) or call.unknown(Why.CONTAINER("a key is not known"))
     assert isinstance(container, Tuple | List)
     return containers.item_at(call, container, key)
 

@@ -12,6 +12,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Either, Int, Tuple, Value
 from shapelsp.infer.values.conditions import Condition, Lessons, Test, all_of, is_input, negate
 from shapelsp.infer.values.frames import Exit, Exits
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Kind
 from shapelsp.shapes.trail import MISSING, Changes
 
@@ -95,7 +96,9 @@ def leave(m: Machine, exits: Exits, value: Value) -> None:
     """Records the current path as one that jumps to where `exits` is gathered."""
     if len(exits.taken) >= _MAX_EXITS:  # their states would cost the square of their number
         last = exits.taken[-1]
-        exits.taken[-1] = Exit(Test(), last.changes, widen(m, last.value, value, "a function has many exits"))
+        exits.taken[-1] = Exit(
+            Test(), last.changes, widen(m, last.value, value, Why.BUDGET("a function has many exits"))
+        )
         return
     condition = all_of(condition for condition, _ in m.forks[exits.forks :])
     value, changes = _snapshot(m, exits.mark, value)

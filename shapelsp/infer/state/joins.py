@@ -35,6 +35,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.infer.values.conditions import Condition, Test, choose, negate
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.dtypes import BOOL
 from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked
@@ -42,8 +43,8 @@ from shapelsp.shapes.sizes import Kind, Opaque, Size, Symbol, symbols_of, terms_
 
 MAX_ALTERNATIVES = 5
 _MAX_NESTING = 6
-_BRANCHES = "the shape differs between branches"
-_PASSES = "the shape changes in a loop"
+_BRANCHES = Why.BRANCHES("the shape differs between branches")
+_PASSES = Why.LOOP("the shape changes in a loop")
 
 
 def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0) -> Value:
@@ -88,7 +89,11 @@ def one_of(m: Machine, options: Sequence[Value]) -> Value:
     for option in options:
         if not any(alike(m, option, other) for other in distinct):
             distinct.append(option)
-    return reduce(lambda a, b: join(m, Test(), a, b), distinct) if distinct else Unknown("an empty container")
+    return (
+        reduce(lambda a, b: join(m, Test(), a, b), distinct)
+        if distinct
+        else Unknown(Why.CONTAINER("an empty container"))
+    )
 
 
 def join_slot(m: Machine, condition: Condition, yes: Any, no: Any) -> Any:
@@ -112,7 +117,7 @@ def widen_slot(m: Machine, old: Any, new: Any) -> Any:
     return _merge_items(m, old, new, lambda a, b: widen(m, a, b))
 
 
-def widen(m: Machine, old: Value, new: Value, cause: str = _PASSES, depth: int = 0) -> Value:
+def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int = 0) -> Value:
     """A value that covers both, and forgets how they differ. It is `old` itself if that covers `new`."""
     if old is new or alike(m, old, new):
         return old
@@ -257,7 +262,7 @@ def shared_shape(m: Machine, condition: Condition, yes: Shape, no: Shape) -> Sha
     return None
 
 
-def _widen_shape(m: Machine, old: Shape, new: Shape, cause: str) -> Shape:
+def _widen_shape(m: Machine, old: Shape, new: Shape, cause: Cause) -> Shape:
     left, right = m.facts.settle_shape(old), m.facts.settle_shape(new)
     if _same_shape(m, left, right):
         return old
@@ -295,7 +300,7 @@ def _merge_items(m: Machine, old: Items, new: Items, merge: Callable[[Value, Val
     last = old[-1] if old else None
     if len(old) == shared + 1 and isinstance(last, Many) and last.element is element and _is_varying(last.count):
         return old
-    return (*old[:shared], Many(element, _varying("the length of a list is not known")))
+    return (*old[:shared], Many(element, _varying(Why.CONTAINER("the length of a list is not known"))))
 
 
 def _merge_entries(m: Machine, old: Entries, new: Entries, merge: Callable[[Value, Value], Value]) -> Entries:
@@ -321,7 +326,7 @@ def _is_shape(values: tuple[Value, ...]) -> bool:
     return all(isinstance(value, Int) for value in values)
 
 
-def _varying(cause: str) -> Symbol:
+def _varying(cause: Cause) -> Symbol:
     return Symbol(kind=Kind.VARYING, cause=cause)
 
 

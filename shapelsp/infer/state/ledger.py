@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from shapelsp.infer.outcome import Event, Fault, Proof
 from shapelsp.infer.values import Place
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.syntax.spans import Label, Span
 
 
@@ -18,7 +19,7 @@ class Ledger:
         self.events: list[Event] = []
         self.reached: list[tuple[Span, Label]] = []  # a function's name, and a region that enters it
         self.fault_count = 0  # reported or not
-        self.loss: tuple[str, Place] | None = None  # the first
+        self.loss: tuple[Cause, Place] | None = None  # the first
         self.assumptions: dict[str, None] = {}
         self.silenced = 0  # while positive, shape faults are dropped
         self.trusted = 0  # while positive, an annotation stands in for whatever is lost
@@ -32,7 +33,7 @@ class Ledger:
     def faults(self) -> list[Fault]:
         return [event for event in self.events if isinstance(event, Fault)]
 
-    def lose(self, cause: str, place: Place) -> None:
+    def lose(self, cause: Cause, place: Place) -> None:
         self.loss = self.loss or (cause, place)
 
     def assume(self, assumption: str) -> None:
@@ -61,5 +62,5 @@ class Ledger:
         if self.loss is None:
             return Proof(span, name, True, None, None, tuple(self.assumptions))
         cause, place = self.loss
-        cause = "an operation fails on some paths" if cause == "a finding" else cause
-        return Proof(span, name, False, place.span, cause, tuple(self.assumptions))
+        text = "an operation fails on some paths" if cause.why is Why.FINDING else cause.text
+        return Proof(span, name, False, place.span, text, tuple(self.assumptions))

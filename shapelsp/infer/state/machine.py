@@ -16,6 +16,7 @@ from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
+from shapelsp.shapes.causes import FINDING, Cause
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.trail import Trail
 from shapelsp.syntax.source import Located, Source
@@ -85,7 +86,7 @@ class Machine:
     def place(self, node: Located) -> Place:
         return Place(self.frame.namespace.source, node)
 
-    def unknown(self, cause: str, node: Located) -> Unknown:
+    def unknown(self, cause: Cause, node: Located) -> Unknown:
         return Unknown(cause, Place(self.frame.namespace.source, node))
 
     def narrow(self, value: Value) -> Value:
@@ -127,7 +128,7 @@ class Machine:
 
     def report(self, fault: Fault, node: Located) -> None:
         """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
-        self.lose("a finding", self.place(node))
+        self.lose(FINDING, self.place(node))
         self.ledger.fault_count += 1
         if self.isolated or self.ledger.silenced:
             return
@@ -162,7 +163,7 @@ class Machine:
             )
         )
 
-    def lose(self, cause: str, place: object) -> None:
+    def lose(self, cause: Cause, place: object) -> None:
         """Notes the first reason why the entry point is not proven."""
         if not self.is_proving:
             return

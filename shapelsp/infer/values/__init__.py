@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from shapelsp.infer import reading
 from shapelsp.infer.values.conditions import Condition, Undecided
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
@@ -82,7 +83,7 @@ class Unknown(Value):
 
     def __init__(
         self,
-        cause: str,
+        cause: Cause,
         place: Place | None = None,
         *,
         traced: bool = False,
@@ -126,7 +127,7 @@ class EnumMember(Unknown):
     __slots__ = ("constant",)
 
     def __init__(self, cls: Class, name: str, constant: object) -> None:
-        super().__init__("an enum member", name=f"{cls.name}.{name}", owner=cls)
+        super().__init__(Why.NOT_CONSTANT("an enum member"), name=f"{cls.name}.{name}", owner=cls)
         self.constant = constant
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from shapelsp.infer.values import Class, FieldSpec, Instance, Place, Unknown
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.hints import Hint
+from shapelsp.shapes.causes import Cause
 
 UNKNOWN_BASE = "?"
 BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
@@ -49,7 +50,7 @@ class Signature(NamedTuple):
 class Origin:
     """Where a generic value stands. Without a name it is the result of something, and its ints are free."""
 
-    cause: str
+    cause: Cause
     place: Place | None
     name: str | None = None
     owner: object = None

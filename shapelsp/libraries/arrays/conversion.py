@@ -29,6 +29,7 @@ from shapelsp.libraries.arrays.promotion import concrete, to_real
 from shapelsp.libraries.arrays.results import stored
 from shapelsp.libraries.arrays.spellings import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INTEGER, DType
 from shapelsp.shapes.shape import Run, Shape, element_count, is_ranked, rank_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol
@@ -126,7 +127,7 @@ def type_as(call: Call, x: Array, other: Value) -> Array:
 @op("torch.Tensor.type")
 def typed(call: Call, x: Array, dtype: Value | None = None, non_blocking: object = False) -> Value:
     if dtype is None:
-        return call.unknown("the name of a tensor's type is not known")
+        return call.unknown(Why.ARGUMENTS("the name of a tensor's type is not known"))
     name = dtype.name if isinstance(dtype, External) else str(dtype.value) if isinstance(dtype, Const) else ""
     legacy = TENSOR_TYPES.get(name.rpartition(".")[2].removesuffix("Tensor"))
     return x.like(dtype=dtypes.dtype(legacy) if legacy else to_dtype(call, dtype))
@@ -150,7 +151,7 @@ def size(call: Call, x: Value, dim: Value | None = None) -> Value | Size:
     try:
         return call.size(shape, to_int(call, dim))
     except NotUnderstood as gap:
-        return Symbol(cause=gap.cause or "a size is not known", origin=gap.origin or call.place)
+        return Symbol(cause=gap.cause or Why.NOT_CONSTANT("a size is not known"), origin=gap.origin or call.place)
 
 
 @op(under(NUMPY, "shape"))

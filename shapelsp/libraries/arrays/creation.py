@@ -29,6 +29,7 @@ from shapelsp.libraries.arrays.results import (
 )
 from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import COMPLEX, FLOAT, INTEGER, DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -50,7 +51,7 @@ def length(call: Call, value: Value) -> Size:
     try:
         size = to_size(call, value)
     except NotUnderstood as gap:
-        return fresh(gap.cause or "a size is not known")
+        return fresh(gap.cause or Why.NOT_CONSTANT("a size is not known"))
     require_sizes(call, (size,))
     return size
 
@@ -166,7 +167,7 @@ def from_data(
         raise NotUnderstood
     asked = _asked(call, dtype)
     if asked == dtypes.ANY and call.library == "numpy" and isinstance(data, Tuple | List):
-        raise NotUnderstood("an array may hold objects or records")
+        raise NotUnderstood(Why.ARGUMENTS("an array may hold objects or records"))
     array = _data(call, data)
     missing = ndmin - fixed_rank(array.shape)
     if missing > 0 and not is_ranked(array.shape):
@@ -206,7 +207,7 @@ def _sizes_or_data(call: Call, given: Sequence[Item]) -> Shape:
     if len(given) != 1 or isinstance(given[0], Many) or call.is_number(only := call.narrow(given[0])):
         return requested(call, given) if given else (0,)
     if isinstance(only, Tuple):
-        raise NotUnderstood("a tuple may be a `torch.Size` or data")
+        raise NotUnderstood(Why.CONTAINER("a tuple may be a `torch.Size` or data"))
     return _data(call, only).shape
 
 
@@ -214,7 +215,7 @@ def _data(call: Call, value: Value) -> Array:
     try:
         return to_array(call, _with_scalars(call, value) if call.library == "torch" else value)
     except Impossible:
-        raise NotUnderstood("an array may hold None") from None
+        raise NotUnderstood(Why.NONE("an array may hold None")) from None
 
 
 def _with_scalars(call: Call, value: Value) -> Value:
@@ -297,13 +298,15 @@ def _steps(call: Call, start: Value, stop: Value, step: Value) -> Size:
     numbers = [number for each in (start, stop, step) if isinstance(number := key_of(each), int | float)]
     if len(numbers) == 3 and numbers[2] != 0 and all(abs(number) < 1e18 for number in numbers):
         quotient = (numbers[1] - numbers[0]) / numbers[2]
-        return math.ceil(quotient) if math.isfinite(quotient) else fresh("a size is computed from a float")
+        return (
+            math.ceil(quotient) if math.isfinite(quotient) else fresh(Why.ARITHMETIC("a size is computed from a float"))
+        )
     if isinstance(step, Unknown) and not call.is_number(step):
         return fresh(step.cause)
     try:
         first, last, stride = (_whole(call, each) for each in (start, stop, step))
     except NotUnderstood as gap:
-        return fresh(gap.cause or "a size is computed from a float")
+        return fresh(gap.cause or Why.ARITHMETIC("a size is computed from a float"))
     if stride == 0:
         call.fail("the step of `arange` is 0")
     backwards = isinstance(stride, int) and stride < 0

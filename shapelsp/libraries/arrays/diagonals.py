@@ -8,6 +8,7 @@ from shapelsp.infer.values import Array
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import constant_of, inserted, keeps_dtype, locate_all, shaped, without
 from shapelsp.libraries.arrays.results import accumulated
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import element_count, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, maximum, minimum
@@ -21,7 +22,7 @@ def smaller(call: Call, a: Size, b: Size) -> Size:
 
 def _distance(call: Call, offset: Size) -> Size:
     known = constant_of(call, offset)
-    return fresh("the offset of a diagonal is not a constant") if known is None else abs(known)
+    return fresh(Why.NOT_CONSTANT("the offset of a diagonal is not a constant")) if known is None else abs(known)
 
 
 @op("{numpy,numpy.ndarray,jax.numpy,jax.Array}.diagonal")

@@ -11,6 +11,7 @@ from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype, give_up
 from shapelsp.libraries.arrays.results import accumulated
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -95,7 +96,9 @@ def einsum(
             pattern = parse_pattern(text.value, lenient=call.library == "jax")
             if call.library == "torch" and len(rest) == 1 and isinstance(rest[0], Tuple | List):
                 rest = call.items(rest[0])
-            operands = exact(rest) or tuple(call.unknown("the length of a list is not known") for _ in pattern.inputs)
+            operands = exact(rest) or tuple(
+                call.unknown(Why.CONTAINER("the length of a list is not known")) for _ in pattern.inputs
+            )
     except PatternError as error:
         call.fail(error.message, kind=FaultKind.PATTERN, span=_span(call, text, error.start, error.end))
     if len(operands) != len(pattern.inputs):
@@ -124,7 +127,7 @@ def _span(call: Call, text: Const | None, start: int, end: int) -> Span | None:
 def _from_sublists(call: Call, items: tuple[Item, ...]) -> tuple[Pattern, tuple[Value, ...]]:
     values = exact(items)
     if values is None or len(values) < 2 or not isinstance(call.narrow(values[1]), Tuple | List):
-        raise NotUnderstood("the pattern of `einsum` is not a constant")
+        raise NotUnderstood(Why.NOT_CONSTANT("the pattern of `einsum` is not a constant"))
 
     def labels(sublist: Value) -> list[Label]:
         return [

@@ -15,6 +15,7 @@ from shapelsp.libraries.arrays.promotion import concrete, default_int, promote, 
 from shapelsp.libraries.arrays.results import chosen, require_scalar
 from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.shapes import dtypes, sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, DType
 from shapelsp.shapes.shape import is_ranked, rank_of
 from shapelsp.shapes.sizes import Size
@@ -275,7 +276,7 @@ def where(
     if x is None and y is None:
         return true_positions(call, condition, size)
     if x is None or y is None:
-        raise NotUnderstood("an array may hold None")
+        raise NotUnderstood(Why.NONE("an array may hold None"))
     return _select(call, condition, x, y)
 
 

@@ -27,6 +27,7 @@ from shapelsp.libraries.arrays.promotion import concrete, default_float, default
 from shapelsp.libraries.arrays.results import chosen, not_below_zero
 from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INTEGER, DType
 from shapelsp.shapes.shape import Shape, Sizes, element_count, is_ranked, rank_of
 from shapelsp.shapes.sizes import Size, fresh
@@ -105,7 +106,9 @@ def _axis_of_grid(call: Call, bounds: Value) -> Array:
     if isinstance(step, Const) and isinstance(step.value, complex) and abs(step.value) < 1e18:  # a number of points
         return call.array((int(abs(step.value)),), default_float(call))
     if step is not None and not isinstance(step, Int | Const):
-        return call.array((fresh("the step of a grid is not known"),), default_int(call) | default_float(call))
+        return call.array(
+            (fresh(Why.ARGUMENTS("the step of a grid is not known")),), default_int(call) | default_float(call)
+        )
     return arange(call, start, stop, step)
 
 
@@ -140,7 +143,7 @@ def _triangle_size(call: Call, rows: Size, columns: Size, offset: Size) -> Size:
         return sum(sign * side * (side + 1) // 2 for side, sign in sides if side > 0)
     if rows == columns and offset in (0, -1):
         return sizes.floordiv((rows + offset) * (rows + offset + 1), 2)
-    return fresh("the size of a triangle is not worked out")
+    return fresh(Why.ARITHMETIC("the size of a triangle is not worked out"))
 
 
 @op("torch.combinations")

@@ -11,6 +11,7 @@ from shapelsp.libraries.arrays.promotion import default_int
 from shapelsp.libraries.arrays.sorting import require_vector
 from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, FLOAT, INTEGER, DType
 from shapelsp.shapes.shape import Sizes
 from shapelsp.shapes.sizes import Size, fresh
@@ -78,7 +79,7 @@ def histogram2d(
     call.same_shape(x.shape, y.shape)
     is_pair = isinstance(bins, Tuple | List) and len(to_values(call, bins)) == 2
     if isinstance(bins, Array) and bins.shape and call.resolve(call.size(bins.shape, 0)) == 2:
-        raise NotUnderstood("the sizes of the bins are in an array")
+        raise NotUnderstood(Why.ARGUMENTS("the sizes of the bins are in an array"))
     return _joint(call, to_values(call, bins) if is_pair else [bins, bins], others, options)
 
 
@@ -88,7 +89,7 @@ def histogramdd(call: Call, sample: Value, bins: Value = _TEN, *others: object, 
         each = to_values(call, bins)
     elif isinstance(sample, Array) and call.is_number(bins) and len(sample.shape) == 2:
         if not isinstance(count := call.resolve(call.size(sample.shape, -1)), int) or count > 32:
-            raise NotUnderstood("the number of axes of a histogram is not a constant")
+            raise NotUnderstood(Why.NOT_CONSTANT("the number of axes of a histogram is not a constant"))
         each = [bins] * count
     else:
         raise NotUnderstood

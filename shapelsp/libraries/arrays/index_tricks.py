@@ -12,6 +12,7 @@ from shapelsp.libraries.arrays.joining import Part, joined
 from shapelsp.libraries.arrays.positions import padded_to_rank
 from shapelsp.libraries.arrays.promotion import default_float, default_int, promote
 from shapelsp.libraries.arrays.results import not_below_zero
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import fixed_rank
 from shapelsp.shapes.sizes import ceildiv, fresh
 
@@ -31,7 +32,7 @@ for _name in ("numpy.r_", "numpy.c_", "jax.numpy.r_", "jax.numpy.c_"):
 def _concatenated(call: Call, key: Value) -> Array:
     values = [call.narrow(value) for value in (to_values(call, key) if isinstance(key, Tuple) else [key])]
     if not values or any(isinstance(value, Const) and isinstance(value.value, str) for value in values):
-        raise NotUnderstood("a directive of `r_` or `c_` is not understood")
+        raise NotUnderstood(Why.ARGUMENTS("a directive of `r_` or `c_` is not understood"))
     columns = call.short_name == "c_"
     parts = []
     for value in values:
@@ -52,4 +53,4 @@ def _range(call: Call, bounds: Slice) -> Array:
     if isinstance(start, Int) and isinstance(stop, Int) and isinstance(step, Int):
         if isinstance(step.size, int) and step.size > 0:
             return call.array((not_below_zero(ceildiv(stop.size - start.size, step.size)),), default_int(call))
-    return call.array((fresh("a range's length is not known"),), default_int(call) | default_float(call))
+    return call.array((fresh(Why.ARGUMENTS("a range's length is not known")),), default_int(call) | default_float(call))

@@ -26,6 +26,7 @@ from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range, usual_range
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INEXACT
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of, terms_of
@@ -51,14 +52,14 @@ class _Part(NamedTuple):
 @op("operator.getitem")
 def getitem(call: Call, a: Array, key: Value) -> Array:
     if a.library == "other" or (isinstance(key, Const) and isinstance(key.value, str)):
-        raise NotUnderstood("the indexing of an array class is not known")
+        raise NotUnderstood(Why.LIBRARY("the indexing of an array class is not known"))
     if a.shape == () and may_hold_objects(a):
-        raise NotUnderstood("an array holds records, strings or objects")
+        raise NotUnderstood(Why.ARGUMENTS("an array holds records, strings or objects"))
     try:
         shape = indexed(call, a.shape, key)
     except NotUnderstood as gap:
-        call.lose(gap.cause or "an index is not known", gap.origin)
-        shape = (Run(cause=gap.cause or "an index is not known", origin=gap.origin or call.place),)
+        call.lose(gap.cause or Why.NOT_CONSTANT("an index is not known"), gap.origin)
+        shape = (Run(cause=gap.cause or Why.NOT_CONSTANT("an index is not known"), origin=gap.origin or call.place),)
     return a.like(shape, traced=False)
 
 
@@ -82,7 +83,7 @@ def update_at(call: Call, self: Value, values: Array, **options: object) -> Arra
     try:
         _fits(call, values, indexed(call, self.array.shape, self.key))
     except NotUnderstood as gap:
-        call.lose(gap.cause or "an index is not known", gap.origin)
+        call.lose(gap.cause or Why.NOT_CONSTANT("an index is not known"), gap.origin)
     promotes = call.short_name in ("divide", "power")
     return self.array.like(dtype=self.array.dtype | to_inexact(call, self.array.dtype) if promotes else None)
 
@@ -104,7 +105,7 @@ def indexed(call: Call, shape: Shape, key: Value) -> Shape:
     key = call.narrow(key)
     items = exact(call.items(key)) if isinstance(key, Tuple) else (key,)
     if items is None:
-        raise NotUnderstood("an index is not known")
+        raise NotUnderstood(Why.NOT_CONSTANT("an index is not known"))
     parts = [_part(call, item, alone=not isinstance(key, Tuple)) for item in items]
     if [part.kind for part in parts].count("rest") > 1:
         raise NotUnderstood
@@ -137,7 +138,7 @@ def slice_length(call: Call, size: Size, bounds: Slice) -> Size:
     ):
         return len(range(*slice(known[1], known[2], stride).indices(min(known[0], 2**62))))
     if isinstance(stride, int) and stride <= 0:
-        return Symbol(cause="a slice runs backwards", origin=call.place)
+        return Symbol(cause=Why.ARGUMENTS("a slice runs backwards"), origin=call.place)
     if start is not None and stop is not None and _sign(call, start) != -1 != _sign(call, stop):
         extent = (size if call.is_less(size, stop) else stop) - start
         if extent != 1 and any(symbol.kind is Kind.VARYING for symbol in symbols_of(stop)):
@@ -152,7 +153,7 @@ def _bound(call: Call, value: Value) -> Size:
     try:
         return to_size(call, value)
     except NotUnderstood:
-        return Symbol(cause="a slice's bound is not known", origin=call.place)
+        return Symbol(cause=Why.NOT_CONSTANT("a slice's bound is not known"), origin=call.place)
 
 
 def _sign(call: Call, bound: Size) -> int | None:
@@ -191,7 +192,7 @@ def _part(call: Call, item: Value, *, alone: bool) -> _Part:
     if isinstance(item, Truth | Const | Native) or (
         isinstance(item, List) and alone and not _holds_numbers(call, item)
     ):
-        raise NotUnderstood("an index is not known")
+        raise NotUnderstood(Why.NOT_CONSTANT("an index is not known"))
     if isinstance(item, List) and alone and call.library == "jax":
         call.help = "wrap it in `jnp.array`"
         call.fail("a JAX array cannot be indexed with a list")
@@ -204,7 +205,11 @@ def _part(call: Call, item: Value, *, alone: bool) -> _Part:
         return _Part("array", array, 1)
     if array.dtype.within(BOOL) and is_ranked(array.shape):
         return _Part("mask", array, len(array.shape))
-    raise call.inside(array.shape) if runs_of(array.shape) else NotUnderstood("an index may be a mask or integers")
+    raise (
+        call.inside(array.shape)
+        if runs_of(array.shape)
+        else NotUnderstood(Why.ARGUMENTS("an index may be a mask or integers"))
+    )
 
 
 def _holds_numbers(call: Call, key: List) -> bool:

@@ -25,6 +25,7 @@ from shapelsp.libraries.arrays.results import check_axis, stored
 from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
 from shapelsp.libraries.python.types import is_instance
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import ANY, BOOL, COMPLEX, FLOAT, INEXACT, INT, INTEGER, NUM, UINT, DType
 from shapelsp.shapes.shape import Run, fixed_rank
 from shapelsp.shapes.sizes import Size, Symbol
@@ -45,7 +46,7 @@ class Limits(Native):
 
     def attribute(self, call: Call, name: str) -> Value | None:
         if name == "bits" or (self.integral and name in ("min", "max")):
-            return Int(Symbol(cause="the limits of a dtype are not followed"))
+            return Int(Symbol(cause=Why.ARGUMENTS("the limits of a dtype are not followed")))
         return Number() if name in ("min", "max", "eps", "epsneg", "tiny", "smallest_normal", "resolution") else None
 
 
@@ -130,7 +131,7 @@ def flag(call: Call, x: object, **options: object) -> Value:
 @prop("{torch.Tensor,numpy.ndarray,jax.Array}.{itemsize,nbytes}")
 @op(under("torch.Tensor", "element_size data_ptr storage_offset get_device"))
 def layout_number(call: Call, x: object) -> Size:
-    return Symbol(cause="the layout of an array in memory is not followed")
+    return Symbol(cause=Why.ARGUMENTS("the layout of an array in memory is not followed"))
 
 
 @op("torch.Tensor.stride")

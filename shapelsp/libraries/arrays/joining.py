@@ -25,6 +25,7 @@ from shapelsp.libraries.arrays.positions import (
 )
 from shapelsp.libraries.arrays.promotion import promote
 from shapelsp.libraries.arrays.reshaping import at_least
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, DType
 from shapelsp.shapes.shape import Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Size, fresh, product, total
@@ -41,7 +42,7 @@ class Part(NamedTuple):
 def parts_of(call: Call, items: Items) -> list[Part]:
     if not items:
         # A list that is filled where the analysis does not look is more likely than a call that always fails.
-        raise NotUnderstood("a list seems to be empty")
+        raise NotUnderstood(Why.CONTAINER("a list seems to be empty"))
     return [
         Part(to_array(call, item.element), item.count) if isinstance(item, Many) else Part(to_array(call, item))
         for item in items
@@ -191,7 +192,7 @@ def insert(call: Call, arr: Array, obj: Value, values: Array, axis: int | None =
         given = padded_to_rank(call, values.shape, len(call.ranked((*before, size, *after))))
         added = call.size(given, 0 if to_array(call, obj).shape == () else len(before))
     elif is_loose(call, added):
-        added = fresh("the number of inserted values is not known")
+        added = fresh(Why.ARITHMETIC("the number of inserted values is not known"))
     elif fixed_rank(values.shape) <= fixed_rank(arr.shape if axis is not None else (size,)):
         call.broadcast_to(values.shape, (*before, added, *after))
     return shaped(call, arr, (*before, size + added, *after))

@@ -14,6 +14,7 @@ from shapelsp.libraries.arrays.positions import check_axes, common_dtype, give_u
 from shapelsp.libraries.arrays.promotion import default_int, to_complex, to_inexact, to_real
 from shapelsp.libraries.arrays.results import reduced, require_inexact, without_axes
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, element_count, fixed_rank, is_ranked
@@ -223,7 +224,7 @@ def holds_vectors(call: Call, a: Matrices, b: Array) -> bool:
         else:
             answers.add(compare(own, other, call.facts))
     if Answer.UNKNOWN in answers and answers.isdisjoint((Answer.NEVER, Answer.LUCK)):
-        raise NotUnderstood("a right-hand side may be vectors or matrices")
+        raise NotUnderstood(Why.ARGUMENTS("a right-hand side may be vectors or matrices"))
     return answers == {Answer.EQUAL}
 
 

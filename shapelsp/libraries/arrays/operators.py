@@ -9,6 +9,7 @@ from shapelsp.infer.values import Array, Truth, Value
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.promotion import promote, to_inexact, to_real
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, INEXACT, INTEGER, DType
 from shapelsp.shapes.shape import Run, is_ranked
 from shapelsp.shapes.sizes import Size
@@ -28,7 +29,7 @@ def binary(call: Call, a: Value, b: Value) -> Value:
         return call.binary(name + "_" * (name in ("and", "or")), a, b)
     left, right = to_array(call, a), to_array(call, b)
     if call.library == "other":
-        raise NotUnderstood("the operators of an array class are not known")
+        raise NotUnderstood(Why.LIBRARY("the operators of an array class are not known"))
     if name == "matmul":
         return matmul(call, left, right)
     result = combine(call, name, left, right)
@@ -77,7 +78,7 @@ def store_into(call: Call, target: Array, result: Array) -> Array:
 @op("operator.{neg,pos,invert,abs}")
 def unary(call: Call, a: Array) -> Array:
     if call.library == "other":
-        raise NotUnderstood("the operators of an array class are not known")
+        raise NotUnderstood(Why.LIBRARY("the operators of an array class are not known"))
     if call.short_name == "invert":
         _require_integers(call, a.dtype)
         return a.like(dtype=a.dtype & (INTEGER | BOOL))

@@ -9,10 +9,11 @@ from shapelsp.infer.values import Array, Dict, Items, List, Many, Tuple, Unknown
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import keeps_dtype, require_natural, shaped
 from shapelsp.libraries.arrays.results import resized
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, total
 
-_UNKNOWN = "the amount of padding is not known"
+_UNKNOWN = Why.ARGUMENTS("the amount of padding is not known")
 
 
 @op("{numpy,jax.numpy}.pad")
@@ -68,7 +69,7 @@ def _all_widened(call: Call, shape: Shape, amount: Size | None) -> Shape:
     if not is_ranked(shape):
         call.inside(shape)
     return tuple(
-        Run(cause="padding reaches inside `*name` or `...`")
+        Run(cause=Why.INSIDE_RUN("padding reaches inside `*name` or `...`"))
         if isinstance(axis, Run)
         else _widened(call, (axis,), 0, amount)[0]
         for axis in shape

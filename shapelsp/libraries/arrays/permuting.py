@@ -15,6 +15,7 @@ from shapelsp.libraries.arrays.positions import (
     shaped,
     without,
 )
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, fresh
 
@@ -36,7 +37,7 @@ def transpose(call: Call, a: Array, *order: Item, axes: Value | None = None) -> 
 
 def _order(call: Call, items: tuple[Item, ...]) -> Ints:
     if (values := exact(items)) is None:
-        raise NotUnderstood("the length of a list is not known")
+        raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
     return to_ints(call, values[0]) if len(values) == 1 else tuple(to_int(call, value) for value in values)
 
 
@@ -63,7 +64,7 @@ def reverse_axes(call: Call, x: Array) -> Array:
     if any(run.kind is Kind.DECLARED for run in runs_of(x.shape)):
         call.inside(x.shape)
     flipped = (
-        Run(cause=axis.count.cause or f"`{axis}` is reversed", origin=axis.count.origin)
+        Run(cause=axis.count.cause or Why.INSIDE_RUN(f"`{axis}` is reversed"), origin=axis.count.origin)
         if isinstance(axis, Run)
         else axis
         for axis in reversed(x.shape)

@@ -10,6 +10,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_ints
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.values import Array, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, promote_dtypes
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Shape, is_ranked, lost, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
@@ -32,7 +33,7 @@ def keeps_dtype(rule: R) -> R:
 
 
 def give_up(call: Call, gap: NotUnderstood) -> Shape:
-    cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
+    cause = gap.cause or Why.ARGUMENTS(f"`{call.short_name}` is not understood with these arguments")
     call.lose(cause, gap.origin)
     return lost(cause, gap.origin or call.place)
 
@@ -120,6 +121,6 @@ def is_loose(call: Call, size: Size) -> bool:
     return any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(call.resolve(size)))
 
 
-def varying(call: Call, cause: str) -> Symbol:
+def varying(call: Call, cause: Cause) -> Symbol:
     """A size that may differ between the items of one sequence."""
     return Symbol(kind=Kind.VARYING, cause=cause, origin=call.place, minimum=0)

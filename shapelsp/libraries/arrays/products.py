@@ -19,6 +19,7 @@ from shapelsp.libraries.arrays.positions import (
 )
 from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.shapes import sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, element_count, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -178,7 +179,7 @@ def cross(
         axisa = axisb = axisc = axis
     lengths = [_require_components(call, call.size(x.shape, at), 2, 3) for x, at in ((a, axisa), (b, axisb))]
     if None in lengths and 3 not in lengths:
-        raise NotUnderstood("a cross product may be of 2 components or of 3")
+        raise NotUnderstood(Why.ARGUMENTS("a cross product may be of 2 components or of 3"))
     return _crossed(call, a, b, axisa, axisb, axisc, 3 if 3 in lengths else None)
 
 
@@ -209,7 +210,9 @@ def convolve(
     if isinstance(n, int) != isinstance(m, int):  # a kernel of a fixed size is taken to be the shorter
         longer, shorter = (m, n) if isinstance(n, int) else (n, m)
     lengths = {"full": n + m - 1, "same": longer, "valid": longer - shorter + 1}
-    length = lengths.get(mode or ("full" if call.short_name == "convolve" else "valid"), fresh("a mode is not known"))
+    length = lengths.get(
+        mode or ("full" if call.short_name == "convolve" else "valid"), fresh(Why.ARGUMENTS("a mode is not known"))
+    )
     dtype = common_dtype(call, a, v)
     return call.array(
         (length,), preferred_element_type or (to_inexact(call, dtype) if call.library == "jax" else dtype)

@@ -28,6 +28,7 @@ from shapelsp.libraries.arrays.results import (
 )
 from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.shapes import dtypes, sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INEXACT, DType
 from shapelsp.shapes.shape import Shape, is_ranked
 from shapelsp.shapes.sizes import Size
@@ -99,7 +100,7 @@ def torch_max(
     """The second argument of `max` and `min` is an axis or another tensor."""
     if second is not None and not call.is_number(second) and "median" not in call.short_name:
         if not isinstance(second, Array):
-            raise NotUnderstood(f"the second argument of `{call.short_name}` may be an axis or a tensor")
+            raise NotUnderstood(Why.ARGUMENTS(f"the second argument of `{call.short_name}` may be an axis or a tensor"))
         other = to_array(call, second)
     if other is not None:
         return call.array(call.broadcast(x.shape, other.shape), promote(call, x, other))

@@ -23,6 +23,7 @@ from shapelsp.libraries.arrays.positions import (
 from shapelsp.libraries.arrays.promotion import to_complex, to_real
 from shapelsp.libraries.arrays.results import MAX_RANK
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import (
@@ -151,7 +152,7 @@ def _reinterpreted(call: Call, x: Array, dtype: DType) -> Array:
         return call.array(x.shape, dtype)
     lead, (last,) = call.trailing(x.shape, 1)
     if not old or not new:
-        return call.array((*lead, fresh("the width of a dtype is not known")), dtype)
+        return call.array((*lead, fresh(Why.ARGUMENTS("the width of a dtype is not known"))), dtype)
     if (size := constant_of(call, last)) is not None and size * old % new:
         call.fail(f"an axis of {size} {x.dtype} elements is not a whole number of {dtype} elements")
     return call.array((*lead, last * old // new), dtype)
@@ -270,7 +271,9 @@ def _squeezed(call: Call, shape: Shape, positions: list[int]) -> Shape:
         if at not in positions or size != 1:
             kept.append(axis)
     if doubtful:
-        kept[doubtful[0] : doubtful[-1] + 1] = [Run(cause="a squeezed axis may or may not be 1", origin=call.place)]
+        kept[doubtful[0] : doubtful[-1] + 1] = [
+            Run(cause=Why.ARGUMENTS("a squeezed axis may or may not be 1"), origin=call.place)
+        ]
     return tuple(kept)
 
 

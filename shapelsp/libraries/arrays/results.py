@@ -10,6 +10,7 @@ from shapelsp.infer.operations.registry import Hook
 from shapelsp.infer.values import Array, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.promotion import concrete, default_int
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INEXACT, INT, UINT, DType
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, fresh
@@ -24,7 +25,7 @@ def shape_or_lost(call: Call, work_out: Callable[[], Shape]) -> Shape:
     try:
         return work_out()
     except NotUnderstood as gap:
-        cause = gap.cause or f"`{call.short_name}` is not understood with these arguments"
+        cause = gap.cause or Why.ARGUMENTS(f"`{call.short_name}` is not understood with these arguments")
         call.lose(cause, gap.origin)
         return lost(cause, gap.origin or call.place)
 
@@ -36,7 +37,9 @@ def reduced(call: Call, shape: Shape, axis: Value | None, keepdims: bool = False
         if axis is None or is_none(axis):
             return without_axes(call, shape, None, keepdims)
         if isinstance(axis, Int) and not isinstance(call.resolve(axis.size), int) and is_ranked(shape) and shape:
-            return tuple(fresh("an axis is not a constant") for _ in range(len(shape) - (not keepdims)))
+            return tuple(
+                fresh(Why.NOT_CONSTANT("an axis is not a constant")) for _ in range(len(shape) - (not keepdims))
+            )
         axes = to_ints(call, axis)
         means_all = not axes and call.library == "torch" and call.short_name not in ("any", "all")
         return without_axes(call, shape, None if means_all else axes, keepdims)

@@ -22,11 +22,12 @@ from shapelsp.libraries.arrays.positions import (
     varying,
 )
 from shapelsp.libraries.arrays.reshaping import quotient
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Kind, Size, fresh, total
 
 _MAX_PIECES = 256
-_UNEVEN = "the pieces of a split may differ in size"
+_UNEVEN = Why.ARGUMENTS("the pieces of a split may differ in size")
 
 
 class _Cut:

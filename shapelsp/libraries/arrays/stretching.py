@@ -15,6 +15,7 @@ from shapelsp.libraries.arrays.positions import (
     shaped,
 )
 from shapelsp.libraries.arrays.reshaping import given_shape
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import INEXACT, INT64
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Size, fresh, total
@@ -43,7 +44,7 @@ def _kept_size(call: Call, x: Array, tail: Shape) -> Size:
             return call.size(shape, -len(tail))
         except NotUnderstood:
             pass
-    return fresh("-1 stands for an axis that is not known")
+    return fresh(Why.NOT_CONSTANT("-1 stands for an axis that is not known"))
 
 
 @op("torch.Tensor.expand_as")
@@ -90,7 +91,7 @@ def repeat_tensor(call: Call, x: Array, *counts: Item, repeats: Value | None = N
     if runs := runs_of(shape):  # the counts fix the rank, and the axes after the last run are known
         call.inside(shape)
         known = shape[len(shape) - shape[::-1].index(runs[-1]) :]
-        cause = runs[-1].count.cause or f"`repeat` reaches inside `{runs[-1]}`"
+        cause = runs[-1].count.cause or Why.INSIDE_RUN(f"`repeat` reaches inside `{runs[-1]}`")
         shape = (*(fresh(cause) for _ in range(len(times) - len(known))), *known)
     return x.like(_tiled(call, shape, times))
 
@@ -145,7 +146,7 @@ def _repeated(call: Call, size: Size, repeats: Value) -> Size:
     try:
         times = to_sizes(call, repeats)
     except NotUnderstood as gap:
-        return fresh(gap.cause or "the counts are not known")
+        return fresh(gap.cause or Why.ARGUMENTS("the counts are not known"))
     require_natural(call, *times, what="a count")
     if not isinstance(repeats, Tuple | List) or len(times) == 1:
         return size * times[0] if len(times) == 1 else total(times)

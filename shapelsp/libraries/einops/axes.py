@@ -10,6 +10,7 @@ from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.values import Array, Const, Value, leaves
 from shapelsp.libraries.einops.patterns import Group, PatternError, Side
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Axis, Run, Shape, Sizes, element_count, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, floordiv, fresh, mod, product
 
@@ -39,7 +40,7 @@ class Axes:
     def _paired(self, side: Side, shape: Shape) -> list[tuple[Group, Size]]:
         runs = [at for at, group in enumerate(side) if group.is_run]
         if len(runs) > 1:
-            raise NotUnderstood("a pattern has two ellipses")
+            raise NotUnderstood(Why.INSIDE_RUN("a pattern has two ellipses"))
         before = runs[0] if runs else len(side)
         after = len(side) - before - len(runs)
         text = self.pattern[side[0].start : side[-1].end] if side else ""
@@ -62,7 +63,9 @@ class Axes:
             if not call.matcher.doubts:
                 call.subject = None
         elif len(missing) > 1:
-            self.sizes |= {name: fresh("the sizes passed with a pattern are not known") for name in missing}
+            self.sizes |= {
+                name: fresh(Why.ARGUMENTS("the sizes passed with a pattern are not known")) for name in missing
+            }
         else:
             rest = call.resolve(mod(call.resolve(size), call.resolve(known)))
             if isinstance(rest, int) and rest:
@@ -103,7 +106,7 @@ def split(
         rest = call.expose(rest, first - 1) if first else rest
         return head + _leading(rest[:first]), rest[first:], more_tail + tail
     except NotUnderstood as gap:
-        cause = gap.cause or "a pattern reaches inside `...`"
+        cause = gap.cause or Why.INSIDE_RUN("a pattern reaches inside `...`")
         head += tuple(fresh(cause) for _ in range(first))
         if exactly:
             return head + tail, (), ()
@@ -131,7 +134,7 @@ def given_sizes(call: Call, named: dict[str, Value]) -> dict[str, Size]:
         try:
             sizes[name] = to_size(call, value)
         except NotUnderstood as gap:
-            sizes[name] = fresh(gap.cause or f"the size of `{name}` is not known")
+            sizes[name] = fresh(gap.cause or Why.ARITHMETIC(f"the size of `{name}` is not known"))
     return sizes
 
 

@@ -15,10 +15,11 @@ from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand
 from shapelsp.libraries.einops.patterns import Group, Name, Side, names_of, told_apart
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape
 
 _TOKEN = re.compile(r"->|(?:[A-Za-z_]\w*)?\.\.\.|\w+|\S")
-_UNREAD = "an einx expression is not understood"
+_UNREAD = Why.ARGUMENTS("an einx expression is not understood")
 
 
 class _Description(NamedTuple):

@@ -26,6 +26,7 @@ from shapelsp.libraries.einops.axes import Axes, given_sizes, operand, reading, 
 from shapelsp.libraries.einops.patterns import PatternError
 from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, element_count
 from shapelsp.shapes.sizes import Size, fresh, total
@@ -57,7 +58,9 @@ class _Transformation:
                 raise PatternError(f"`{unused[0]}` is given a size but is not in the pattern", 0, len(self.text))
             if sizes.open_named:
                 added = used - {name.text for name in patterns.names_of(self.left)} - self.given.keys()
-                self.given |= {name: fresh("the sizes passed with a pattern are not known") for name in added}
+                self.given |= {
+                    name: fresh(Why.ARGUMENTS("the sizes passed with a pattern are not known")) for name in added
+                }
             else:
                 patterns.check_given(self.left, self.right, self.given)
 
@@ -179,7 +182,7 @@ def pack(call: Call, tensors: Value, pattern: Value) -> tuple[Array, List]:
     counts = [item.count if isinstance(item, Many) else 1 for item in items]
     length = total(count * element_count(middle) for count, (_, middle, _) in zip(counts, parts))
     if exact(items) is None and not all(part[1] == () for item, part in zip(items, parts) if isinstance(item, Many)):
-        length = fresh("the length of a list is not known")
+        length = fresh(Why.CONTAINER("the length of a list is not known"))
     shapes = [
         Many(shape_value(middle), item.count) if isinstance(item, Many) else shape_value(middle)
         for item, (_, middle, _) in zip(items, parts)
@@ -197,7 +200,7 @@ def unpack(call: Call, tensor: Value, packed_shapes: Value, pattern: Value) -> l
     items = call.items(packed_shapes)
     shapes = [to_shape(call, element_of(item)) for item in items]
     open_sizes = sum(shape.count(-1) for shape in shapes)
-    rest: Size = fresh("the length of a list is not known")
+    rest: Size = fresh(Why.CONTAINER("the length of a list is not known"))
     if exact(items) is not None and open_sizes == 1:
         taken = total(element_count(shape) for shape in shapes if -1 not in shape)
         rest = (length - taken) // -element_count(next(shape for shape in shapes if -1 in shape))

@@ -11,6 +11,7 @@ from shapelsp.infer.values import FALSE, NONE, Array, Int, Value
 from shapelsp.libraries.equinox.layers import unbatched
 from shapelsp.libraries.jax.layers import computed, generic, layer, named_layer, parameter_dtype, weights
 from shapelsp.libraries.jax.windows import SAME_SIZE, Window, per_axis, slide, windows
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh
 
 _CONVOLUTION = "in_channels out_channels kernel_size stride {} dilation groups use_bias padding_mode dtype"
@@ -53,7 +54,7 @@ def _spread(window: Window, size: Size, extra: Size) -> Size:
     if window.pad in SAME_SIZE:
         return size * window.stride - extra
     if isinstance(window.pad, str) and window.pad != "VALID":
-        return fresh("the padding of a layer is not known")
+        return fresh(Why.ARGUMENTS("the padding of a layer is not known"))
     return (size - 1) * window.stride + window.reach + extra - (0 if isinstance(window.pad, str) else window.pad)
 
 
@@ -64,7 +65,7 @@ def some_convolution(name: str, size: Callable[[str], Size]) -> Value:
     def forward(call: Call, x: Array, *, key: object = None) -> Array:
         channels, *sizes = unbatched(call, x, int(name[-2]) + 1)
         call.channels(channels, inputs)
-        return computed(call, (outputs, *(fresh("a layer's settings are not known") for _ in sizes)), x)
+        return computed(call, (outputs, *(fresh(Why.ARGUMENTS("a layer's settings are not known")) for _ in sizes)), x)
 
     return named_layer(name, forward, in_channels=inputs, out_channels=outputs)
 
@@ -87,7 +88,7 @@ def pool(call: Call, *positional: Value, **named: Value) -> Value:
 
 def _rounded_up(window: Window, size: Size) -> Size:
     if isinstance(window.pad, str):
-        return fresh("the padding of a layer is not known")
+        return fresh(Why.ARGUMENTS("the padding of a layer is not known"))
     return ceildiv(size + window.pad - window.reach, window.stride) + 1
 
 

@@ -24,6 +24,7 @@ from shapelsp.infer.values import (
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 
 _FILTERS = {f"equinox.is_{kind}{like}" for kind in ("array", "inexact_array") for like in ("", "_like")}
 
@@ -31,7 +32,7 @@ _FILTERS = {f"equinox.is_{kind}{like}" for kind in ("array", "inexact_array") fo
 @op("equinox.{partition,filter}")
 def partition(call: Call, pytree: Tree, filter_spec: Value) -> Value:
     if not isinstance(filter_spec, External) or filter_spec.name not in _FILTERS:
-        raise NotUnderstood("a filter is not known")
+        raise NotUnderstood(Why.NOT_CONSTANT("a filter is not known"))
     name = filter_spec.name
 
     def half(chosen: bool) -> Value:
@@ -85,7 +86,7 @@ def tree_at(
         or not isinstance(where.node, ast.Lambda)
         or not isinstance(pytree, Instance | Tuple)
     ):
-        raise NotUnderstood("the places that `tree_at` changes are not known")
+        raise NotUnderstood(Why.PYTREE("the places that `tree_at` changes are not known"))
     body = where.node.body
     places = body.elts if isinstance(body, ast.Tuple | ast.List) else [body]
     given = exact(call.items(replace)) if replace and places != [body] else (replace or NONE,) * len(places)
@@ -99,7 +100,7 @@ def tree_at(
         children = pytrees.children_of(call, node) or {}
         key = path[0] + len(children) if isinstance(path[0], int) and path[0] < 0 else path[0]
         if not isinstance(child := children.get(key), Value) or exact(tuple(children.values())) is None:
-            return call.unknown("the places that `tree_at` changes are not known")
+            return call.unknown(Why.PYTREE("the places that `tree_at` changes are not known"))
         return pytrees.rebuilt(node, {**children, key: changed(child, path[1:], new)})
 
     call.invoked = True
@@ -119,4 +120,4 @@ def _path(node: ast.expr) -> list[object]:
             return [*_path(base), -number]
         case ast.Subscript(base):
             return [*_path(base), ...]
-    raise NotUnderstood("the places that `tree_at` changes are not known")
+    raise NotUnderstood(Why.PYTREE("the places that `tree_at` changes are not known"))

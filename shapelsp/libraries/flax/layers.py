@@ -30,6 +30,7 @@ from shapelsp.libraries.jax.windows import SAME_SIZE, slide, windows
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Sequential
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Run, Shape, Sizes, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -133,7 +134,7 @@ def _convolution(call: Call, check: Inputs, features: Size, kernel_size: Value, 
         batch, (*sizes, channels) = call.trailing(inputs.shape, count + 1)
         check(call, (channels,))
         if kernel is None and not keeps_sizes:
-            cause = "the size of a kernel is not known"
+            cause = Why.NOT_CONSTANT("the size of a kernel is not known")
             batch = tuple(Run(cause=cause) if isinstance(axis, Run) else fresh(cause) for axis in batch)
         after = [(move.transposed if transposed else move.slid)(call, size) for move, size in zip(moves, sizes)]
         return computed(call, (*batch, *after, features), inputs, dtype)
@@ -233,7 +234,7 @@ class _Spreading(Native):
     def call(self, call: Call, arguments: Arguments) -> Value:
         given = call.narrowed(element_of(arguments.positional[0]))
         if isinstance(given, Dict):
-            return call.unknown("a layer returns a dict")
+            return call.unknown(Why.ARGUMENTS("a layer returns a dict"))
         return call.invoke(self.inner, *(given.items if isinstance(given, Tuple) else (given,)))
 
 

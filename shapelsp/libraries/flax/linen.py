@@ -24,12 +24,13 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.jax.random import any_key
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape
 from shapelsp.shapes.sizes import Kind, Symbol
 
 MODULE = "flax.linen.Module"
 _BINDING = "the variables that linen modules are bound to"
-_VARIABLES = "the variables of a linen module are not followed"
+_VARIABLES = Why.FLAX_VARIABLES("the variables of a linen module are not followed")
 _RUN_OPTIONS = ("rngs", "method", "mutable", "capture_intermediates")
 
 RECORD_BASES.add(MODULE)
@@ -90,7 +91,9 @@ def bind(call: Call, self: Value, *variables: Item, **options: object) -> Value:
 
 def _binding(given: Items) -> object:
     """Variables straight from `init` have the sizes that it inferred. Of any others nothing is known."""
-    return given[0] if given and isinstance(given[0], Unknown) and given[0].cause == _VARIABLES else object()
+    return (
+        given[0] if given and isinstance(given[0], Unknown) and given[0].cause.why is Why.FLAX_VARIABLES else object()
+    )
 
 
 @op(f"{MODULE}.{{apply,init,init_with_output}}")
@@ -120,4 +123,4 @@ def run(call: Call, arguments: Arguments) -> Value:
         return Tuple((result, variables))
     if isinstance(mutable, Const) and not arguments.open_named:
         return result if mutable.value is False else Tuple((result, variables))
-    return call.unknown("it is not known whether `apply` also returns variables")
+    return call.unknown(Why.ARGUMENTS("it is not known whether `apply` also returns variables"))

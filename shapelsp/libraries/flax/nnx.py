@@ -9,6 +9,7 @@ from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 
 MODULE = "flax.nnx.Module"
 
@@ -17,7 +18,7 @@ MODULE = "flax.nnx.Module"
 def variable(call: Call, value: Value, **metadata: object) -> Value:
     """A parameter passes operators, indexing and attributes on to its array, so that is what stands for it."""
     if not isinstance(value, Array):
-        raise NotUnderstood("a variable does not hold a known array")
+        raise NotUnderstood(Why.ARGUMENTS("a variable does not hold a known array"))
     return value.like() if call.short_name.endswith("Param") else _State(value)
 
 

@@ -12,6 +12,7 @@ from shapelsp.libraries.jax.layers import computed, layer
 from shapelsp.libraries.jax.nn import require_multiple
 from shapelsp.libraries.layer import Layer
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size
@@ -22,7 +23,7 @@ def _check_masks(call: Call, weights: Shape, *masks: Array | None) -> Shape:
         if mask is not None:
             call.subject = f"the mask or bias of `{call.short_name}`"
             if is_ranked(weights) and fixed_rank(mask.shape) > len(weights):
-                raise NotUnderstood("a mask adds batch axes")
+                raise NotUnderstood(Why.ARGUMENTS("a mask adds batch axes"))
             stretched = call.broadcast(weights, mask.shape)
             weights = stretched if is_ranked(stretched) else weights
     return weights
@@ -175,7 +176,7 @@ def recurrent(
     call: Call, cell: Value, *, time_major: bool = False, return_carry: bool = False, **options: object
 ) -> Value:
     if not isinstance(cell, Layer) or "initialize_carry" not in cell.attributes:
-        raise NotUnderstood("the cell of an RNN is not known")
+        raise NotUnderstood(Why.CALLEE("the cell of an RNN is not known"))
     start, defaults = cell.attributes["initialize_carry"], (time_major, return_carry)
 
     def forward(

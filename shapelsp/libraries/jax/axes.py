@@ -23,10 +23,11 @@ from shapelsp.infer.values import (
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.traces import on_rebuild
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, fresh
 
-_UNKNOWN_AXIS = "a mapped axis is not known"
+_UNKNOWN_AXIS = Why.NOT_CONSTANT("a mapped axis is not known")
 
 
 class IfArray(Native):

@@ -27,6 +27,7 @@ from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed
 from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape
 from shapelsp.shapes.sizes import Size, fresh
 
@@ -144,7 +145,7 @@ def _core_axes(signature: Value) -> tuple[list[tuple[str, ...]] | None, list[tup
     if is_none(signature):
         return None, [()]
     if not isinstance(text := key_of(signature), str) or text.count("->") != 1:
-        raise NotUnderstood("a string argument is not a constant")
+        raise NotUnderstood(Why.NOT_CONSTANT("a string argument is not a constant"))
     inputs, outputs = (
         [tuple(re.findall(r"\w+", group)) for group in re.findall(r"\((.*?)\)", side)] for side in text.split("->")
     )

@@ -10,6 +10,7 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Arguments, External, Function, Partial, Unknown, Value, element_of
 from shapelsp.libraries.jax.traces import TraceMode, open_traces
 from shapelsp.libraries.tracing.wrappers import Wrapper
+from shapelsp.shapes.causes import Why
 
 
 class _CustomDerivative(Wrapper):
@@ -20,7 +21,8 @@ class _CustomDerivative(Wrapper):
                 count = len(rule.node.args.posonlyargs + rule.node.args.args)
                 first_traced = count - (2 if method == "defjvp" else 1)
                 given = [
-                    Unknown("an argument of a derivative's rule", traced=at >= first_traced) for at in range(count)
+                    Unknown(Why.ARGUMENTS("an argument of a derivative's rule"), traced=at >= first_traced)
+                    for at in range(count)
                 ]
                 with call.without_faults():
                     call.invoke(rule, *given)

@@ -10,6 +10,7 @@ from shapelsp.libraries.jax.control_flow import pair_of
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import fixed_rank
 
 alias("jax.jacobian", "jax.jacrev")
@@ -36,7 +37,7 @@ class _Derivative(Transformed):
         output, aux = pair_of(call, result, _NO_PAIR) if has_aux else (result, None)
         given = exact(arguments.positional[: max(positions, default=0) + 1])
         if given is None or not positions or len(positions) != len(numbers) or self.name.startswith("flax."):
-            inputs: Value = call.unknown("what is differentiated is not known")
+            inputs: Value = call.unknown(Why.PYTREE("what is differentiated is not known"))
         else:
             trees = tuple(tangents(call, given[at], arguments, filtered=self.filtered) for at in positions)
             inputs = Tuple(trees) if isinstance(self.option("argnums"), Tuple | List) else trees[0]

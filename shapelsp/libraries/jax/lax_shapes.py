@@ -27,6 +27,7 @@ from shapelsp.libraries.arrays.promotion import concrete
 from shapelsp.libraries.arrays.results import chosen, resized, stored
 from shapelsp.libraries.jax.lax_elementwise import one_dtype, require_within
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, Sizes, element_count, is_ranked
 from shapelsp.shapes.sizes import Size, ceildiv, fresh, total
@@ -38,7 +39,7 @@ _GATHER_FIELDS = (
     "operand_batching_dims",
     "start_indices_batching_dims",
 )
-_DEVICES = "the size of a named axis is not known"
+_DEVICES = Why.NOT_CONSTANT("the size of a named axis is not known")
 
 
 @op("jax.lax.full")

@@ -14,6 +14,7 @@ from shapelsp.libraries.arrays.promotion import concrete, default_float, default
 from shapelsp.libraries.arrays.results import chosen
 from shapelsp.libraries.jax.signal import convolved
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import INT32, DType
 from shapelsp.shapes.shape import Run, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, maximum
@@ -100,7 +101,7 @@ def solve(call: Call, a: Array, b: Array, *others: object, **options: object) ->
         vectors = call.is_equal(inner, last)
         if (vectors and call.short_name == "solve") or not (vectors or call.is_equal(inner, call.size(b.shape, -2))):
             if not all(isinstance(call.resolve(size), int) for size in (inner, last)) or vectors:
-                raise NotUnderstood("the right side may be a matrix or a stack of vectors")
+                raise NotUnderstood(Why.ARGUMENTS("the right side may be a matrix or a stack of vectors"))
     return _Operands(call, "nn n" if vectors else "nn nr", a, b).give("n" if vectors else "nr")
 
 
@@ -157,7 +158,9 @@ def solve_iteratively(call: Call, A: Value, b: Value, *others: object, **options
         raise NotUnderstood
     if isinstance(A, Array):
         call.same_shape(A.shape, (call.size(b.shape, 0),) * 2)
-    return b.like(dtype=to_inexact(call, b.dtype)), call.unknown("the status of a solver is not followed")
+    return b.like(dtype=to_inexact(call, b.dtype)), call.unknown(
+        Why.ARGUMENTS("the status of a solver is not followed")
+    )
 
 
 @op(f"{SCIPY}.eigh")

@@ -25,6 +25,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.libraries.python.standard import copy_of
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import loop_pass
 from shapelsp.syntax.bindings import changes
 
@@ -158,7 +159,7 @@ def another(value: Value) -> Unknown:
     """An unknown that has the cause of this one, and nothing else in common with it."""
     if isinstance(value, Unknown):
         return Unknown(value.cause, value.place, traced=value.traced)
-    return Unknown("a part of a pytree is not known")
+    return Unknown(Why.PYTREE("a part of a pytree is not known"))
 
 
 def _too_deep(value: Value, depth: int) -> bool:

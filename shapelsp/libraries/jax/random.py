@@ -10,6 +10,7 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Unknown, Value
 from shapelsp.libraries.arrays.promotion import default_float, default_int
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import KEY, UINT32, DType
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -69,7 +70,7 @@ def clone(call: Call, key: Array) -> Array:
 @op("jax.random.key_data")
 def key_data(call: Call, keys: Array) -> Array:
     if not keys.dtype.within(KEY) and not keys.dtype.within(UINT32):
-        raise NotUnderstood("it is not known which form a key has")
+        raise NotUnderstood(Why.ARGUMENTS("it is not known which form a key has"))
     return call.array((*keys.shape, fresh()) if keys.dtype.within(KEY) else keys.shape, UINT32)
 
 

@@ -10,6 +10,7 @@ from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import check_axes, common_dtype, locate, locate_all
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_inexact, to_real
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, Sizes, is_ranked
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, maximum, minimum
 
@@ -77,7 +78,11 @@ def _segment(call: Call, length: Size, nperseg: Size | None, window: Value | Non
 def _frequencies(x: Array, length: Size, onesided: bool) -> Size:
     if not onesided or x.dtype.within(dtypes.COMPLEX):
         return length
-    return length // 2 + 1 if x.dtype.outside(dtypes.COMPLEX) else fresh("it is not known whether a signal is complex")
+    return (
+        length // 2 + 1
+        if x.dtype.outside(dtypes.COMPLEX)
+        else fresh(Why.ARGUMENTS("it is not known whether a signal is complex"))
+    )
 
 
 @op("jax.scipy.signal.stft")

@@ -14,6 +14,7 @@ from shapelsp.libraries.jax.traces import Key, TraceMode, on_rebuild
 from shapelsp.libraries.jax.transformed import Transformed, call_at_once, wrap
 from shapelsp.libraries.python.standard import decorator
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape
 
@@ -55,7 +56,7 @@ class _Described(Staged):
 
     def run(self, call: Call, arguments: Arguments) -> Value:
         self.traced_result(call, arguments)
-        return call.unknown("a traced program is not followed")
+        return call.unknown(Why.ARGUMENTS("a traced program is not followed"))
 
 
 class _AheadOfTime(Native):

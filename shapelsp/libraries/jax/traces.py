@@ -22,6 +22,7 @@ from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.python.standard import copy_of
 from shapelsp.libraries.tracing.wrappers import Target, Wrapper
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import FINDING, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.syntax.spans import Label
 from shapelsp.syntax.uses import words_of
@@ -123,7 +124,7 @@ def run(
         given = each_argument(arguments, passed)
         trace.arguments = given.values
         if call.has_matched and call.matcher.doubts:  # the arguments do not fit each other, which is finding enough
-            return call.unknown("a finding")
+            return call.unknown(FINDING)
         result = call.invoke_with(function, given)
         for ending in trace.endings:
             ending(result)
@@ -243,7 +244,7 @@ class _Setting(Wrapper):
     """A context manager that is also a decorator."""
 
     def __init__(self, enter: Callable[[Call], AbstractContextManager[None]], function: Value | None = None) -> None:
-        super().__init__(function or Unknown("nothing is decorated"))
+        super().__init__(function or Unknown(Why.ARGUMENTS("nothing is decorated")))
         self.enter, self.decorates = enter, function is not None
 
     def around(self, call: Call, body: Callable[[], bool]) -> bool:

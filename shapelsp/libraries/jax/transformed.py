@@ -25,6 +25,7 @@ from shapelsp.libraries.jax import traces
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.tracing.probing import note_called, probe_later
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
+from shapelsp.shapes.causes import Why
 
 _OPEN = "**"  # among the options, if some are not known
 
@@ -115,7 +116,7 @@ def wrap(
         name: call.narrowed(value) for name, value in (*zip(parameters, positional[1:]), *arguments.named.items())
     }
     if arguments.open_named:
-        options[_OPEN] = call.unknown("the options of a transform are not known")
+        options[_OPEN] = call.unknown(Why.NOT_CONSTANT("the options of a transform are not known"))
     named = next((options.pop(name) for name in ("fun", "f", "func") if name in options), None)
     if (function := call.narrowed(positional[0]) if positional else named) is None:
         return Partial(External(call.name), (), options)

@@ -35,6 +35,7 @@ from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import on_rebuild
 from shapelsp.libraries.python import standard
+from shapelsp.shapes.causes import Why
 
 alias("jax.tree_map", "jax.tree.map")
 alias("{jax.tree_util,equinox}.Partial", "functools.partial")
@@ -71,7 +72,7 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
 
     call.invoked = True
     if not is_none(is_leaf) and not isinstance(call.narrowed(tree), Array):
-        raise NotUnderstood("`is_leaf` is not followed")
+        raise NotUnderstood(Why.PYTREE("`is_leaf` is not followed"))
     result = pytrees.map_leaves(call, leaf, tree, *rest)
     if foreign:
         on_rebuild.fire(call, tree, "foreign")
@@ -84,10 +85,14 @@ def flatten(call: Call, tree: Value, is_leaf: Value = NONE) -> Value:
     found = _leaves(call, tree) if is_none(is_leaf) else None
     traced = is_none(is_leaf) and isinstance(tree, Unknown) and tree.traced
     flat = List(
-        [Many(Unknown("the leaves of a pytree are not known", call.place, traced=traced))] if found is None else found
+        [Many(Unknown(Why.PYTREE("the leaves of a pytree are not known"), call.place, traced=traced))]
+        if found is None
+        else found
     )
     structure = (
-        call.unknown("the structure of a pytree is not known") if found is None else _Structure(tree, len(found))
+        call.unknown(Why.PYTREE("the structure of a pytree is not known"))
+        if found is None
+        else _Structure(tree, len(found))
     )
     return {"leaves": flat, "structure": structure}.get(call.short_name) or Tuple((flat, structure))
 
@@ -95,7 +100,7 @@ def flatten(call: Call, tree: Value, is_leaf: Value = NONE) -> Value:
 @op("jax.tree.unflatten")
 def unflatten(call: Call, treedef: Value, leaves: list[Value]) -> Value:
     if not isinstance(treedef, _Structure) or treedef.count != len(leaves):
-        raise NotUnderstood("the structure of a pytree is not known")
+        raise NotUnderstood(Why.PYTREE("the structure of a pytree is not known"))
     remaining = iter(leaves)
 
     def filled(node: Value) -> Value:

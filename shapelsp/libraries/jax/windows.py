@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeAlias
 from shapelsp.infer.operations.coercion import NotUnderstood, to_size, to_sizes, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Const, List, Tuple, Unknown, Value, exact, is_none
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Sizes
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, maximum, total
 
 Pad: TypeAlias = str | Size  # a mode, or the sum of the padding at both ends
 SAME_SIZE = ("SAME", "SAME_LOWER", "CIRCULAR", "REFLECT", "CAUSAL")
-_UNKNOWN = "the size of a window or of its padding is not known"
+_UNKNOWN = Why.ARITHMETIC("the size of a window or of its padding is not known")
 
 
 class Window(NamedTuple):

@@ -40,6 +40,7 @@ from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol
 
 
@@ -51,7 +52,7 @@ def length(call: Call, obj: Value) -> Value | Size:
         return call.length(obj)
     if isinstance(obj, Array):
         if obj.shape == () and may_hold_objects(obj):
-            raise NotUnderstood("an array holds records, strings or objects")
+            raise NotUnderstood(Why.ARGUMENTS("an array holds records, strings or objects"))
         if obj.shape == ():
             call.fail("an array with no axes has no length")
         return call.size(obj.shape, 0)
@@ -62,7 +63,7 @@ def length(call: Call, obj: Value) -> Value | Size:
     if isinstance(obj, Unknown):
         known = call.part(obj, "<length>", "[len]")
         return known.size if isinstance(known, Unknown) and obj.name else Symbol(cause=obj.cause, origin=obj.place)
-    return Symbol(cause="a length is not known", origin=call.place)
+    return Symbol(cause=Why.NOT_CONSTANT("a length is not known"), origin=call.place)
 
 
 @op("builtins.int", "operator.index", "math.{floor,ceil,trunc}", "builtins.round")
@@ -83,7 +84,11 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
             return sizes.ceildiv(*ratio) if call.short_name == "ceil" else sizes.floordiv(*ratio)
         if (whole := sizes.divide_exactly(*ratio)) is not None:
             return whole
-    return Symbol() if isinstance(x, Array) else Symbol(cause="a size is computed from a float", origin=call.place)
+    return (
+        Symbol()
+        if isinstance(x, Array)
+        else Symbol(cause=Why.ARITHMETIC("a size is computed from a float"), origin=call.place)
+    )
 
 
 @op("builtins.float")
@@ -127,12 +132,12 @@ def extreme(call: Call, *candidates: Value) -> Value | Size:
                 return (
                     size
                     if all(isinstance(v, Int) for v in values)
-                    else Unknown("a number is not known", call.place, size=size)
+                    else Unknown(Why.NOT_CONSTANT("a number is not known"), call.place, size=size)
                 )
         if all(isinstance(number, int | float) for number in numbers):
             return values[numbers.index((min if call.short_name == "min" else max)(numbers))]  # type: ignore[type-var]
     if values and all(isinstance(value, Int) for value in values):
-        return Symbol(cause="the length of a list is not known", origin=call.place)
+        return Symbol(cause=Why.CONTAINER("the length of a list is not known"), origin=call.place)
     if values and all(map(number_kind, values)):
         return Number("real")
     arrays = [value for value in values if isinstance(value, Array)]
@@ -162,7 +167,7 @@ def make_slice(call: Call, *bounds: Value) -> Value:
 @op("builtins.getattr")
 def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> Value:
     found = call.attribute(obj, name)
-    return call.unknown("an attribute may be missing") if default is not None and is_none(obj) else found
+    return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default is not None and is_none(obj) else found
 
 
 @op("builtins.setattr", "builtins.object.__setattr__")
@@ -204,4 +209,4 @@ def printed(call: Call, *values: object, **options: object) -> None:
 
 @op("builtins.{str,repr,id,hash,format}")
 def described(call: Call, *values: object) -> Value:
-    return call.unknown("a string is not a constant")
+    return call.unknown(Why.NOT_CONSTANT("a string is not a constant"))

@@ -33,6 +33,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Test, all_of, any_of
 from shapelsp.shapes import sizes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import element_count
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass
 
@@ -110,7 +111,7 @@ def enumerated(call: Call, iterable: Value, start: Size = 0) -> Value:
     position = start
     for item in call.items(iterable):
         if isinstance(item, Many):
-            counter = Symbol(kind=Kind.VARYING, minimum=1, cause="a size depends on a loop's counter")
+            counter = Symbol(kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter"))
             result.append(Many(Tuple((Int(position + counter - 1), item.element)), item.count))
         else:
             result.append(Tuple((Int(position), item)))
@@ -306,7 +307,7 @@ def view(call: Call, self: Dict) -> Value:
     def entry(key: Value, value: Value) -> Value:
         return {"keys": key, "values": value}.get(call.short_name) or Tuple((key, value))
 
-    more = [Many(entry(call.unknown("a key is not known"), rest))] if rest else []
+    more = [Many(entry(call.unknown(Why.CONTAINER("a key is not known")), rest))] if rest else []
     return List([*(entry(constant(key), value) for key, value in known.items()), *more])
 
 
@@ -322,5 +323,5 @@ def string_method(call: Call, self: str, *arguments: str) -> object:
 def joined(call: Call, self: str, parts: list[Value]) -> Value:
     texts = [key_of(part) for part in parts]
     if not all(isinstance(text, str) and len(text) < 999 for text in texts):
-        raise NotUnderstood("a string is not a constant")
+        raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
     return Const(self.join(map(str, texts)))

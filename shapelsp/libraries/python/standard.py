@@ -32,6 +32,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.infer.values.hints import ANYTHING, union
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Symbol
 
 alias("typing_extensions", "typing")
@@ -74,7 +75,7 @@ class _Managed(Native):
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         call.invoke_with(self.generator, arguments)
-        return call.unknown("a `with` is not followed")
+        return call.unknown(Why.LANGUAGE("a `with` is not followed"))
 
 
 @op("contextlib.contextmanager")
@@ -198,7 +199,7 @@ def real_function(call: Call, *values: Value) -> Value:
 
 @op("math.{gcd,lcm,comb,factorial,isqrt}", "random.{randint,randrange}")
 def integer_function(call: Call, *values: object) -> Symbol:
-    return Symbol(cause=f"a size comes from `{call.name}`", origin=call.place)
+    return Symbol(cause=Why.LIBRARY(f"a size comes from `{call.name}`"), origin=call.place)
 
 
 @op("importlib.import_module")

@@ -19,6 +19,7 @@ from shapelsp.libraries.torch.layers import (
 from shapelsp.libraries.torch.linear import linear_layer
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, floordiv, product
 
@@ -140,7 +141,7 @@ def _multihead(settings: Settings) -> dict[str, object]:
         "head_dim": floordiv(width, heads),
         "kdim": settings.size("kdim", width),
         "vdim": settings.size("vdim", width),
-        "extra_keys": flags.count(True) if is_decided else call.unknown("`add_bias_kv` is not known"),
+        "extra_keys": flags.count(True) if is_decided else call.unknown(Why.NOT_CONSTANT("`add_bias_kv` is not known")),
         "batch_first": settings.given.get("batch_first", FALSE),
         "out_proj": linear_layer(settings, width, width),
         "in_proj_bias": settings.when("bias", settings.parameter(3 * width)),

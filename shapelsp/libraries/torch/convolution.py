@@ -20,6 +20,7 @@ from shapelsp.libraries.torch.layers import (
     spatial_rank,
     weighted,
 )
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, Sizes
 from shapelsp.shapes.sizes import Size, ceildiv, floordiv, fresh, product, symbols_of
 
@@ -37,7 +38,7 @@ def windows(
         count = (ceildiv(room, step) if ceil else room // step) + 1
         if ceil and not call.is_less(step + margin, reach + 1):  # a last window that starts in the padding is dropped
             overshoot = constant_of(call, (count - 1) * step - size - margin)
-            count = fresh("`ceil_mode` is set") if overshoot is None else count - (overshoot >= 0)
+            count = fresh(Why.ARGUMENTS("`ceil_mode` is set")) if overshoot is None else count - (overshoot >= 0)
         if (number := constant_of(call, count)) is not None and number < 1:
             call.fail(
                 f"`{call.short_name}` has a kernel that spans {call.spell((reach,))}, "

@@ -10,6 +10,7 @@ from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import Arguments, Array, Native, Value, exact, is_none, shape_value
 from shapelsp.libraries.torch.layers import last_axes
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import FLOAT, DType
 from shapelsp.shapes.shape import Shape
 
@@ -35,7 +36,7 @@ class Distribution(Native):
 
 def _distribution(value: Value) -> Distribution:
     if not isinstance(value, Distribution):
-        raise NotUnderstood("a distribution is not known")
+        raise NotUnderstood(Why.LIBRARY("a distribution is not known"))
     return value
 
 

@@ -14,6 +14,7 @@ from shapelsp.infer.values.declarations import Origin
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, Sizes, fixed_rank, is_ranked, lost
 from shapelsp.shapes.sizes import Size, fresh
@@ -98,7 +99,9 @@ def layer_class(names: str, forward: Operation, parameters: str = "", build: Bui
                 break
             given[key] = item
         if is_open:
-            given = {key: call.unknown(f"`{key}` may be passed through `*` or `**`") for key in order} | given
+            given = {
+                key: call.unknown(Why.NOT_CONSTANT(f"`{key}` may be passed through `*` or `**`")) for key in order
+            } | given
         return make(call, given)
 
     def generic(name: str) -> Callable[[Call, Origin], Value]:
@@ -128,7 +131,7 @@ def size_of(call: Call, value: Value, name: str) -> Size:
             return to_size(call, value)
         except NotUnderstood:
             pass
-    return fresh(f"`{name}` is not known")
+    return fresh(Why.LIBRARY(f"`{name}` is not known"))
 
 
 def per_axis(call: Call, value: Value | None, count: int, name: str, default: Sizes = ()) -> Sizes:
@@ -147,7 +150,7 @@ def per_axis(call: Call, value: Value | None, count: int, name: str, default: Si
         size = size_of(call, value, name)
         if isinstance(size, int) or not any(symbol.cause for symbol in size.symbols):
             return (size,) * count
-    return tuple(fresh(f"`{name}` is not known") for _ in range(count))
+    return tuple(fresh(Why.LIBRARY(f"`{name}` is not known")) for _ in range(count))
 
 
 def require_rank(call: Call, shape: Shape, *ranks: int, what: str = "its input") -> None:
@@ -161,7 +164,7 @@ def last_axes(call: Call, shape: Shape, count: int, what: str = "its input") -> 
     try:
         return call.trailing(shape, count, what)
     except NotUnderstood as gap:
-        cause = gap.cause or "an axis is not known"
+        cause = gap.cause or Why.NOT_CONSTANT("an axis is not known")
         known = 0
         while is_ranked(shape[len(shape) - known - 1 :]):
             known += 1

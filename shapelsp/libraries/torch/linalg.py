@@ -8,6 +8,7 @@ from shapelsp.infer.values import Array, Tuple, Value
 from shapelsp.libraries.arrays.linalg import holds_vectors, matrices, named, qr, solution, solve, squares
 from shapelsp.libraries.arrays.promotion import to_real
 from shapelsp.libraries.arrays.results import accumulated
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import INT32, INT64
 from shapelsp.shapes.shape import lost
 from shapelsp.shapes.sizes import Size
@@ -70,7 +71,7 @@ def lstsq(call: Call, a: Array, b: Array, rcond: object = None, *, driver: objec
     x = solution(call, system, b, vector=holds_vectors(call, system, b))
 
     def optional(like: Array) -> Array:
-        return like.like(lost("a result of `lstsq` may be empty, by its driver", call.place))
+        return like.like(lost(Why.ARGUMENTS("a result of `lstsq` may be empty, by its driver"), call.place))
 
     real = x.like(dtype=to_real(x.dtype))
     return named(

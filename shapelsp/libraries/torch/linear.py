@@ -19,6 +19,7 @@ from shapelsp.libraries.torch.layers import (
     weighted,
 )
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Size, fresh
 
@@ -115,7 +116,7 @@ def embedding_bag(
         axes(call, input.shape, 1, "its input, with offsets,")
         bags = axes(call, offsets.shape, 1, "its offsets")[0] - include_last_offset
     else:
-        bags = fresh("the offsets are not known")
+        bags = fresh(Why.ARGUMENTS("the offsets are not known"))
     return call.array((bags, axes(call, weight.shape, 2, "its weight")[1]), weight.dtype)
 
 

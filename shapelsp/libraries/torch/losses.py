@@ -20,6 +20,7 @@ from shapelsp.libraries.torch.layers import (
 )
 from shapelsp.libraries.torch.linear import linear_layer
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, element_count, fixed_rank, is_ranked, lost, runs_of
 from shapelsp.shapes.sizes import Kind, fresh
 
@@ -32,7 +33,7 @@ def _reduced(call: Call, shape: Shape, like: Array, reduce: Value | None, reduct
         return call.array(shape, dtype)
     if reduction is None or isinstance(reduction, Const):
         return call.array(shape if reduction is not None and reduction.value == "none" else (), dtype)
-    return call.array(lost("`reduction` is not known", call.place), dtype)
+    return call.array(lost(Why.NOT_CONSTANT("`reduction` is not known"), call.place), dtype)
 
 
 def _paired(call: Call, input: Array, target: Array) -> Shape:

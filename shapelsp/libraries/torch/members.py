@@ -9,10 +9,11 @@ from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Nativ
 from shapelsp.infer.values.declarations import BASE
 from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import lost
 from shapelsp.syntax.uses import words_of
 
-_UNLISTED = "the members of a module are not known"
+_UNLISTED = Why.CONTAINER("the members of a module are not known")
 _MAX_DESCENDANTS = 64
 _MAX_LISTED = 11  # with the unknown ones between them, as many as a loop is unrolled over
 

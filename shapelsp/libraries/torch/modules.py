@@ -31,9 +31,10 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.tracing.wrappers import Wrapper
+from shapelsp.shapes.causes import Why
 
 MODULE = "torch.nn.Module"
-CHILD_NAME = "the name of a module's member is not known"
+CHILD_NAME = Why.CHILD_NAME("the name of a module's member is not known")
 _PRE_HOOKS, _HOOKS = "<forward pre-hooks>", "<forward hooks>"  # attributes of a module
 alias("torch.nn.modules.{module.Module,Module}", MODULE)
 alias("torch.nn.parameter.Parameter", "torch.nn.Parameter")
@@ -139,13 +140,13 @@ def with_hooks(
         return forward(call, arguments)
     for hook in _hooks(call, module, _PRE_HOOKS):
         if not is_none(call.invoke(element_of(hook), module, Tuple(arguments.positional))):
-            replaced = tuple(call.unknown("a hook replaces the input") for _ in arguments.positional)
+            replaced = tuple(call.unknown(Why.CALLEE("a hook replaces the input")) for _ in arguments.positional)
             arguments = Arguments(replaced, arguments.named, arguments.open_named)
     result = forward(call, arguments)
     for hook in _hooks(call, module, _HOOKS):
         output = result or call.unknown()
         if not is_none(call.invoke(element_of(hook), module, Tuple(arguments.positional), output)):
-            result = call.unknown("a hook replaces the output")
+            result = call.unknown(Why.CALLEE("a hook replaces the output"))
     return result
 
 
@@ -167,7 +168,7 @@ def register_hook(call: Call, self: Value, hook: Value, **options: object) -> Va
     if stays and sum(written for _, written in call.forks) <= guards and "with_kwargs" not in options:
         if isinstance(self, Instance | Layer | Container):
             call.write(self.attributes, kind, Tuple((*_hooks(call, self, kind), hook)))
-    return call.unknown("the handle of a hook")
+    return call.unknown(Why.CALLEE("the handle of a hook"))
 
 
 @op(f"{MODULE}.{{register_buffer,register_parameter,add_module,register_module}}")
@@ -176,10 +177,10 @@ def register(call: Call, self: Value, name: Value, *values: Item, **options: Ite
     target = call.base_layer(self) if isinstance(self, Instance) else self
     if not given:
         raise NotUnderstood
-    if isinstance(target, Container) and isinstance(name, Unknown) and name.cause == CHILD_NAME:
+    if isinstance(target, Container) and isinstance(name, Unknown) and name.cause.why is Why.CHILD_NAME:
         # A compiled child has the shapes of the one that it replaces.
         if not isinstance(given[0], Wrapper) and given[0] not in getattr(target.held, "items", ()):
-            call.forget(target.held, "a member of a container is replaced")
+            call.forget(target.held, Why.CHANGED("a member of a container is replaced"))
     elif isinstance(target, Sequential):
         target.store(call, "", element_of(given[0]))
     elif isinstance(name, Const):

@@ -10,6 +10,7 @@ from shapelsp.infer.values import Array, Const, Int, List, Tuple, Value, exact, 
 from shapelsp.libraries.torch.convolution import last_sizes, windows
 from shapelsp.libraries.torch.layers import F, constant_of, image, layer_class, per_axis, spatial_rank
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape
 from shapelsp.shapes.sizes import Size, fresh
 
@@ -130,7 +131,7 @@ def _times(call: Call, size: Size, factor: Value | None) -> Size:
         numerator, denominator = factor.value.as_integer_ratio()
         if denominator <= 64:  # the product is then exact
             return size * numerator // denominator
-    return fresh("a scale factor is not known")
+    return fresh(Why.ARGUMENTS("a scale factor is not known"))
 
 
 @op(f"{F}.max_unpool{{1d,2d,3d}}")

@@ -9,6 +9,7 @@ from shapelsp.infer.values import Array, Int, Items, List, Many, Tuple, Value, e
 from shapelsp.libraries.torch.attention import sequence_axes, sequence_rank
 from shapelsp.libraries.torch.layers import Settings, floats, last_axes, layer_class, require_rank
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, total
 
@@ -50,7 +51,9 @@ def _run(
     state = _state(call, hx, [(directions * num_layers, *batch, width) for width in widths], array)
     # What is not known to be an array may be a packed sequence, and one comes back then.
     output = call.array((*leading, directions * outputs), floats(call, array))
-    return output if isinstance(input, Array) else call.unknown("the input may be a packed sequence"), state
+    return output if isinstance(input, Array) else call.unknown(
+        Why.ARGUMENTS("the input may be a packed sequence")
+    ), state
 
 
 def _step(
@@ -67,7 +70,7 @@ def _weights(settings: Settings) -> dict[str, object]:
     inputs, hidden, projected = settings.size("input_size"), settings.size("hidden_size"), settings.size("proj_size", 0)
     rows, suffix = _GATES[name.removesuffix("Cell")] * hidden, "" if name.endswith("Cell") else "_l0"
     if not isinstance(settings.given.get("proj_size", Int(0)), Int):
-        projected = fresh("`proj_size` is not known")
+        projected = fresh(Why.NOT_CONSTANT("`proj_size` is not known"))
     bias = settings.when("bias", settings.parameter(rows))
     return {
         "input_size": inputs,

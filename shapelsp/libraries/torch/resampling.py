@@ -21,6 +21,7 @@ from shapelsp.libraries.torch.layers import (
     spatial_rank,
 )
 from shapelsp.libraries.torch.pooling import scaled
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Size, fresh
 
@@ -33,7 +34,7 @@ def pad(call: Call, input: Array, pad: Value, mode: Value | None = None, value: 
     if (items := exact(call.items(pad))) is None:
         if not is_ranked(input.shape):
             return input.like(call.lost_shape())
-        return input.like(tuple(fresh("the padding is not known") for _ in input.shape))
+        return input.like(tuple(fresh(Why.ARGUMENTS("the padding is not known")) for _ in input.shape))
     if len(items) % 2:
         call.fail(f"`pad` needs two amounts for each axis, but it is given {len(items)}")
     amounts = [size_of(call, item, "pad") for item in items]

@@ -7,6 +7,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Value
 from shapelsp.libraries.arrays.promotion import to_complex, to_real
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import COMPLEX
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Size, floordiv
@@ -34,7 +35,7 @@ def stft(
         operands = [x, window] if isinstance(window, Array) else [x]
         onesided = not any(each.dtype.within(COMPLEX) for each in operands)
         if onesided and x.dtype.names & COMPLEX.names:
-            raise NotUnderstood("the input of `stft` may be real or complex")
+            raise NotUnderstood(Why.ARGUMENTS("the input of `stft` may be real or complex"))
     frames = floordiv(samples - (n_fft % 2 if center else n_fft), _hop(n_fft, hop_length)) + 1
     shape, dtype = (*batch, n_fft // 2 + 1 if onesided else n_fft, frames), to_complex(call, x.dtype)
     return call.array((*shape, 2), to_real(dtype)) if return_complex is False else call.array(shape, dtype)

@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
 from shapelsp.libraries.torch.compiler.regions import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run
 
 _NO_GRADIENTS = re.compile(r"no_grad|inference_mode|set_grad_enabled")
@@ -132,7 +133,9 @@ def grad(
             call.fail(f"without `grad_outputs`, `grad` needs a scalar, not `[{call.spell(outputs.shape)}]`")
     if isinstance(inputs, Tuple | List):
         return Tuple(inputs.items)
-    return Tuple((inputs.like() if isinstance(inputs, Array) else Many(call.unknown("the inputs are not known")),))
+    return Tuple(
+        (inputs.like() if isinstance(inputs, Array) else Many(call.unknown(Why.ARGUMENTS("the inputs are not known"))),)
+    )
 
 
 class Context(Native):

@@ -26,6 +26,7 @@ from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.probing import note_called, probe_later, was_called
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 from shapelsp.libraries.versions import Since
+from shapelsp.shapes.causes import Why
 
 FORCED_EAGER = "the stance is force_eager"  # a mark
 
@@ -122,7 +123,12 @@ def _announce(call: Call, compiled: Compiled) -> None:
     def probe_layers() -> None:
         """A `Sequential` has no signature to make arguments from."""
         if not was_called(call, compiled):
-            call.probe(namespace, compiled, lambda: Arguments((call.unknown("the input is not known"),)), heard=True)
+            call.probe(
+                namespace,
+                compiled,
+                lambda: Arguments((call.unknown(Why.ARGUMENTS("the input is not known")),)),
+                heard=True,
+            )
 
     if isinstance(inner, Native | Instance) and target_of(call, compiled) is None:
         call.later(probe_layers)

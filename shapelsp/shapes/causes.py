@@ -1,0 +1,50 @@
+"""Why something is not known."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+_DECLARE = "annotate the variable that takes the result"
+
+
+class Why(Enum):
+    """The kinds of cause, each with the one edit that would help. Calling one gives a `Cause` of that kind."""
+
+    PARAMETER = "annotate the parameter with its shape"
+    ATTRIBUTE = "annotate the attribute in the class body, with its shape"
+    CALLEE = "give the callee a return annotation with a shape"
+    CALLABLE = "annotate it as `Callable[..., Float[...]]`, or with its class"
+    LIBRARY = f"{_DECLARE}, or describe the function in a stub"
+    MISSING = "install the package in the checked environment, or set `python` or `source-roots`"
+    ARGUMENTS = f"{_DECLARE} of this operation"
+    NOT_CONSTANT = f"pass a constant, or {_DECLARE}"
+    INSIDE_RUN = "name the axes that it uses, outside `*name` or `...`"
+    BRANCHES = "annotate the variable after the branches"
+    LOOP = "annotate the variable after the loop"
+    CONTAINER = "annotate the item where it is taken out"
+    CHANGED = "annotate a variable that takes its value here"
+    LANGUAGE = f"{_DECLARE} of this construct"
+    BUDGET = "annotate the return of a function that this one calls, so that less has to be followed"
+    NONE = "test for None before this"
+    ARITHMETIC = "assert what the size is, or take it from a shape"
+    UNDERIVED = "assert the shape before this"
+    DTYPE = "convert to the dtype that is promised, or widen the annotation"
+    PYTREE = "annotate the leaf where it is taken out of the tree"
+    FINDING = "mend the operation that fails"
+    NO_RETURN = "make a path return, or drop the return annotation"
+    CHILD_NAME = "name the submodule by a constant"
+    FLAX_VARIABLES = "annotate the parameter where it is read"
+
+    def __call__(self, text: str) -> Cause:
+        return Cause(self, text)
+
+
+class Cause(NamedTuple):
+    """Code decides by `why`. The text is for people, and is the same wherever the same thing is lost."""
+
+    why: Why
+    text: str
+
+
+FINDING = Why.FINDING("a finding")
