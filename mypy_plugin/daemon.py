@@ -11,9 +11,9 @@ from typing import ClassVar, NamedTuple
 from shapelsp.project.settings import SettingsError
 from shapelsp.syntax.spans import Span
 
-from .internals import Module
+from .internals import MypyModule
 from .messages import EVERY_RULE, Message
-from .projects import Projects
+from .projects import PluginProjects
 
 
 class _Shown(NamedTuple):
@@ -24,7 +24,7 @@ class _Shown(NamedTuple):
 class Daemon:
     running: ClassVar["Daemon | None"] = None  # the one that holds the daemon's build
 
-    def __init__(self, projects: Projects) -> None:
+    def __init__(self, projects: PluginProjects) -> None:
         self._projects = projects
         self._shown: dict[str, _Shown] = {}  # by module
         self._outdated: set[str] = set()
@@ -39,7 +39,7 @@ class Daemon:
             self._edited = True
             self._stamps.setdefault(path, _stamp(path))
 
-    def start(self, module: Module, path: str) -> None:
+    def start(self, module: MypyModule, path: str) -> None:
         Daemon.running = self
         self._shown.pop(module.name, None)
         if self._edited or len(module.build) < self._build_size:  # nothing is parsed when a file is deleted
@@ -53,7 +53,7 @@ class Daemon:
         if self._outdated or not path.endswith(".pyi"):
             module.set_marker(self._markers.get(module.name, 0))
 
-    def link_compile_sites(self, module: Module, path: str) -> None:
+    def link_compile_sites(self, module: MypyModule, path: str) -> None:
         """A deleted file starts no module, yet can leave a `# shapelsp: ignore` in this one unused."""
         with suppress(SettingsError):
             analysis = self._projects.analysis(path)

@@ -12,13 +12,13 @@ from subprocess import DEVNULL, PIPE, Popen
 from shapelsp.project import garbage
 from shapelsp.project.resources import default_jobs
 
-from .projects import Projects, Target
+from .projects import MypyTarget, PluginProjects
 
 _WORTH_A_PROCESS = 8  # files
 
 
 class HeadStart:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: MypyTarget) -> None:
         self._target = target
         self._paths: list[str] = []
         self._may_begin = default_jobs() > 1
@@ -57,7 +57,7 @@ def _fill_cache() -> None:
     def is_orphaned() -> bool:
         return os.name == "posix" and os.getppid() != parent
 
-    projects = Projects(Target(*target), jobs=default_jobs() - 1, cancelled=is_orphaned)
+    projects = PluginProjects(MypyTarget(*target), jobs=default_jobs() - 1, cancelled=is_orphaned)
     projects.messages(paths[0])
     print(flush=True)
     for path in paths:

@@ -15,9 +15,9 @@ from shapelsp.rules import RULE_NAMES
 
 from .daemon import Daemon
 from .head_start import HeadStart
-from .internals import Module, error_codes, import_folders, search_path, stop, stop_unsupported
+from .internals import MypyModule, error_codes, import_folders, search_path, stop, stop_unsupported
 from .messages import EVERY_RULE, Message, fingerprint
-from .projects import Projects, Target
+from .projects import MypyTarget, PluginProjects
 
 _CODES = error_codes(EVERY_RULE, RULE_NAMES)
 
@@ -25,8 +25,8 @@ _CODES = error_codes(EVERY_RULE, RULE_NAMES)
 class ShapePlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        target = Target(options.shadow_file or [], options.python_executable, search_path(options))
-        self._projects = Projects(target)
+        target = MypyTarget(options.shadow_file or [], options.python_executable, search_path(options))
+        self._projects = PluginProjects(target)
         self._head_start = HeadStart(target)
         self._daemon = Daemon(self._projects) if options.fine_grained_incremental else None
         self._started: set[str] = set()
@@ -69,13 +69,13 @@ class ShapePlugin(Plugin):
         finally:
             self._analysing_str = False
         try:
-            if module := Module.starting(context):
+            if module := MypyModule.starting(context):
                 self._start(module)
         except (AttributeError, TypeError) as error:
             stop_unsupported(str(error))
         return analysed
 
-    def _start(self, module: Module) -> None:
+    def _start(self, module: MypyModule) -> None:
         self._started.add(module.name)
         path = os.path.abspath(module.path)
         installed = self.options.no_silence_site_packages and _is_installed(path)

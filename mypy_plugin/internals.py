@@ -22,7 +22,7 @@ from mypy.version import __version__
 _MARKER = "__shapelsp__"
 
 
-class Module:
+class MypyModule:
     """A module at the start of its semantic analysis."""
 
     def __init__(self, analyser: Any) -> None:
@@ -33,7 +33,7 @@ class Module:
         self.build: Collection[str] = analyser.modules  # the names of all modules
 
     @classmethod
-    def starting(cls, context: AnalyzeTypeContext) -> "Module | None":
+    def starting(cls, context: AnalyzeTypeContext) -> "MypyModule | None":
         """None for every other use of `str`."""
         if context.type.name != "__builtins__.str" or context.type.line >= 0:
             return None

@@ -24,7 +24,7 @@ from .messages import Message, from_findings, revealed_shapes
 _CHECKED_SINGLY = 4
 
 
-class Target(NamedTuple):
+class MypyTarget(NamedTuple):
     """What mypy's options say of the code."""
 
     shadow_files: Sequence[Sequence[str]]  # each file with the one to read in its place
@@ -57,10 +57,10 @@ class _Project:
         return [file for file in self.analysis.files() if file.endswith(".py") and is_within(file, folder)]
 
 
-class Projects:
+class PluginProjects:
     """Paths are absolute. Files and settings are read once, until `forget`."""
 
-    def __init__(self, target: Target, *, jobs: int = 1, cancelled: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, target: MypyTarget, *, jobs: int = 1, cancelled: Callable[[], bool] = lambda: False) -> None:
         self._shadows = {os.path.abspath(source): shadow for source, shadow in target.shadow_files}
         self._python = None if target.python == sys.executable else target.python
         self._search_path = tuple(map(os.path.abspath, target.search_path))

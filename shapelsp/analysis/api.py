@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from shapelsp.analysis.failures import Cancelled
 from shapelsp.analysis.gaps import Gaps
-from shapelsp.analysis.modules import Analysed, Modules, Options, Overlay, failed, start_worker
+from shapelsp.analysis.modules import Analysed, AnalysisOptions, Modules, Overlay, failed, start_worker
 from shapelsp.analysis.reach import Reach
-from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.analysis.results import ModuleResult, summarise
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
+from shapelsp.analysis.sites import CompileSites
 from shapelsp.infer.outcome import Proof, ShapeNote
 from shapelsp.project.baseline import Baseline, read_baseline
-from shapelsp.project.files import is_excluded
+from shapelsp.project.files import is_excluded, project_files
 from shapelsp.project.paths import ancestors
 from shapelsp.project.settings import Settings
 from shapelsp.rules.base import Finding
@@ -65,9 +65,9 @@ class Analysis:
         self.settings = settings
         self._jobs = jobs
         self._baseline = self._read_baseline()
-        self._modules = Modules(Options(settings, cache, editor))
+        self._modules = Modules(AnalysisOptions(settings, cache, editor))
         self.workspace = self._modules.workspace  # for reading only
-        self._sites = CompileSites(self.workspace)
+        self._sites = CompileSites(self._modules)
         self._reach = Reach(self.workspace)
         self._files: list[str] | None = None
         self._notes: dict[str, list[ShapeNote]] = {}
@@ -180,11 +180,7 @@ class Analysis:
         return read_baseline(self.settings.baseline) if self.settings.baseline else None
 
     def _gaps(self, results: dict[str, ModuleResult]) -> Gaps:
-        def sites() -> list[str]:
-            files = sorted({*self.files(), *results})
-            return [*self._sites.among(files), *(path for path in files if self.workspace.text(path) is None)]
-
-        return Gaps(self.workspace, self._reach, results, sites)
+        return Gaps(self.workspace, self._reach, results, self.files, self._sites.__contains__)
 
     def _reaching(self, path: str, cancelled: Callable[[], bool]) -> list[ModuleResult]:
         results = self._with_others([path], cancelled)
@@ -197,16 +193,15 @@ class Analysis:
 
         A compile site can, and so can the caller of an unproven function, by showing its return annotation to be wrong.
         """
-        results = self._results([*paths, *self._sites_besides(paths)], cancelled, progress)
+        others = sorted(set(self.files()).difference(paths))
+        sites = []
+        for path in self._reach.importers(others, paths):
+            _stop_if(cancelled)
+            sites += [path] * (path in self._sites)
+        results = self._results([*paths, *sites], cancelled, progress)
         unproven = [path for path in paths if not all(proof.proven for proof in results[path].proofs)]
-        others = [path for path in self.files() if path not in results] if unproven else []
-        return results | self._results(self._reach.importers(others, unproven), cancelled)
-
-    def _sites_besides(self, paths: Sequence[str]) -> list[str]:
-        files = self.files()
-        others = set(files).difference(paths)
-        sites = [path for path in self._sites.among(files) if path in others] if others and paths else []
-        return self._reach.in_members_that_reach(sites, paths) if sites else []
+        callers = self._reach.importers([path for path in others if path not in results], unproven)
+        return results | self._results(callers, cancelled)
 
     def _results(
         self, paths: Sequence[str], cancelled: Callable[[], bool], progress: Callable[[int, int], None] = _no_progress

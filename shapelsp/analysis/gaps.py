@@ -16,17 +16,22 @@ from shapelsp.project.workspace import Workspace
 class Gaps:
     """Nothing is read until it is asked, which a clean run never does.
 
-    `results` are those of the files that are asked about and of the compile sites that can reach them. `sites` gives
-    the files that may start a compiled region, and those that have no text to tell by.
+    `results` are those of the files that are asked about and of the compile sites that can reach them.
     """
 
     def __init__(
-        self, workspace: Workspace, reach: Reach, results: Mapping[str, ModuleResult], sites: Callable[[], list[str]]
+        self,
+        workspace: Workspace,
+        reach: Reach,
+        results: Mapping[str, ModuleResult],
+        files: Callable[[], list[str]],
+        is_site: Callable[[str], bool],
     ) -> None:
         self._workspace = workspace
         self._reach = reach
         self._results = results
-        self._sites = sites
+        self._files = files
+        self._is_site = is_site
 
     def affect(self, path: str) -> bool:
         return self._is_incomplete(path) or self._has_blank_site or path in self._behind_sites
@@ -40,11 +45,8 @@ class Gaps:
 
     @cached_property
     def _incomplete_sites(self) -> list[str]:
-        return [
-            site
-            for site in self._sites()
-            if self._workspace.text(site) is None or (site in self._results and self._is_incomplete(site))
-        ]
+        unreadable = [path for path in self._files() if self._workspace.text(path) is None]
+        return unreadable + [path for path in self._results if self._is_incomplete(path) and self._is_site(path)]
 
     @cached_property
     def _behind_sites(self) -> set[str]:

@@ -8,7 +8,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from shapelsp.project.paths import INIT_FILES, read_leniently
 from shapelsp.project.workspace import Workspace
 
-_IMPORT = re.compile(r"from[ \t]+(\.*)([\w.]*)[ \t]+import\b[ \t]*(\([^)]*|[\w, \t]*)|import[ \t]+([\w., \t]+)")
+_IMPORT = re.compile(
+    r"from[ \t]+(\.*)([\w.]*)[ \t]+import\b[ \t]*(\([^)]*|[\w, \t]*)|import(?:[ \t]+|_module\(.)([\w., \t]+)"
+)
 _NAME = re.compile(r"[\w.]+")
 
 
@@ -26,30 +28,14 @@ class Reach:
         """These, and the project's files that they import, however indirectly."""
         return _closure(paths, self._imported)
 
-    def in_members_that_reach(self, files: Sequence[str], targets: Collection[str]) -> list[str]:
-        """Of `files`, those in the same members of the project as the targets, and those that import their way there.
-
-        So the unrelated packages of a large repository cost each other little.
-        """
-        homes = set(map(self._member, targets))
-        met = _closure(files, lambda file: () if self._member(file) in homes else self._imported(file))
-        at_home = {file for file in met if self._member(file) in homes}
-        return self._reaching(files, met - at_home, at_home)
-
     def importers(self, files: Sequence[str], targets: Collection[str]) -> list[str]:
         """Those of `files` that import one of the targets, however indirectly."""
-        return self._reaching(files, self.from_files(files), targets) if targets else []
-
-    def _reaching(self, files: Sequence[str], through: Iterable[str], targets: Iterable[str]) -> list[str]:
         importers: defaultdict[str, list[str]] = defaultdict(list)
-        for file in through:
+        for file in self.from_files(files) if targets else ():
             for imported in self._imported(file):
                 importers[imported].append(file)
         reaching = _closure(targets, importers.__getitem__)
         return [file for file in files if file in reaching]
-
-    def _member(self, path: str) -> str:
-        return self._workspace.members.owner(os.path.dirname(path)).folder
 
     def _imported(self, path: str) -> set[str]:
         if path not in self._imports:
@@ -75,6 +61,7 @@ class Reach:
             text = read_leniently(path).replace("\0", "")
         package = self._workspace.module_name(path).split(".")
         package += ["__init__"] * (os.path.basename(path) in INIT_FILES)
+        yield tuple(package[:-1])  # loading a module loads the packages around it
         for dots, module, members, plain in _IMPORT.findall(text.replace("\\\n", " ")):
             base = [*(package[: -len(dots)] if dots else ()), *module.split(".")]
             for name in _NAME.findall(plain or members) or [""]:

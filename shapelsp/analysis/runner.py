@@ -42,6 +42,14 @@ class Runner:
         needs, anchors = self.stamps.record(context.consulted, context.read, spans_in(contents))
         return EntryResult(needs, anchors, *contents, failed=context.failed)
 
+    def find_site(self, source: Source) -> tuple[bool, EntryResult] | None:
+        try:
+            is_site, consulted = self._program.may_start_regions(source)
+        except Exception:  # the file is then analysed, which reports it
+            self._program = Program(self.workspace)
+            return None
+        return is_site, EntryResult(*self.stamps.record(consulted, (), ()), ())
+
     def interpret(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
         try:
             return _run_with_room(self._program, source, entry, notes)

@@ -93,6 +93,11 @@ class Stamps:
             self._files[path] = f"{self._workspace.digest(path)} {self._workspace.module_name(path)}"
         return self._files[path]
 
+    def files_of(self, path: str, entries: Iterable[EntryResult]) -> dict[str, str]:
+        """The stamps of a file, and of those that its entries consulted."""
+        consulted = {need.path for entry in entries for need in entry.needs if not need.is_question}
+        return {file: self.file(file) for file in sorted({path, *consulted})}
+
     def is_current(self, result: ModuleResult) -> bool:
         unchanged = all(self.file(path) == stamp for path, stamp in result.files.items())
         return unchanged and all(map(self._holds, result.questions))

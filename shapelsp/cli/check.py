@@ -12,7 +12,7 @@ from shapelsp.analysis import Analysis
 from shapelsp.analysis.fixing import best_fix, file_text, fix_files
 from shapelsp.analysis.selection import UNCHECKED, enabled_rules, validate_rules
 from shapelsp.cli import formats, layout
-from shapelsp.cli.places import Located, shown_path
+from shapelsp.cli.places import ShownFinding, shown_path
 from shapelsp.cli.projects import find_projects, named_path, open_analysis
 from shapelsp.cli.terminal import counted, harmless, palette, progress_bar
 from shapelsp.project.baseline import Baseline, read_baseline
@@ -28,7 +28,7 @@ _MACHINE_FORMATS = {"json": formats.as_json, "github": formats.as_github, "sarif
 class _Tally:
     """What a run found, over all its projects."""
 
-    findings: list[Located] = field(default_factory=list)
+    findings: list[ShownFinding] = field(default_factory=list)
     files: int = 0
     annotated: int = 0
     proven: int = 0
@@ -78,9 +78,9 @@ def _check_projects(
 
     change = None
     if options.dependents and not options.diff:
-        from shapelsp.cli.dependents import Change
+        from shapelsp.cli.changes import NamedChange
 
-        change = Change(projects, options)
+        change = NamedChange(projects, options)
         projects = [(replace(settings, untracked=change.untracked), files) for settings, files in projects]
     # Every project's settings are read before any file is fixed.
     pending = [(open_project(settings), files) for settings, files in projects]
@@ -89,7 +89,7 @@ def _check_projects(
         findings = list(_check(analysis, files, piped, options, tally))
         if baseline:
             findings = _accept(baseline, analysis, files, findings)
-        tally.findings += [Located(finding, analysis.workspace) for finding in findings]
+        tally.findings += [ShownFinding(finding, analysis.workspace) for finding in findings]
         if change:
             tally.findings += change.caused_in(analysis, open_project)
     if change:

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from shapelsp.cli.layout import report_unchecked
-from shapelsp.cli.places import Located, Place, place_of
+from shapelsp.cli.places import ShownFinding, ShownPlace, place_of
 from shapelsp.cli.projects import find_projects, open_analysis
 from shapelsp.cli.terminal import complain, counted, harmless, palette, progress_bar, width
 from shapelsp.infer.outcome import Proof
@@ -20,19 +20,19 @@ _TOP_CAUSES = 10
 
 class _Function(NamedTuple):
     proof: Proof
-    place: Place
-    lost_at: Place | None
+    place: ShownPlace
+    lost_at: ShownPlace | None
 
 
 def run(options: Namespace) -> int:
     functions: list[_Function] = []
-    findings: list[Located] = []
+    findings: list[ShownFinding] = []
     for settings, files in find_projects(options.paths):
         analysis = open_analysis(replace(settings, baseline=None), options)
         workspace = analysis.workspace
         with progress_bar(sys.stderr) as progress:
             report = analysis.check(files, regions=False, progress=progress)
-        findings += [Located(finding, workspace) for finding in report.findings]
+        findings += [ShownFinding(finding, workspace) for finding in report.findings]
         for proof in report.proofs:
             lost_at = proof.lost_at and place_of(proof.lost_at, workspace)
             functions.append(_Function(proof, place_of(proof.span, workspace), lost_at))
@@ -82,5 +82,5 @@ def _listing(functions: list[_Function], causes: list[tuple[str, int]]) -> Itera
         yield ""
 
 
-def _line(place: Place) -> str:
+def _line(place: ShownPlace) -> str:
     return str(place.line) if place.cell is None else f"  cell {place.cell}:{place.line}"

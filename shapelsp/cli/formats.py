@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from shapelsp.cli.places import Located, note_for, place_of
+from shapelsp.cli.places import ShownFinding, note_for, place_of
 from shapelsp.cli.sarif import as_sarif
 from shapelsp.cli.terminal import harmless
 from shapelsp.project.paths import is_within
@@ -15,7 +15,7 @@ from shapelsp.syntax.spans import Label
 __all__ = ["as_github", "as_json", "as_sarif"]
 
 
-def as_json(findings: Sequence[Located]) -> str:
+def as_json(findings: Sequence[ShownFinding]) -> str:
     def places(labels: Iterable[Label], workspace: Workspace) -> list[object]:
         return [{**place_of(label.span, workspace).to_json(), "message": label.text} for label in labels]
 
@@ -34,11 +34,11 @@ def as_json(findings: Sequence[Located]) -> str:
     return json.dumps(rows, indent=2) + "\n"
 
 
-def as_github(findings: Sequence[Located]) -> str:
+def as_github(findings: Sequence[ShownFinding]) -> str:
     return "".join(map(_annotation, findings))
 
 
-def _annotation(located: Located) -> str:
+def _annotation(located: ShownFinding) -> str:
     finding, workspace = located
     place = place_of(finding.span, workspace)
     # GitHub wants paths from the top of the checkout, whichever folder the step runs in.

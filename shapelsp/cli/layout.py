@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from shapelsp.analysis.selection import UNCHECKED
-from shapelsp.cli.places import Located, note_for, place_of
+from shapelsp.cli.places import ShownFinding, note_for, place_of
 from shapelsp.cli.terminal import Palette, displayed, harmless, palette, width
 from shapelsp.syntax.spans import Label
 
@@ -20,13 +20,13 @@ class _Mark(NamedTuple):
     text: str
 
 
-def concise(located: Located, paint: Palette) -> str:
+def concise(located: ShownFinding, paint: Palette) -> str:
     finding, workspace = located
     title = paint(finding.severity, f"{finding.severity}[{finding.code}]")
     return f"{place_of(finding.span, workspace).to_column()}: {title}: {harmless(finding.message)}"
 
 
-def report_unchecked(findings: Iterable[Located]) -> int:
+def report_unchecked(findings: Iterable[ShownFinding]) -> int:
     """For a command that prints no findings: says what it could not analyse, and returns the exit code."""
     unchecked = [located for located in findings if located.finding.code in UNCHECKED]
     for located in unchecked:
@@ -34,7 +34,7 @@ def report_unchecked(findings: Iterable[Located]) -> int:
     return int(bool(unchecked))
 
 
-def full(located: Located, paint: Palette) -> str:
+def full(located: ShownFinding, paint: Palette) -> str:
     finding, workspace = located
     span = finding.span
     lines = (workspace.text(span.path) or "").split("\n")

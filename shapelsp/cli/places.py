@@ -11,14 +11,14 @@ from shapelsp.syntax.notebooks import is_notebook
 from shapelsp.syntax.spans import Label, Span
 
 
-class Located(NamedTuple):
+class ShownFinding(NamedTuple):
     """A finding, with the files as they were when it was found."""
 
     finding: Finding
     workspace: Workspace
 
 
-class Place(NamedTuple):
+class ShownPlace(NamedTuple):
     path: str
     cell: int | None
     line: int
@@ -36,10 +36,10 @@ class Place(NamedTuple):
         return {field: value for field, value in self._asdict().items() if value is not None}
 
 
-def place_of(span: Span, workspace: Workspace) -> Place:
+def place_of(span: Span, workspace: Workspace) -> ShownPlace:
     notebook = workspace.notebook(span.path) if is_notebook(span.path) else None
     cell, line = notebook.locate(span.line) if notebook else (None, span.line)
-    return Place(shown_path(span.path), cell, line, span.column, line + span.end_line - span.line, span.end_column)
+    return ShownPlace(shown_path(span.path), cell, line, span.column, line + span.end_line - span.line, span.end_column)
 
 
 def note_for(label: Label, workspace: Workspace) -> str:

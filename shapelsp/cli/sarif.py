@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from shapelsp.cli.places import Located, Place, place_of, shown_path, without_links
+from shapelsp.cli.places import ShownFinding, ShownPlace, place_of, shown_path, without_links
 from shapelsp.cli.terminal import complain, counted
 from shapelsp.project.settings import SEVERITIES
 from shapelsp.project.workspace import Workspace
@@ -21,7 +21,7 @@ MAX_LOCATIONS = 1000  # of one result
 MAX_GZIPPED_BYTES = 10 * 10**6
 
 
-def as_sarif(findings: Sequence[Located]) -> str:
+def as_sarif(findings: Sequence[ShownFinding]) -> str:
     """If there are too many findings, the least severe are left out, and both the log and standard error say so."""
     ranked = sorted(range(len(findings)), key=lambda at: SEVERITIES.index(findings[at].finding.severity))
     results = {at: _result(findings[at]) for at in ranked[:MAX_RESULTS]}
@@ -75,7 +75,7 @@ def _description(markdown: str) -> object:
     return {"text": text}
 
 
-def _result(located: Located) -> object:
+def _result(located: ShownFinding) -> object:
     finding, workspace = located
     place = _place(finding.span, workspace)
     labels = (*finding.related, *finding.labels)[: MAX_LOCATIONS - 1]
@@ -93,12 +93,12 @@ def _result(located: Located) -> object:
     }
 
 
-def _place(span: Span, workspace: Workspace) -> Place:
+def _place(span: Span, workspace: Workspace) -> ShownPlace:
     """GitHub shows no result that lies in a link."""
     return place_of(span, workspace)._replace(path=shown_path(without_links(span.path)))
 
 
-def _message(place: Place, text: str) -> object:
+def _message(place: ShownPlace, text: str) -> object:
     # In SARIF, `{0}` is a placeholder and `[text](target)` a link.
     text = text.replace("{", "{{").replace("}", "}}")
     if "](" in text:
@@ -106,7 +106,7 @@ def _message(place: Place, text: str) -> object:
     return {"text": text if place.cell is None else f"cell {place.cell}, line {place.line}: {text}"}
 
 
-def _location(place: Place) -> dict[str, object]:
+def _location(place: ShownPlace) -> dict[str, object]:
     from pathlib import Path
     from urllib.parse import quote
 

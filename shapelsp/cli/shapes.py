@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from shapelsp.cli.layout import report_unchecked
-from shapelsp.cli.places import Located, place_of
+from shapelsp.cli.places import ShownFinding, place_of
 from shapelsp.cli.projects import named_path, open_analysis
 from shapelsp.cli.terminal import displayed, harmless, palette, width
 from shapelsp.infer.outcome import ShapeNote
@@ -31,7 +31,9 @@ def run(options: Namespace) -> int:
         print(json.dumps([_to_json(name, note, workspace) for name, note in notes], indent=2))
     elif source:
         _print_listing(path, notes, workspace)
-    return report_unchecked([Located(finding, workspace) for finding in analysis.check([path], regions=False).findings])
+    return report_unchecked(
+        [ShownFinding(finding, workspace) for finding in analysis.check([path], regions=False).findings]
+    )
 
 
 def _to_json(name: str, note: ShapeNote, workspace: Workspace) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapelsp.ide.reassignments import other_stores, reads_itself, resized, widened
-from shapelsp.ide.views import FileView, Hint
+from shapelsp.ide.views import FileView, ShapeHint
 from shapelsp.infer.outcome import ARRAY_LIKE, ShapeNote
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode, first_line, flattened
@@ -36,7 +36,7 @@ class Annotator:
         self._view = view
         self._bindings = list(_bindings(view.source)) if view.source else []
 
-    def annotation(self, hint: Hint, *, imports_nearby: bool = False) -> Annotation:
+    def annotation(self, hint: ShapeHint, *, imports_nearby: bool = False) -> Annotation:
         """`imports_nearby` puts them just above the top-level statement, and not among the others."""
         source, node = self._view.source, hint.ancestry[-1]
         if source is None or hint.note.span.line in self._view.doubtful:
@@ -68,7 +68,7 @@ class Annotator:
         notes = [each for item in returns[0].elts if (each := self._view.note(source.span(item), "expression"))]
         return notes if len(notes) == len(returns[0].elts) else []
 
-    def _held(self, source: Source, hint: Hint) -> ShapeNote:
+    def _held(self, source: Source, hint: ShapeHint) -> ShapeNote:
         """A shape that fits all that is returned, or all that the variable is given from here on."""
         note, node = hint.note, hint.ancestry[-1]
         if isinstance(node, FunctionNode):
@@ -89,7 +89,7 @@ class Annotator:
                 raise _Refused(f"`{ast.unparse(node)}` is also assigned something else")
         return note
 
-    def _visible(self, hint: Hint) -> dict[str, str | None]:
+    def _visible(self, hint: ShapeHint) -> dict[str, str | None]:
         """The names as the annotation sees them when it is evaluated."""
         visible: dict[str, str | None] = {}
         for line, name, target in self._bindings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from shapelsp.shapes.dtypes import JAXTYPING
-from shapelsp.syntax.scanner import Token, tokens
+from shapelsp.syntax.scanner import Lexeme, tokens
 
 Role = Literal["parameter", "return", "variable"]
 
@@ -104,7 +104,7 @@ class _Reader:
             word = piece if token.kind == "word" else ""
         return len(text)
 
-    def _starts_definition(self, token: Token) -> bool:
+    def _starts_definition(self, token: Lexeme) -> bool:
         """Inside brackets, this shows that one of them was left open."""
         is_keyword = token.kind == "word" and _DEFINITION.match(self._text, token.start)
         return bool(is_keyword) and not self._before(token.start).strip()

@@ -12,13 +12,13 @@ from shapelsp.syntax.entries import FunctionNode, flattened
 _Scope = ast.Module | ast.ClassDef | FunctionNode
 
 
-class Store(NamedTuple):
+class Reassignment(NamedTuple):
     statement: ast.stmt
     target: ast.Name | ast.Attribute | None  # None for a call such as `setattr`
     is_local: bool  # in the same function, where an axis name means the same
 
 
-def other_stores(ancestry: tuple[ast.AST, ...]) -> Iterator[Store]:
+def other_stores(ancestry: tuple[ast.AST, ...]) -> Iterator[Reassignment]:
     """For a name, those up to its next annotation. For an attribute, all in the file that may be to the same class."""
     *outer, statement, target = ancestry
     scopes = [node for node in outer if isinstance(node, _Scope)]
@@ -54,27 +54,27 @@ def resized(note: ShapeNote) -> ShapeNote:
     return note._replace(dims=" ".join(kept))
 
 
-def reads_itself(store: Store) -> bool:
+def reads_itself(store: Reassignment) -> bool:
     if isinstance(store.statement, ast.AugAssign):
         return True
     parts = (node for node in ast.walk(store.statement) if isinstance(node, ast.Attribute) and node is not store.target)
     return isinstance(store.target, ast.Attribute) and any(node.attr == store.target.attr for node in parts)
 
 
-def _of_name(scope: _Scope, target: ast.Name) -> Iterator[Store]:
+def _of_name(scope: _Scope, target: ast.Name) -> Iterator[Reassignment]:
     for statement in flattened(scope.body):
         for node in _targets(statement):
             if isinstance(node, ast.Name) and node.id == target.id and _start(node) > _start(target):
                 if isinstance(statement, ast.AnnAssign):
                     return
-                yield Store(statement, node, True)
+                yield Reassignment(statement, node, True)
     declaration = ast.Global if isinstance(scope, ast.Module) else ast.Nonlocal
     for inner in ast.walk(scope):
         if isinstance(inner, ast.Global | ast.Nonlocal) and type(inner) is declaration and target.id in inner.names:
-            yield Store(inner, None, False)
+            yield Reassignment(inner, None, False)
 
 
-def _of_attribute(scopes: list[_Scope], target: ast.Attribute) -> Iterator[Store]:
+def _of_attribute(scopes: list[_Scope], target: ast.Attribute) -> Iterator[Reassignment]:
     family = _family(scopes)
     pending: list[tuple[_Scope, ast.ClassDef | None]] = [(scopes[0], None)]
     for scope, owner in pending:
@@ -87,7 +87,7 @@ def _of_attribute(scopes: list[_Scope], target: ast.Attribute) -> Iterator[Store
             found = [c for c in changes([statement]) if c.attribute == target.attr] if is_simple else []
             if any(c.kind != "mutate" and (c.name not in receiver or not family or owner in family) for c in found):
                 stored = (n for n in _targets(statement) if isinstance(n, ast.Attribute) and n.attr == target.attr)
-                yield Store(statement, next(stored, None), scope is scopes[-1])
+                yield Reassignment(statement, next(stored, None), scope is scopes[-1])
 
 
 def _family(scopes: list[_Scope]) -> set[ast.ClassDef]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from shapelsp.analysis.api import Analysis
 from shapelsp.ide.axis_names import AxisNames, Mention
-from shapelsp.ide.spellings import Group, Speller, Spelling, bound_by, groups
+from shapelsp.ide.spellings import Speller, Spelling, SpellingGroup, bound_by, groups
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Span
@@ -42,7 +42,7 @@ def rename_axis(analysis: Analysis, names: AxisNames, mention: Mention, name: st
     return [Edit(place, name) for place in places]
 
 
-def _check(group: Group, alias: str, rest: list[Spelling], old: str, new: str) -> None:
+def _check(group: SpellingGroup, alias: str, rest: list[Spelling], old: str, new: str) -> None:
     """`alias` leads the group to the renamed strings, unless they are its own. `rest` would stay as they are."""
     for other in rest:
         where = f"{os.path.basename(other.literal.path)}, line {other.literal.line}"

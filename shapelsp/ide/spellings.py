@@ -35,7 +35,7 @@ class Spelling(NamedTuple):
     via: str  # the name in the annotation that leads to it, if it is not written there
 
 
-class Group(NamedTuple):
+class SpellingGroup(NamedTuple):
     """Annotations in which one name means one axis."""
 
     name: str
@@ -44,7 +44,7 @@ class Group(NamedTuple):
     bases: list[ast.expr]  # of a class, whose fields it shares
 
 
-def groups(source: Source) -> Iterator[Group]:
+def groups(source: Source) -> Iterator[SpellingGroup]:
     """Each function, the fields of each class, and each other statement at the top level."""
     pending = [Site(source, (source.tree,))]
     for site in pending:
@@ -54,7 +54,7 @@ def groups(source: Source) -> Iterator[Group]:
         if isinstance(holder, ast.Module):
             for node in statements:
                 value = [node.value] if isinstance(node, ast.Assign | ast.AnnAssign) and node.value else []
-                yield Group(", ".join(bound_by(node)), site, [*_types_in(node), *value], [])
+                yield SpellingGroup(", ".join(bound_by(node)), site, [*_types_in(node), *value], [])
         else:
             yield _group(site, holder)
 
@@ -77,10 +77,10 @@ class Speller:
         self._workspace = workspace
         self._tables: dict[_Holder, dict[str, list[ast.stmt]]] = {}
 
-    def spellings(self, group: Group) -> list[Spelling]:
+    def spellings(self, group: SpellingGroup) -> list[Spelling]:
         return list(self._of_group(group, "", set()))
 
-    def _of_group(self, group: Group, via: str, seen: set[ast.AST]) -> Iterator[Spelling]:
+    def _of_group(self, group: SpellingGroup, via: str, seen: set[ast.AST]) -> Iterator[Spelling]:
         for annotation in group.annotations:
             yield from self._strings(group.site, annotation, via, seen)
         for base in (_dotted(node.value if isinstance(node, ast.Subscript) else node) for node in group.bases):
@@ -152,12 +152,12 @@ class Speller:
         return self._tables[holder]
 
 
-def _group(site: Site, holder: ast.ClassDef | FunctionNode) -> Group:
+def _group(site: Site, holder: ast.ClassDef | FunctionNode) -> SpellingGroup:
     annotations = [annotation for node in flattened(holder.body) for annotation in _types_in(node)]
     if isinstance(holder, ast.ClassDef):
-        return Group(holder.name, site, annotations, holder.bases)
+        return SpellingGroup(holder.name, site, annotations, holder.bases)
     signature = [holder.returns, *(node.annotation for node in ast.walk(holder.args) if isinstance(node, ast.arg))]
-    return Group(holder.name, site, [*filter(None, signature), *annotations], [])
+    return SpellingGroup(holder.name, site, [*filter(None, signature), *annotations], [])
 
 
 def _values(site: Site, definition: ast.stmt) -> Iterator[tuple[Site, ast.expr]]:

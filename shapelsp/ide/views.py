@@ -22,7 +22,7 @@ _HINTED = ("variable", "return")
 _SHAPE = re.compile(r"\w\[([^\[\]]*)\]")
 
 
-class Hint(NamedTuple):
+class ShapeHint(NamedTuple):
     """A shape that the code does not state."""
 
     place: Span  # empty: after a variable, or after a function's parameters
@@ -75,7 +75,7 @@ class FileView:
         groups = ((each.text, *each.tied_to) for note in inside for each in note.axes)
         return list(dict.fromkeys(name for group in groups if axis in group for name in group if name != axis))
 
-    def hints(self, first_line: int, last_line: int) -> Iterator[Hint]:
+    def hints(self, first_line: int, last_line: int) -> Iterator[ShapeHint]:
         source = self.source
         for note in self.notes:
             if source is None or note.kind not in _HINTED or note.declared or not _tells(note.text):
@@ -91,7 +91,7 @@ class FileView:
             else:
                 end = note.span.end_line, note.span.end_column
             if end and first_line <= end[0] <= last_line:
-                yield Hint(Span(source.path, *end, *end), note, tuple(ancestry))
+                yield ShapeHint(Span(source.path, *end, *end), note, tuple(ancestry))
 
     @cached_property
     def _notes(self) -> dict[tuple[Span, str], ShapeNote]:
@@ -117,7 +117,7 @@ class FileView:
         return found
 
 
-class Change:
+class TextChange:
     """From an earlier text of a file to the present one, as one stretch of lines that differ."""
 
     def __init__(self, path: str, earlier: str, text: str) -> None:
@@ -148,7 +148,9 @@ class Change:
         )
 
 
-def draft_view(analysis: Analysis, change: Change, earlier: FileView, cancelled: Callable[[], bool]) -> FileView | None:
+def draft_view(
+    analysis: Analysis, change: TextChange, earlier: FileView, cancelled: Callable[[], bool]
+) -> FileView | None:
     """After checking only the edited functions. None if the edit is elsewhere, or nothing else needs checking."""
     draft = analysis.draft(change.path, change.lines, cancelled=cancelled)
     if draft is None:
@@ -166,7 +168,7 @@ def draft_view(analysis: Analysis, change: Change, earlier: FileView, cancelled:
 
 
 def file_view(
-    analysis: Analysis, change: Change, earlier: FileView, unsaved: Iterable[str], cancelled: Callable[[], bool]
+    analysis: Analysis, change: TextChange, earlier: FileView, unsaved: Iterable[str], cancelled: Callable[[], bool]
 ) -> FileView:
     """Without looking at the rest of the project. `unsaved` has the paths of the overlays."""
     path = change.path
@@ -189,7 +191,7 @@ def project_view(
 
 
 def _doubted(
-    view: FileView, analysis: Analysis, change: Change, earlier: FileView, consulted: Iterable[str]
+    view: FileView, analysis: Analysis, change: TextChange, earlier: FileView, consulted: Iterable[str]
 ) -> FileView:
     """Takes back the proofs that rest on a skipped statement, and keeps the hints that it would take with it."""
     unfinished = unfinished_functions(analysis.workspace, change.path, consulted)
@@ -210,7 +212,7 @@ def _doubted(
     )
 
 
-def _carried_over(view: FileView, change: Change, earlier: FileView) -> FileView:
+def _carried_over(view: FileView, change: TextChange, earlier: FileView) -> FileView:
     """Keeps what only the whole project tells, so that it does not blink at each key."""
     own = {finding[:2] for finding in view.findings}
     distant = tuple(old for old in change.findings(earlier.distant) if old[:2] not in own)

@@ -23,6 +23,7 @@ from shapelsp.syntax.uses import Uses, uses_of
 
 # These are matched against the dotted name of something in a known library, or against `.method`.
 _COMPILES = re.compile(r"[._](compile|p?jit|vmap)\b|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$")
+_OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beartype\.claw")
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
 _SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._dynamo)\b")
@@ -44,6 +45,39 @@ def budget_for_function(m: Machine, function: Function) -> budgets.Budget | None
     mentions = _mentions_of(m, function)
     budget = _budget(m, mentions)
     return budget if budget is not budgets.WITHOUT_ARRAYS or _has_source(m, function, mentions) else None
+
+
+def may_start_regions(m: Machine, module: Namespace) -> bool:
+    """Whether it names a compiler or JAX, or uses something from a module that does, which may be a wrapper."""
+    if _names_a_tracer(m, module):
+        return True
+    uses = uses_of(module.body, binds=False)
+    is_starred = "*" in module.bindings
+    imported = uses._replace(outer=[chain for chain in uses.outer if chain[0] in uses.imports or is_starred])
+    mentions = _mentions(m, module, imported)
+    homes = (each.namespace.module for value in mentions.values if (each := _definition(value)))
+    return (
+        _names_tracing(mentions)
+        or any(isinstance(value, Native | Partial) for value in mentions.values)
+        or any(_names_a_tracer(m, home) for home in dict.fromkeys(homes))
+    )
+
+
+def _definition(value: Value) -> Function | Class | None:
+    return value.cls if isinstance(value, Instance) else value if isinstance(value, Function | Class) else None
+
+
+def _names_a_tracer(m: Machine, module: Namespace) -> bool:
+    def compute(inner: Machine) -> bool:
+        return _names_tracing(_mentions(inner, module, uses_of(module.body, binds=True), libraries_only=True))
+
+    return m.program.remember(m, (module, "traces"), module, compute, True)
+
+
+def _names_tracing(mentions: _Mentions) -> bool:
+    """Nearly anything in JAX may run a function, or rebuild a pytree, from another file."""
+    is_jax = any(PACKAGES.get(name.partition(".")[0]) == "jax" for name in mentions.operations)
+    return is_jax or _names(mentions, _COMPILES) or _names(mentions, _OTHER_TRACING)
 
 
 def _budget(m: Machine, mentions: _Mentions) -> budgets.Budget:
@@ -79,10 +113,13 @@ def _mentions(m: Machine, module: Namespace, uses: Uses, libraries_only: bool = 
     names = [f".{method}" for method in uses.methods]
     with m.running(Frame(module)):
         for root, *attributes in uses.outer:
-            if root in uses.imports:
-                value: Value | None = resolution.imported(m, *uses.imports[root])
-            elif libraries_only and not resolution.is_library_name(module, root):
+            own = uses.imports.get(root)
+            if libraries_only and not (
+                resolution.is_of_library(*own) if own else resolution.is_library_name(module, root)
+            ):
                 continue
+            if own:
+                value: Value | None = resolution.imported(m, *own)
             else:
                 value = resolution.member(m, module, root)
             while attributes and isinstance(value, Module | External):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from shapelsp.infer import effort
 from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, resolution, statements
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.python.notes import Recorder
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.budgets import Exhausted

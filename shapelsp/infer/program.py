@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from shapelsp.infer import entrypoints, reading
+from shapelsp.infer import effort, entrypoints, reading
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
 from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome
 from shapelsp.infer.python.interpreter import Interpreter
@@ -69,6 +69,13 @@ class Program:
             outcome.events = _distinct([moved for event in outcome.events if (moved := self._placed(event))])
         outcome.consulted = consulted
         return outcome
+
+    def may_start_regions(self, source: Source) -> tuple[bool, set[Dependency]]:
+        with reading.recording() as consulted:
+            try:
+                return effort.may_start_regions(Machine(self), self.namespace_of(source)), consulted
+            finally:
+                self._passing.clear()
 
     def forget(self, path: str) -> None:
         """After a file was changed, created or deleted."""

@@ -6,9 +6,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import Array, Value, is_none
+from shapelsp.libraries.arrays.outputs import LAST, on_loss, reduced
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
-from shapelsp.libraries.arrays.results import LAST, on_loss, reduced
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import is_ranked
 

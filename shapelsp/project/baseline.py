@@ -19,7 +19,7 @@ _MAX_BYTES = 2**27
 _DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 
 
-class Located(Protocol):
+class Baselinable(Protocol):
     @property
     def span(self) -> Span: ...
     @property
@@ -28,7 +28,7 @@ class Located(Protocol):
     def message(self) -> str: ...
 
 
-Item = TypeVar("Item", bound=Located)
+Item = TypeVar("Item", bound=Baselinable)
 
 
 class Accepted(NamedTuple):
@@ -67,7 +67,7 @@ class Baseline:
     def has_entries(self, path: str) -> bool:
         return bool(self._by_file.get(path))
 
-    def replace(self, path: str, text: str, findings: Sequence[Located], codes: Collection[str]) -> None:
+    def replace(self, path: str, text: str, findings: Sequence[Baselinable], codes: Collection[str]) -> None:
         """Accepts these findings. The file's other entries go if they are for these rules, and else they stay."""
         lines = text.split("\n")
         self._by_file[path] = [entry for entry in self._by_file.get(path, ()) if entry.code not in codes]
@@ -84,7 +84,7 @@ class Baseline:
             raise SettingsError(f"{self.path}: cannot write the baseline: {error.strerror}") from None
         return len(entries)
 
-    def _entry(self, finding: Located, lines: list[str]) -> Accepted:
+    def _entry(self, finding: Baselinable, lines: list[str]) -> Accepted:
         path, line = finding.span[:2]
         try:
             path = os.path.relpath(path, os.path.dirname(self.path))

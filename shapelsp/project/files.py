@@ -14,7 +14,7 @@ from shapelsp.project.ignores import (
     setting_patterns,
 )
 from shapelsp.project.manifests import MANIFESTS, has_manifest
-from shapelsp.project.paths import INIT_FILES, SITE_FOLDERS, ancestors, is_shared, is_within
+from shapelsp.project.paths import INIT_FILES, SITE_FOLDERS, ancestors, is_shared, is_within, list_folder
 from shapelsp.project.repositories import exclude_file
 from shapelsp.project.settings import Settings
 
@@ -129,3 +129,11 @@ def _walk(
             elif os.path.join(real, name) not in seen:
                 seen.add(os.path.join(real, name))
                 yield child.path
+
+
+def project_files(settings: Settings) -> list[str]:
+    """Of a folder that holds unrelated things, such as the home folder, only the files directly in it."""
+    root = settings.root
+    if is_shared(root):
+        return discover([os.path.join(root, name) for name in list_folder(root) if name.endswith(SUFFIXES)], settings)
+    return discover([root], settings)

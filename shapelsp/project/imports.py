@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shapelsp.project.environment import Environment
-from shapelsp.project.members import Members
+from shapelsp.project.monorepo import Members
 from shapelsp.project.paths import INIT_FILES, ancestors, is_within, list_folder, respelled
 from shapelsp.project.settings import Settings
 from shapelsp.project.stubs import STUBS_SUFFIX, stub_says_more

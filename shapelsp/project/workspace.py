@@ -12,7 +12,7 @@ from shapelsp.project import garbage
 from shapelsp.project.environment import find_environment
 from shapelsp.project.imports import Resolver
 from shapelsp.project.manifests import distribution_key
-from shapelsp.project.members import Members
+from shapelsp.project.monorepo import Members
 from shapelsp.project.paths import is_within, list_folder, read_bytes
 from shapelsp.project.settings import Settings
 from shapelsp.syntax.decoding import decode_source, decode_utf8, normalise

@@ -4,15 +4,15 @@ import ast
 
 from shapelsp.infer.scene import Scene, on_call, on_operation, on_with, watch
 from shapelsp.infer.values import Arguments, Array, External, Function, Place, Tuple, Value, key_of, leaves
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.compiling import Compiled, on_bypass, on_compiled_call, on_discard_compiled
 from shapelsp.libraries.torch.compiler.conditionals import on_cond
 from shapelsp.libraries.torch.compiler.controls import DISABLE, Disabled, Disabler, Forbidden, StopsTracing, on_disable
-from shapelsp.libraries.torch.compiler.entries import Compiled, on_bypass, on_compiled_call, on_discard_compiled
-from shapelsp.libraries.torch.compiler.regions import compiling
-from shapelsp.libraries.torch.compiler.settings import is_marked
+from shapelsp.libraries.torch.compiler.flags import is_marked
+from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.probing import generic_arguments
 from shapelsp.libraries.tracing.wrappers import target_of
-from shapelsp.libraries.versions import Since
 from shapelsp.project.settings import unknown_name
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.chain import report_traced

@@ -7,8 +7,8 @@ from shapelsp.infer.values import Arguments, Array, List, Place, Tuple, Unknown,
 from shapelsp.infer.values.frames import scope_nodes
 from shapelsp.libraries.jax.traces import abstract_trace, is_tracer
 from shapelsp.libraries.torch.compiler.data import elements
+from shapelsp.libraries.torch.compiler.modes import graph_mode
 from shapelsp.libraries.torch.compiler.operands import is_tensor
-from shapelsp.libraries.torch.compiler.regions import graph_mode
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.captured import comes_from_data
 from shapelsp.rules.evidence.chain import report_traced

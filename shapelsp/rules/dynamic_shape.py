@@ -16,7 +16,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.jax.traces import abstract_trace
 from shapelsp.libraries.torch.compiler.data import DataUse, on_uncaptured
-from shapelsp.libraries.torch.compiler.regions import compiling
+from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.chain import report_traced
 from shapelsp.rules.evidence.jax import certain_tracer, may_be_eager_only, tracer_among

@@ -18,9 +18,9 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.compiler.controls import Disabled
+from shapelsp.libraries.torch.compiler.flags import is_listed, is_on
+from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.libraries.torch.compiler.operands import is_tensor
-from shapelsp.libraries.torch.compiler.regions import compiling
-from shapelsp.libraries.torch.compiler.settings import is_listed, is_on
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.torch import breaks

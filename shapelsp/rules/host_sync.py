@@ -8,8 +8,8 @@ from shapelsp.infer.values import Arguments, Array, Const, List, Native, Range, 
 from shapelsp.libraries.arrays.types import ScalarType
 from shapelsp.libraries.jax.traces import NUMPY_TAKES_TRACERS, abstract_trace, open_traces
 from shapelsp.libraries.torch.compiler.data import DataUse, elements, is_untraceable_list, on_uncaptured
+from shapelsp.libraries.torch.compiler.modes import compiling, graph_mode
 from shapelsp.libraries.torch.compiler.operands import is_tensor
-from shapelsp.libraries.torch.compiler.regions import compiling, graph_mode
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.captured import comes_from_data
 from shapelsp.rules.evidence.chain import report_traced

@@ -10,7 +10,7 @@ from shapelsp.libraries.jax.traces import open_traces
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.jax import is_in_test, is_outside
 from shapelsp.syntax.bindings import root_name
-from shapelsp.syntax.positions import encloses, end, start
+from shapelsp.syntax.ordering import encloses, end, start
 from shapelsp.syntax.signatures import argument_nodes
 from shapelsp.syntax.spans import Label
 

@@ -6,7 +6,7 @@ import re
 from shapelsp.infer.scene import Scene, on_call, on_operation, on_store_attribute, watch
 from shapelsp.infer.values import Arguments, Const, External, Unknown, Value, guesses
 from shapelsp.libraries.checkers import CONFIGS
-from shapelsp.libraries.versions import Since
+from shapelsp.libraries.releases import Since
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.checker_switch import SWITCH_AT_RUN_TIME
 from shapelsp.syntax.source import Located

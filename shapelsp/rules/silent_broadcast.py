@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from shapelsp.infer.scene import OPERATIONS, Fault, Scene, on_enter, on_result, on_return, watch
 from shapelsp.infer.values import Arguments, Array, Function, Value, leaves
 from shapelsp.infer.values.hints import has_shape
-from shapelsp.libraries.arrays.results import on_loss
+from shapelsp.libraries.arrays.outputs import on_loss
 from shapelsp.rules.base import Rule
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Size

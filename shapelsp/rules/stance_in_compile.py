@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from shapelsp.infer.scene import Scene, on_call, on_operation, watch
 from shapelsp.infer.values import Arguments, Place, Value
+from shapelsp.libraries.torch.compiler.compiling import Compiled
 from shapelsp.libraries.torch.compiler.controls import Stance
-from shapelsp.libraries.torch.compiler.entries import Compiled
-from shapelsp.libraries.torch.compiler.regions import compiling
+from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.torch import report_compiled
 

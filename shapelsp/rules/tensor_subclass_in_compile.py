@@ -17,9 +17,9 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.infer.values.declarations import UNKNOWN_BASE
-from shapelsp.libraries.torch.compiler.regions import CompileMode, compiling
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.modes import CompileMode, compiling
 from shapelsp.libraries.torch.compiler.subclasses import with_subclass
-from shapelsp.libraries.versions import Since
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.torch import break_wording, report_compiled
 from shapelsp.syntax.entries import FunctionNode, flattened

@@ -37,9 +37,9 @@ def _start(config: pytest.Config, flags: object) -> None:
     asked = [getattr(flags, name, False) for name in ("shapelsp", "shapelsp_require_device", "shapelsp_audit")]
     if any(asked) and not config.pluginmanager.has_plugin("shapelsp-run"):
         _require_recent_pytest()
-        from shapelsp.runtime.testing.run import Run
+        from shapelsp.runtime.testing.run import PytestRun
 
-        config.pluginmanager.register(Run(config, *asked), "shapelsp-run")
+        config.pluginmanager.register(PytestRun(config, *asked), "shapelsp-run")
 
 
 def _require_recent_pytest() -> None:

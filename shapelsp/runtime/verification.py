@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Unpack
 
-from shapelsp.runtime.registry import Function, Options, name_of, options_of
+from shapelsp.runtime.declared import Function, VerifyOptions, name_of, options_of
 from shapelsp.runtime.switch import compiler_stance
 
 TARGETS = ("cpu", "cuda", "rocm", "tpu")
@@ -30,7 +30,7 @@ class Verification(NamedTuple):
         return text + "s" * (self.cases != 1) + ("" if "values" in self.checked else "; NO reference for the values")
 
 
-class Session:
+class VerifyingSession:
     """What the pytest plugin shares with every call of `verify`."""
 
     require_device = False
@@ -38,13 +38,17 @@ class Session:
     log: list[tuple[Function, Verification]] | None = None
 
 
-def verify(function: Function, /, *, require_device: bool = False, **options: Unpack[Options]) -> list[Verification]:
-    """Verifies a kernel for each of its targets, or raises `KernelError`. Options override those of `@kernel`."""
+def verify(
+    function: Function, /, *, require_device: bool = False, **options: Unpack[VerifyOptions]
+) -> list[Verification]:
+    """Verifies a kernel for each of its targets, or raises `KernelError`. VerifyOptions override those of `@kernel`."""
     __tracebackhide__ = True
     options = options_of(function) | options
     name = name_of(function)
-    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
-        raise KernelError(f"{name}: unknown option `{unknown[0]}`; choose from {', '.join(Options.__annotations__)}")
+    if unknown := sorted(options.keys() - VerifyOptions.__annotations__.keys()):
+        raise KernelError(
+            f"{name}: unknown option `{unknown[0]}`; choose from {', '.join(VerifyOptions.__annotations__)}"
+        )
     for package in ("jaxtyping", "numpy"):
         if importlib.util.find_spec(package) is None:
             raise KernelError(f"{name}: cannot be verified without {package}; run `pip install {package}`")
@@ -55,24 +59,24 @@ def verify(function: Function, /, *, require_device: bool = False, **options: Un
         for target in targets_of(options):
             if target is not None and target not in TARGETS:
                 raise KernelError(f"{name}: unknown target {target!r}; choose from {', '.join(TARGETS)}")
-            done.append(verify_target(function, options, target, require_device or Session.require_device))
-            if Session.log is not None:
-                Session.log.append((function, done[-1]))
+            done.append(verify_target(function, options, target, require_device or VerifyingSession.require_device))
+            if VerifyingSession.log is not None:
+                VerifyingSession.log.append((function, done[-1]))
     return done
 
 
 @contextmanager
 def _as_in_production() -> Iterator[None]:
     """`pytest --shapelsp` runs other tests uncompiled, and with checks inside their functions."""
-    before, Session.verifying = Session.verifying, True
+    before, VerifyingSession.verifying = VerifyingSession.verifying, True
     try:
         with compiler_stance("default"):
             yield
     finally:
-        Session.verifying = before
+        VerifyingSession.verifying = before
 
 
-def targets_of(options: Options) -> Sequence[str | None]:
+def targets_of(options: VerifyOptions) -> Sequence[str | None]:
     """None stands for the target that suits the kernel and the machine."""
     targets = options.get("targets")
     return [targets] if isinstance(targets, str) else list(targets) if targets else [None]

@@ -21,7 +21,7 @@ from pygls.uris import from_fs_path
 
 from shapelsp.analysis import Analysis, Cancelled
 from shapelsp.analysis.failures import describe, internal_error
-from shapelsp.ide.views import Change, FileView, draft_view, file_view, project_view
+from shapelsp.ide.views import FileView, TextChange, draft_view, file_view, project_view
 from shapelsp.server import garbage
 from shapelsp.server.buffers import Buffer, Document
 from shapelsp.server.options import FolderOptions
@@ -63,7 +63,7 @@ class Listener(Protocol):
     def settings_checked(self, faults: frozenset[SettingsFault]) -> None: ...
 
 
-class Checker:
+class BufferChecker:
     def __init__(self, store: Store, listener: Listener) -> None:
         self.options = FolderOptions()
         self._store = store
@@ -196,7 +196,7 @@ class Checker:
     def _draft(self, buffer: Buffer, earlier: Result) -> Result:
         project = self._projects.of(buffer.path)
         if buffer is not earlier.buffer and not is_installed(buffer.path):
-            change = Change(buffer.path, earlier.buffer.text, buffer.text)
+            change = TextChange(buffer.path, earlier.buffer.text, buffer.text)
             with garbage.put_off():
                 view = draft_view(project.analysis, change, earlier.view, self._interrupted.is_set)
             if view:
@@ -208,7 +208,7 @@ class Checker:
         installed = is_installed(buffer.path)
         if not project.loaded and not installed:
             self._post(self._listener.loading, 0, 0)
-        change = Change(buffer.path, earlier.buffer.text, buffer.text)
+        change = TextChange(buffer.path, earlier.buffer.text, buffer.text)
         view = file_view(project.analysis, change, earlier.view, self._projects.buffers, self._interrupted.is_set)
         if installed:
             return Result(buffer, replace(view, findings=()), {}, Stage.PROJECT)

@@ -4,7 +4,7 @@ from lsprotocol import types
 
 from shapelsp.rules.base import Finding
 from shapelsp.server.checker import Result
-from shapelsp.server.options import Options
+from shapelsp.server.options import EditorOptions
 from shapelsp.server.settings_faults import SettingsFault
 from shapelsp.syntax.spans import Label
 
@@ -15,7 +15,7 @@ _SEVERITIES = {
 }
 
 
-def diagnostics(result: Result, options: Options) -> dict[str, list[types.Diagnostic]]:
+def diagnostics(result: Result, options: EditorOptions) -> dict[str, list[types.Diagnostic]]:
     """By the URI of each file or cell that holds Python."""
     found: dict[str, list[types.Diagnostic]] = {each.uri: [] for each in result.buffer.documents if each.is_python}
     for finding in result.view.findings if found else ():

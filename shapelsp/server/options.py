@@ -11,12 +11,12 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Options:
+class EditorOptions:
     python: str = ""  # for a project whose settings name no environment
     inlay_hints: bool = True
     syntax_errors: bool = True
 
-    def updated(self, section: object) -> "Options":
+    def updated(self, section: object) -> "EditorOptions":
         """Other keys are the client's own."""
         values: dict[str, Any] = {}
         for key, (name, kind) in _KEYS.items():
@@ -30,8 +30,8 @@ class Options:
 
 @dataclass(frozen=True)
 class FolderOptions:
-    default: Options = Options()
-    folders: dict[str, Options] = field(default_factory=dict)
+    default: EditorOptions = EditorOptions()
+    folders: dict[str, EditorOptions] = field(default_factory=dict)
 
-    def of(self, path: str) -> Options:
+    def of(self, path: str) -> EditorOptions:
         return next((self.folders[folder] for folder in ancestors(path) if folder in self.folders), self.default)

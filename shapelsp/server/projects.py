@@ -25,7 +25,7 @@ def is_installed(path: str) -> bool:
 
 
 @dataclass(eq=False)
-class Project:
+class OpenProject:
     analysis: Analysis
     loaded: bool = False  # whether all its compile sites have been read once
 
@@ -34,8 +34,8 @@ class Projects:
     def __init__(self) -> None:
         self._faults: dict[str, SettingsFault] = {}  # by the path of each open file that has the defaults instead
         self._options = FolderOptions()
-        self._projects: dict[tuple[Settings, str], Project] = {}  # by settings and the editor's Python; newest last
-        self._owners: dict[str, Project] = {}
+        self._projects: dict[tuple[Settings, str], OpenProject] = {}  # by settings and the editor's Python; newest last
+        self._owners: dict[str, OpenProject] = {}
         self.buffers: dict[str, Buffer] = {}  # by path
 
     def update(self, buffers: Iterable[Buffer], changed: Iterable[str], options: FolderOptions) -> None:
@@ -54,7 +54,7 @@ class Projects:
                 project.analysis.set_overlay(path, None)
             self._overlay(project, (buffer for path, buffer in self.buffers.items() if before.get(path) is not buffer))
 
-    def of(self, path: str) -> Project:
+    def of(self, path: str) -> OpenProject:
         if path not in self._owners:
             self._owners[path] = self._find(path)
             idle = [key for key, project in self._projects.items() if project not in self._owners.values()]
@@ -102,7 +102,7 @@ class Projects:
                 del self._projects[key]
                 self._owners.clear()
 
-    def _find(self, path: str) -> Project:
+    def _find(self, path: str) -> OpenProject:
         python = self._options.of(path).python
         earlier = self._faults.pop(path, None)
         try:
@@ -116,10 +116,10 @@ class Projects:
             project = self._project(Settings(next(roots, folder)), python)
         return project
 
-    def _project(self, settings: Settings, python: str) -> Project:
+    def _project(self, settings: Settings, python: str) -> OpenProject:
         project = self._projects.pop((settings, python), None)
         if project is None:
-            project = Project(_analysis(settings, python))
+            project = OpenProject(_analysis(settings, python))
             self._overlay(project, self.buffers.values())
             _log.info(
                 "project %s, packages from %s", settings.root, project.analysis.workspace.environment.site_packages
@@ -127,7 +127,7 @@ class Projects:
         self._projects[settings, python] = project
         return project
 
-    def _overlay(self, project: Project, buffers: Iterable[Buffer]) -> None:
+    def _overlay(self, project: OpenProject, buffers: Iterable[Buffer]) -> None:
         """One project may import another, so each sees every buffer."""
         for buffer in buffers:
             if not is_installed(buffer.path) or is_within(buffer.path, project.analysis.settings.root):

@@ -15,9 +15,9 @@ from pygls.uris import from_fs_path
 
 from shapelsp.server.buffers import Buffer
 from shapelsp.server.capabilities import capability, pulls_diagnostics
-from shapelsp.server.checker import Checker, Result, Stage
+from shapelsp.server.checker import BufferChecker, Result, Stage
 from shapelsp.server.diagnostics import diagnostics, settings_diagnostic
-from shapelsp.server.options import FolderOptions, Options
+from shapelsp.server.options import EditorOptions, FolderOptions
 from shapelsp.server.protocol import Protocol, lenient_converter
 from shapelsp.server.settings_faults import SettingsFault
 from shapelsp.server.store import Store, path_of
@@ -41,10 +41,10 @@ class Session(LanguageServer):
             converter_factory=lenient_converter,
         )
         self.store = Store()
-        self.checker = Checker(self.store, self)
+        self.checker = BufferChecker(self.store, self)
         self.pulls = False
         self._folders: dict[str, str] = {}  # the path of each URI
-        self._given = Options()  # without being asked for
+        self._given = EditorOptions()  # without being asked for
         self._configuring = asyncio.Lock()
         self._shown: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}  # by URI, with the document's version
         self._hinted: dict[str, Result] = {}  # by the URI of each buffer, the last result that hints came from
@@ -74,7 +74,7 @@ class Session(LanguageServer):
     def capability(self, path: str) -> Any:
         return capability(self.client_capabilities, path)
 
-    def options(self, buffer: Buffer) -> Options:
+    def options(self, buffer: Buffer) -> EditorOptions:
         return self.checker.options.of(buffer.path)
 
     def checked(self, result: Result) -> None:
@@ -117,7 +117,7 @@ class Session(LanguageServer):
         encoding = self.workspace.position_encoding
         self.store.encoding = getattr(encoding, "value", None) or encoding or "utf-16"
         self.pulls = pulls_diagnostics(params.capabilities)
-        self._given = Options().updated(params.initialization_options)
+        self._given = EditorOptions().updated(params.initialization_options)
         self._set_folders([folder.uri for folder in params.workspace_folders or ()] or [self.workspace.root_uri or ""])
 
     async def _initialized(self, _: object) -> None:

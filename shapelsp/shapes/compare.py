@@ -80,7 +80,7 @@ def _by_rounding(relaxed: Relaxed) -> Answer | None:
     return Answer.EQUAL if constant + low <= 0 <= constant + high else Answer.NEVER
 
 
-def are_kindred(left: Size, right: Size, facts: Facts) -> bool:
+def are_often_equal(left: Size, right: Size, facts: Facts) -> bool:
     """Whether two sizes are equal in a common special case: one is 1, both are settings, or they play one part."""
     a, b = cancel(facts.resolve(left), facts.resolve(right))
     if 1 in (a, b):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shapelsp.shapes.bounds import usual_range
 from shapelsp.shapes.causes import Why
-from shapelsp.shapes.compare import Answer, are_kindred, cancel, compare, is_selection_apart
+from shapelsp.shapes.compare import Answer, are_often_equal, cancel, compare, is_selection_apart
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Axis, Run, Shape, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh, symbols_of
@@ -104,12 +104,12 @@ class Matcher:
                     self.equal(own, wanted, broadcasting=self._may_be_one(own))
         return target
 
-    def concede(self) -> None:
-        """Assumes what works only by luck, if that is a single equality between kindred sizes."""
+    def assume_if_often_equal(self) -> None:
+        """Assumes what works only by luck, if that is a single equality between sizes that are often equal."""
         pairs = {frozenset(conflict.left + conflict.right) for conflict in self.doubts}
         if len(pairs) == 1:
             (left,), (right,) = self.doubts[0].left, self.doubts[0].right
-            if not isinstance(left, Run) and not isinstance(right, Run) and are_kindred(left, right, self.facts):
+            if not isinstance(left, Run) and not isinstance(right, Run) and are_often_equal(left, right, self.facts):
                 self.assumed.append((left, right))
                 self.facts.assume(left, right, guessed=True)
                 self.doubts.clear()
@@ -185,7 +185,11 @@ class Matcher:
         self.unchecked |= _is_loose(a) or _is_loose(b)
         if _is_loose(a) and _is_loose(b):  # either may be 1, so neither says what the other is
             causes = [symbol.cause for size in (a, b) for symbol in symbols_of(size) if symbol.cause]
-            return left if compare(a, b, self.facts) is Answer.EQUAL else fresh(min(causes, default=None))
+            return (
+                left
+                if compare(a, b, self.facts) is Answer.EQUAL
+                else fresh(min(causes, key=lambda cause: cause.text, default=None))
+            )
         if _is_loose(a) or _is_loose(b):
             return right if _is_loose(a) else left
         return self.equal(left, right, broadcasting=True)

@@ -20,7 +20,7 @@ _TOKEN = re.compile(
 )
 
 
-class Token(NamedTuple):
+class Lexeme(NamedTuple):
     """An f-string is `string` pieces around bracketed fields. A `newline` ends a logical line."""
 
     kind: str  # comment, string, word, open, close, newline or operator (one character)
@@ -36,7 +36,7 @@ class _Literal(NamedTuple):
     in_spec: bool = False
 
 
-def tokens(text: str, offset: int = 0) -> Iterator[Token]:
+def tokens(text: str, offset: int = 0) -> Iterator[Lexeme]:
     brackets: list[_Literal | None] = []  # for a field's brace, the literal that goes on after it
     while match := _TOKEN.search(text, offset):
         kind, (start, offset) = match.lastgroup or "", match.span()
@@ -55,18 +55,18 @@ def tokens(text: str, offset: int = 0) -> Iterator[Token]:
             continue
         elif match[0] == ":" and brackets and (field := brackets[-1]):
             literal = field._replace(in_spec=True)
-        yield Token(kind, start, offset)
+        yield Lexeme(kind, start, offset)
         if literal:
             start, offset = offset, _end_of(_formatted_body(literal), text, offset)
             if text.startswith(literal.quote, offset):
                 offset += len(literal.quote)
-                yield Token("string", start, offset)
+                yield Lexeme("string", start, offset)
                 continue
-            yield Token("string", start, offset)
+            yield Lexeme("string", start, offset)
             if text.startswith("{", offset):
                 brackets.append(literal)
                 offset += 1
-                yield Token("open", offset - 1, offset)
+                yield Lexeme("open", offset - 1, offset)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, offset: int) -> int:

@@ -49,7 +49,7 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
             if isinstance(node, ast.arg):
                 local.add(node.arg)
             pending += [getattr(node, name, None) for name in node._fields if name not in _LEAF_FIELDS]
-    hidden = {"", *local} if binds else {""}
+    hidden = {"", *local.difference(uses.imports)} if binds else {""}
     chains |= called
     uses.outer.extend(sorted(chain for chain in chains if chain[0] not in hidden))
     uses.attributes.update(name for chain in chains for name in chain[1:])

@@ -6,10 +6,10 @@ import pytest
 from support.checking import BAD_AXIS, CALLER, GOOD, HEADER, HELPER, brief
 
 from shapelsp.analysis import Cancelled
-from shapelsp.analysis.relevance import CompileSites, project_files
 from shapelsp.infer.outcome import Dependency, Fault
 from shapelsp.infer.program import Program
 from shapelsp.infer.scene import on_operation, watch
+from shapelsp.project.files import project_files
 from shapelsp.project.settings import Settings
 from shapelsp.rules.base import Finding, Rule
 from shapelsp.syntax.spans import Fix, Label, Span
@@ -197,18 +197,36 @@ def test_a_compile_site_elsewhere_puts_findings_in_a_file(project, monkeypatch, 
 @pytest.mark.parametrize(
     ("text", "is_site"),
     [
-        ("def f(m):\n    '#'; m.compile()", True),
-        ("from compat import maybe_jit", True),
-        ("from jax import lax", True),
-        ("program = torch.export.export(m, xs)", True),
-        ("torch._dynamo.optimize()(m)", True),
+        ("def f(m):\n    m.compile()", True),
+        ("from jax import lax\nlax.map(f, xs)", True),
+        ("from torch.export import export as freeze\nfreeze(m, xs)", True),
+        ("def f(m):\n    import torch\n    torch._dynamo.optimize()(m)", True),
+        ("from helpers import faster\nfaster(m)", True),
+        ("from helpers import Trainer\nTrainer(m)", True),
+        ("from helpers import jit\njit(m)", False),
+        ("import helpers\nhelpers.jit(m)", False),
         ('"""It works under\ntorch.compile."""  # and jit', False),
-        ("import jaxtyping\njitter = re.compile('jit')", False),
+        ("import re\njitter = re.compile('jit')", False),
+        ("x = = 1", True),
     ],
 )
-def test_compile_sites_are_found_in_code_and_not_in_prose(project, text, is_site):
-    path = project.write("a.py", text)
-    assert CompileSites(project.analysis().workspace).among([path]) == [path] * is_site
+def test_compile_sites_are_chosen_by_what_names_mean(project, runs, text, is_site):
+    project.write("speed.py", "import torch\nfaster = torch.compile\nclass Trainer:\n    def fit(self): faster(self)\n")
+    project.write("helpers.py", "from speed import Trainer, faster\ndef jit(f):\n    return f\n")
+    project.write("a.py", f"import model\n{text}\n")
+    analysis, model = project.analysis(), project.write("model.py", GOOD)
+    analysis.check([model])
+    assert (str(project.root / "a.py") in analysis._sites) == is_site
+    assert ("a.py:" in runs) == (is_site and "= =" not in text)
+
+
+def test_a_file_becomes_a_compile_site_when_its_helper_starts_to_compile(project):
+    model = project.write("model.py", "import torch\ndef step(x: torch.Tensor):\n    print(x)\n")
+    project.write("helpers.py", "from speed import faster\n")
+    project.write("train.py", "from helpers import faster\nfrom model import step\nfaster(step)\n")
+    for result, expected in [("f", []), ("torch.compile(f)", [("model.py", 3, "graph-break")]), ("f", [])]:
+        project.write("speed.py", f"import torch\ndef faster(f):\n    return {result}\n")
+        assert brief(project.analysis().check([model]).findings) == expected
 
 
 def test_a_file_that_imports_only_the_standard_library_is_parsed_but_not_run(project, runs):

@@ -12,7 +12,7 @@ import pytest
 from support.checking import BAD_AXIS, BAD_RETURN, COMMAND, LUCKY, notebook
 
 from shapelsp.cli import formats, layout, sarif, terminal
-from shapelsp.cli.places import Located
+from shapelsp.cli.places import ShownFinding
 from shapelsp.rules import RULE_NAMES
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Fix, Label, Span
@@ -24,7 +24,7 @@ def located(project, line, *marks, name="model.py", **fields):
     spans = [Span(path, 2, line.index(piece) + 1, 2, line.index(piece) + len(piece) + 1) for piece, _ in marks]
     labels = tuple(Label(span, text) for span, (_, text) in zip(spans, marks) if text)
     finding = Finding(spans[0], "shape-mismatch", "warning", "no fit", labels)._replace(**fields)
-    return Located(finding, project.analysis().workspace)
+    return ShownFinding(finding, project.analysis().workspace)
 
 
 def drawn(item):
@@ -166,7 +166,7 @@ def test_sarif_names_the_file_that_a_link_leads_to(project):
 
 def test_a_sarif_result_has_at_most_a_thousand_locations(project):
     finding, workspace = located(project, "q", ("q", "[a]"))
-    log = json.loads(formats.as_sarif([Located(finding._replace(related=finding.labels * 1000), workspace)]))
+    log = json.loads(formats.as_sarif([ShownFinding(finding._replace(related=finding.labels * 1000), workspace)]))
     (result,) = log["runs"][0]["results"]
     assert len(result["locations"] + result["relatedLocations"]) == 1000
 
@@ -189,7 +189,8 @@ def test_sarif_is_cut_to_the_size_that_github_takes(project, monkeypatch, capsys
     monkeypatch.setattr(sarif, "MAX_GZIPPED_BYTES", 60_000)
     finding, workspace = located(project, "q", ("q", ""))
     noise = [
-        Located(finding._replace(message=random.Random(seed).randbytes(1000).hex()), workspace) for seed in range(99)
+        ShownFinding(finding._replace(message=random.Random(seed).randbytes(1000).hex()), workspace)
+        for seed in range(99)
     ]
     log = formats.as_sarif(noise)
     assert 40_000 < len(gzip.compress(log.encode())) <= 60_000

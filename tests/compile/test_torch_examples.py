@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from shapelsp.libraries.versions import Since
+from shapelsp.libraries.releases import Since
 from shapelsp.rules import load_rule
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

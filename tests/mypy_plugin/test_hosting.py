@@ -5,7 +5,7 @@ import time
 
 import pytest
 from shapelsp.mypy_plugin import head_start
-from shapelsp.mypy_plugin.projects import Projects, Target
+from shapelsp.mypy_plugin.projects import MypyTarget, PluginProjects
 from support.checking import BAD_AXIS, CALLER, HELPER, LUCKY, runs  # noqa: F401
 from support.type_checking import Mypy
 from test_installation import copy_of_project, run
@@ -115,7 +115,7 @@ def test_the_head_start_fills_the_cache_and_imports_none_of_the_project(project,
     monkeypatch.setattr(head_start, "default_jobs", lambda: 2)
     project.write("json.py", "open('ran', 'w')\n")
     paths = [project.write(f"m{number}.py", BAD_AXIS) for number in range(8)]
-    target = Target([], None)
+    target = MypyTarget([], None)
     ahead = head_start.HeadStart(target)
     for path in paths:
         ahead.add(path)
@@ -123,6 +123,6 @@ def test_the_head_start_fills_the_cache_and_imports_none_of_the_project(project,
     ahead.wait_for_regions()
     while ahead.is_running():
         time.sleep(0.05)
-    assert [message.code for path in paths for message in Projects(target).messages(path)] == ["invalid-axis"] * 8
+    assert [message.code for path in paths for message in PluginProjects(target).messages(path)] == ["invalid-axis"] * 8
     assert runs == []
     assert not (project.root / "ran").exists()

@@ -5,7 +5,7 @@ import random
 import torch
 from support.inference import outcomes
 
-from shapelsp.libraries.arrays.einsum import REST, PatternError, parse_pattern
+from shapelsp.libraries.arrays.einsum import REST, EquationError, parse_pattern
 
 PIECES = ["a", "b", "c", "Z", "a", "b", ",", ",", "->", "...", " ", ".", "-", ">", "1", "é"]
 
@@ -17,7 +17,7 @@ def test_a_pattern_is_refused_exactly_when_torch_refuses_it():
         text = "".join(rng.choices(PIECES, k=rng.randrange(8)))
         try:
             pattern = parse_pattern(text)
-        except PatternError as error:
+        except EquationError as error:
             assert text[error.start : error.end].replace(" ", "") == error.message.split("`")[1], text
             ranks = [sum(map(str.isalpha, term)) for term in text.partition("->")[0].split(",")]
             assert _torch_rank(text, ranks) is None, text

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shapelsp.infer.outcome import AxisNote, ShapeNote
-from shapelsp.runtime.testing.audit import Audit, Claim, Scope
+from shapelsp.runtime.testing.audit import Audit, AuditedCall, Claim
 from shapelsp.syntax.source import Source
 
 TEXT = "def f(x, k): ..."
@@ -34,7 +34,7 @@ def note(dims, kind="expression", dtype="Float", library="numpy"):
     ],
 )
 def test_a_claim_is_judged_by_the_sizes_of_the_call(claimed, shape, reason):
-    audit, scope = Audit(), Scope(SOURCE, NODE, [note("*batch n", "parameter")])
+    audit, scope = Audit(), AuditedCall(SOURCE, NODE, [note("*batch n", "parameter")])
     scope.claims.append(Claim(claimed, "y"))
     audit.compare(scope.claims[0], np.ones(shape), audit.enter(scope, {"x": np.ones((2, 3, 5)), "k": 7}))
     assert [text.rpartition(": ")[2] for text in audit.disagreements.values()] == ([reason] if reason else [])

@@ -101,7 +101,7 @@ SLOTS = {
     "setting": ["", 'versions = {torch = "2.4"}', 'ignore = ["return-shape"]'],
 }
 # Words that a search of the text would take for code.
-_COMMENTS = ["", "# jitter", "# zeros(", "# we never compile this", "# Tracer", "# pallas", "# yield", "# .backward("]
+COMMENTS = ["", "# jitter", "# zeros(", "# we never compile this", "# Tracer", "# pallas", "# yield", "# .backward("]
 
 
 class Edited:
@@ -124,7 +124,7 @@ class Edited:
         name, text = self.rng.choice([item for item in self.code().items() if item[0].endswith(".py")])
         starts = [_first_line(node) - 1 for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
         for at in self.rng.choices(starts, k=3):
-            self._padding[name, at] = f"{self.rng.choice(_COMMENTS)}\n" * self.rng.choice([1, 1, 2, 40])
+            self._padding[name, at] = f"{self.rng.choice(COMMENTS)}\n" * self.rng.choice([1, 1, 2, 40])
 
 
 class Slotted(Edited):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial, reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -75,7 +74,7 @@ def to_array(call: Call, value: Value) -> Array:
     if isinstance(value, Array):
         shape = call.facts.settle_shape(value.shape)
         if shape != value.shape:
-            value = replace(value, shape=shape, _selected=value.selected)
+            value = value.restated(shape)
         call.reads(value)
         return value
     if kind := number_kind(value):

@@ -107,7 +107,7 @@ def _attempt(
             return _finish(call, result, arguments)
         m.ranks.entered_runs.update(dict.fromkeys(call.matcher.entered))
         if call.matcher.doubts and m.in_mode:
-            call.matcher.concede()
+            call.matcher.assume_if_often_equal()
         if not call.matcher.doubts:
             wording.note_assumptions(m, call.matcher)
             if call.matcher.unchecked:
@@ -229,7 +229,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
     m = call._machine
     if isinstance(result, Array):
         m.facts.shapes[result.shape] = None
-    if call.invoked or call.name.partition(".")[0] not in _ARRAY_PACKAGES:
+    if call.invoked or ((package := call.name.partition(".")[0]) not in PACKAGES and package != "operator"):
         return result
     operands = [operand for value in arguments.values for operand in operands_in(value)]
     libraries = {operand.library for operand in operands if isinstance(operand, Array)}
@@ -254,6 +254,3 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
         return item
 
     return to_value(finished(result))
-
-
-_ARRAY_PACKAGES = frozenset({*PACKAGES, "operator"})

@@ -23,14 +23,7 @@ ALIASES: dict[str, str] = {}
 GENERICS: dict[str, Callable[[Call, Origin], Value]] = {}  # what a parameter annotated with a library class holds
 RECORD_BASES: set[str] = set()  # base classes that make a dataclass of their subclasses
 ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.ndarray"}
-# Packages that are described here, so that their source is never read, and the arrays that each works with.
-PACKAGES: dict[str, str | None] = {
-    **{name: name for name in ARRAY_CLASSES},
-    **dict.fromkeys(("equinox", "flax", "optax"), "jax"),
-    **dict.fromkeys(
-        ("jaxtyping", "einops", "einx", "scipy", "chex", "triton", "beartype", "typeguard", "typing_extensions")
-    ),
-}
+PACKAGES: dict[str, str | None] = {}  # see `libraries/__init__.py`
 
 
 def expand(*patterns: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from shapelsp.infer.operations import wording
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.python import from_hints, naming
-from shapelsp.infer.python.axes import AxisScope, stretching_names
+from shapelsp.infer.python.axis_scopes import AxisScope, stretching_names
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -220,7 +220,7 @@ class Check:
         try:
             shape = self._shape(matcher, shape, hint)
             if matcher.doubts and (m.in_mode or (self.on_one_side and _needs_a_one(matcher))):
-                matcher.concede()
+                matcher.assume_if_often_equal()
             conflict = next(iter(matcher.doubts), None)
         except Refused as refusal:
             conflict = refusal.conflict

@@ -8,7 +8,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_class
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import calls, classes, expressions, functions, statements
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
 from shapelsp.infer.values.frames import Frame

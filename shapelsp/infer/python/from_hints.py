@@ -8,7 +8,7 @@ from functools import reduce
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS
 from shapelsp.infer.python import classes, conformance
-from shapelsp.infer.python.axes import AxisScope, names_in
+from shapelsp.infer.python.axis_scopes import AxisScope, names_in
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.joins import MAX_ALTERNATIVES
 from shapelsp.infer.state.machine import Machine
@@ -105,7 +105,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
     if isinstance(hint, ClassHint) and classes.has_instances(m, hint.cls):
         # Sizes of its own cost a run of the constructor for each name that an instance goes by.
         own_sizes = m.annotated or (
-            m.isolated and (m.meter.budget not in budgets.SLIGHT or guesses.is_config(origin.name or ""))
+            m.isolated and (m.meter.budget not in budgets.SMALL or guesses.is_config(origin.name or ""))
         )
         own_sizes |= origin.is_one_of_several
         label = (

@@ -10,7 +10,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import classes, conformance, expressions, from_hints, instances, statements
-from shapelsp.infer.python.axes import AxisScope, names_in
+from shapelsp.infer.python.axis_scopes import AxisScope, names_in
 from shapelsp.infer.state import branching, budgets
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine

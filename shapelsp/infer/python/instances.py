@@ -9,7 +9,7 @@ from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_construct, on_store_attribute
 from shapelsp.infer.python import attributes, calls, classes, conformance, from_hints, functions, resolution
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -30,7 +30,7 @@ from shapelsp.infer.values import (
     given_kind,
     is_none,
 )
-from shapelsp.infer.values.conditions import Lessons
+from shapelsp.infer.values.conditions import LearntFacts
 from shapelsp.infer.values.declarations import BASE, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
@@ -44,7 +44,7 @@ from shapelsp.syntax.source import Located
 
 class Generic(NamedTuple):
     attributes: dict[str, Value]
-    lessons: Lessons  # what its constructor established
+    established: LearntFacts  # by its constructor
 
 
 def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Value:
@@ -57,7 +57,7 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return dispatch.unmodelled(m, Why.CALLEE(f"the construction of `{cls.name}` is not followed"), arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
-    if not instance.attributes and m.meter.budget not in budgets.SLIGHT and classes.find_member(m, cls, "__init__"):
+    if not instance.attributes and m.meter.budget not in budgets.SMALL and classes.find_member(m, cls, "__init__"):
         instance.label = f"{cls.name}[]"  # the constructor was not followed, but the class still says what it holds
     on_construct.fire(Call(m, node), instance)
     return instance
@@ -92,17 +92,17 @@ def generic_attribute(m: Machine, instance: Instance, name: str) -> Value | None
     if instance.label is None:
         return None
     label, cls = instance.label, instance.cls
-    slight = m.meter.budget in budgets.SLIGHT
+    is_small = m.meter.budget in budgets.SMALL
 
     def compute(inner: Machine) -> Generic:
-        if slight and inner.isolated:
-            inner.meter.budget = budgets.SKETCH
+        if is_small and inner.isolated:
+            inner.meter.budget = budgets.SMALL_INSTANCE
         return _generic(inner, cls, label)
 
-    made = classes.remember(m, cls, ("generic", label, slight), compute, Generic({}, {}))
-    if made.lessons and (cls, label) not in m.marks:
+    made = classes.remember(m, cls, ("generic", label, is_small), compute, Generic({}, {}))
+    if made.established and (cls, label) not in m.marks:
         m.trail.set(m.marks, (cls, label), True)
-        m.decisions.replay(made.lessons)
+        m.decisions.replay(made.established)
     value = made.attributes.get(name)
     return containers.traced(value) if instance.traced and value and not _is_static(m, cls, name) else value
 

@@ -23,7 +23,7 @@ from shapelsp.infer.python import (
     surroundings,
     truth,
 )
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
 from shapelsp.infer.values.frames import Frame

@@ -192,7 +192,14 @@ def _is_spent(m: Machine, allowed: int | None = None) -> bool:
 
 
 def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
-    """Leaves the state that holds after `count` more passes, which may be none."""
+    """Leaves the state that holds after `count` more passes, which may be none.
+
+    The pass before has shown which slots the body changes. Each is widened to a value that covers its old and its new
+    content, so that a size which grew becomes one that varies. The body is run from there and undone. If it changed
+    nothing beyond what is covered, the state is a fixed point and stands for every pass; otherwise it is widened again.
+    Widening only forgets, so few rounds are needed, and whatever still moves after the last becomes unknown. A list
+    that grew by as many items on each pass keeps a length in terms of `count`.
+    """
     trail = m.trail
     widened = _widened(m, trail.previous(previous_pass), trail.changes(previous_pass))
     start = trail.mark()

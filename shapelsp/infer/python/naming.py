@@ -23,7 +23,7 @@ from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 
 if TYPE_CHECKING:
-    from shapelsp.infer.python.axes import AxisScope
+    from shapelsp.infer.python.axis_scopes import AxisScope
 
 
 class Unnamed(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.python import conformance, functions
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.values import Arguments, Function, Native, Value
 from shapelsp.syntax import signatures
 

@@ -93,7 +93,7 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
 def is_library_name(namespace: Namespace, name: str) -> bool:
     """Whether it is imported straight from a known library, so that looking it up reads no other file."""
     return any(
-        isinstance(statement, ast.Import | ast.ImportFrom) and _is_of_library(statement, statement.names[0])
+        isinstance(statement, ast.Import | ast.ImportFrom) and is_of_library(statement, statement.names[0])
         for statement, _, _ in namespace.bindings.get(name, ())
     )
 
@@ -210,7 +210,7 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
 
     if isinstance(statement, ast.Import | ast.ImportFrom):
         alias = [each for each in statement.names if bound_name(each) == name][-1]
-        if _is_of_library(statement, alias):  # no file is consulted
+        if is_of_library(statement, alias):  # no file is consulted
             return imported(m, statement, alias)
 
     def compute(inner: Machine) -> Value:
@@ -234,7 +234,7 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 
 
-def _is_of_library(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
+def is_of_library(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
     root = (alias.name if isinstance(statement, ast.Import) else statement.module or "").partition(".")[0]
     return root in PACKAGES and not getattr(statement, "level", 0)
 

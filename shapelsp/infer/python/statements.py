@@ -24,7 +24,7 @@ from shapelsp.infer.python import (
     subscripts,
     truth,
 )
-from shapelsp.infer.python.axes import AxisScope
+from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.budgets import Exhausted

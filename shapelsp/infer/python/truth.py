@@ -147,7 +147,7 @@ def _equal_shapes(m: Machine, left: Shape, right: Shape) -> Condition:
         finally:
             learnt = m.decisions.portable(m.trail.changes(mark))
             m.trail.rewind(mark)
-        m.trail.set(m.decisions.lessons, test, learnt)
+        m.trail.set(m.decisions.by_branch, test, learnt)
         parts.append(test)
     return all_of(parts)
 

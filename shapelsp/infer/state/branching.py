@@ -10,7 +10,7 @@ from shapelsp.infer.outcome import Fault
 from shapelsp.infer.state.joins import join, join_slot, widen
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Either, Int, Tuple, Value
-from shapelsp.infer.values.conditions import Condition, Lessons, Test, all_of, is_input, negate
+from shapelsp.infer.values.conditions import Condition, LearntFacts, Test, all_of, is_input, negate
 from shapelsp.infer.values.frames import Exit, Exits
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Kind
@@ -150,7 +150,7 @@ def _snapshot(m: Machine, mark: int, result: Value) -> tuple[Value, Changes]:
 
 def _settled(m: Machine, value: Value, depth: int = 0) -> Value:
     if isinstance(value, Array) and (shape := m.facts.settle_shape(value.shape)) != value.shape:
-        return replace(value, shape=shape)
+        return value.restated(shape)
     if isinstance(value, Int) and (size := m.facts.settle(value.size)) != value.size:
         return Int(size)
     if isinstance(value, Tuple) and depth < 2:
@@ -160,9 +160,16 @@ def _settled(m: Machine, value: Value, depth: int = 0) -> Value:
 
 
 def _merge(m: Machine, condition: Condition, yes: Changes, no: Changes) -> None:
-    """From the state before a fork, writes the join of what its two sides changed."""
+    """From the state before a fork, writes the join of what its two sides changed.
+
+    Each side has been run and undone, and has left only the slots that it wrote, so a join costs what the branch wrote
+    and not what the state holds. A slot that holds a value gets the join of the two under `condition`, or the one value
+    if only one side set it. A fact or a mark survives only if both sides agree on it. A fact about sizes that one side
+    learnt is filed under that side of the test, and comes back when a later branch takes the same side: that is how two
+    `if self.causal:` blocks can rely on each other.
+    """
     trail, decisions = m.trail, m.decisions
-    lessons: tuple[Lessons, Lessons] = {}, {}
+    by_side: tuple[LearntFacts, LearntFacts] = {}, {}
     differing = []
     for slot, (table, _) in (yes | no).items():
         key = slot[1]
@@ -172,14 +179,14 @@ def _merge(m: Machine, condition: Condition, yes: Changes, no: Changes) -> None:
         index = decisions.tables.get(slot[0])
         if a is b:
             trail.set(table, key, a)
-        elif table is decisions.lessons:
+        elif table is decisions.by_branch:
             if a is MISSING or b is MISSING:
                 trail.set(table, key, a if b is MISSING else b)
         elif index is not None or table is m.marks:
             if a == b:
                 trail.set(table, key, a)
             elif index in decisions.size_tables and key.kind is not Kind.FREE:
-                for learnt, value in zip(lessons, (a, b)):
+                for learnt, value in zip(by_side, (a, b)):
                     if value is not MISSING:
                         learnt[index, key] = value
             elif before is not MISSING and table is m.marks:
@@ -188,9 +195,9 @@ def _merge(m: Machine, condition: Condition, yes: Changes, no: Changes) -> None:
             trail.set(table, key, a if b is MISSING else b)
         else:
             differing.append((table, key, a, b))
-    for side, learnt in zip((condition, negate(condition)), lessons):
+    for side, learnt in zip((condition, negate(condition)), by_side):
         if learnt:
-            trail.set(decisions.lessons, side, decisions.lessons.get(side, {}) | learnt)
+            trail.set(decisions.by_branch, side, decisions.by_branch.get(side, {}) | learnt)
     # Containers first, since a join of two variables may read them.
     for table, key, a, b in sorted(differing, key=lambda entry: isinstance(entry[2], Value)):
         trail.set(table, key, join_slot(m, condition, a, b))

@@ -29,8 +29,8 @@ COMPILING = Budget(5, 2_000, 5_000, 500, 3_000, 2)
 # With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
 WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
-SKETCH = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
-SLIGHT = (WITH_ARRAYS, WITHOUT_ARRAYS, SKETCH)
+SMALL_INSTANCE = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
+SMALL = (WITH_ARRAYS, WITHOUT_ARRAYS, SMALL_INSTANCE)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
 
 

@@ -57,7 +57,7 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
         return yes
     if isinstance(yes, Array) and isinstance(no, Array) and yes.library == no.library and not _kinds_differ(yes, no):
         if (shape := shared_shape(m, condition, yes.shape, no.shape)) is not None:
-            return _join_arrays(yes, no, shape, traced=yes.traced and no.traced)
+            return yes.joined(no, shape, traced=yes.traced and no.traced)
     elif isinstance(yes, Tuple) and isinstance(no, Tuple) and depth < _MAX_NESTING:
         ours, theirs = exact(yes.items), exact(no.items)
         if ours is not None and theirs is not None and len(ours) == len(theirs) and not _is_shape(ours + theirs):
@@ -145,7 +145,7 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
         shape = _widen_shape(m, old.shape, new.shape, cause)
         if shape is old.shape and new.dtype.within(old.dtype) and old.traced >= new.traced:
             return old
-        return _join_arrays(old, new, shape, traced=old.traced or new.traced)
+        return old.joined(new, shape, traced=old.traced or new.traced)
     if isinstance(old, Int) and isinstance(new, Int):
         return old if _is_varying(old.size) else Int(_varying(cause))
     if _is_number(old) and _is_number(new):
@@ -183,8 +183,7 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
     if type(left) is not type(right) or depth > _MAX_NESTING:
         return False
     if isinstance(left, Array) and isinstance(right, Array):
-        same_kind = (left.dtype, left.library, left.traced) == (right.dtype, right.library, right.traced)
-        return same_kind and _same_shape(m, left.shape, right.shape)
+        return left.kind == right.kind and _same_shape(m, left.shape, right.shape)
     if isinstance(left, Int) and isinstance(right, Int):
         return m.facts.resolve(left.size) == m.facts.resolve(right.size)
     if isinstance(left, Const) and isinstance(right, Const):
@@ -205,11 +204,6 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
         return False
     field = {Number: "kind", External: "name", DTypeValue: "dtype", Truth: "condition"}.get(type(left))
     return field is not None and bool(getattr(left, field) == getattr(right, field))
-
-
-def _join_arrays(one: Array, other: Array, shape: Shape, *, traced: bool) -> Array:
-    """The one place where two arrays become one, after a branch or in a loop."""
-    return one.like(shape, one.dtype | other.dtype, traced=traced)
 
 
 def _kinds_differ(left: Array, right: Array) -> bool:

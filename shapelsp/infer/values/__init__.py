@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
@@ -157,6 +157,19 @@ class Array(Value):
             self.traced if traced is None else traced,
             cls,
         )
+
+    def restated(self, shape: Shape) -> Array:
+        """This very array, with its shape written in other sizes that are equal."""
+        return replace(self, shape=shape, _selected=self.selected)
+
+    def joined(self, other: Array, shape: Shape, *, traced: bool) -> Array:
+        """The one place where two arrays become one, after a branch or in a loop."""
+        return self.like(shape, self.dtype | other.dtype, traced=traced)
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """All that tells two arrays of one shape apart."""
+        return self.dtype, self.library, self.traced
 
     @property
     def selected(self) -> Size:

@@ -92,7 +92,7 @@ class All(Undecided):
 
 
 Condition: TypeAlias = bool | Undecided
-Lessons: TypeAlias = dict[tuple[int, Any], Any]
+LearntFacts: TypeAlias = dict[tuple[int, Any], Any]
 _MAX_PARTS = 8
 
 
@@ -163,8 +163,8 @@ class Decisions:
         self.facts = facts
         self.outcomes: dict[Undecided, bool] = {}
         # What was learnt about sizes inside a branch, kept for when the same side of the same test is taken again.
-        self.lessons: dict[Condition, Lessons] = {}
-        self._own: tuple[dict[Any, Any], ...] = (self.outcomes, self.lessons, *facts.tables)
+        self.by_branch: dict[Condition, LearntFacts] = {}
+        self._own: tuple[dict[Any, Any], ...] = (self.outcomes, self.by_branch, *facts.tables)
         self.tables = {id(table): index for index, table in enumerate(self._own)}
         self.size_tables = {self.tables[id(facts.ties)], self.tables[id(facts.runs)]}
 
@@ -203,16 +203,16 @@ class Decisions:
             if outcome or len(open_parts) == 1:
                 for part in open_parts:
                     self.assume(part, outcome)
-        if self.lessons and (learnt := self.lessons.get(condition if outcome else Not(condition))):
+        if self.by_branch and (learnt := self.by_branch.get(condition if outcome else Not(condition))):
             self.replay(learnt)
 
-    def portable(self, changes: Changes) -> Lessons:
+    def portable(self, changes: Changes) -> LearntFacts:
         """The changes that are facts, in a form that any machine can replay."""
         return {(self.tables[at], key): value for (at, key), (_, value) in changes.items() if at in self.tables}
 
-    def replay(self, lessons: Lessons) -> None:
+    def replay(self, known: LearntFacts) -> None:
         facts = self.facts
-        for (index, key), value in lessons.items():
+        for (index, key), value in known.items():
             table = self._own[index]
             if value is MISSING:
                 continue

@@ -14,7 +14,7 @@ from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.trail import Changes
 
 if TYPE_CHECKING:
-    from shapelsp.infer.python.axes import AxisScope
+    from shapelsp.infer.python.axis_scopes import AxisScope
 
 
 class Exit(NamedTuple):

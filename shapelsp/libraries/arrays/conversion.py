@@ -25,9 +25,9 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.creation import TENSOR_TYPES, filled
+from shapelsp.libraries.arrays.outputs import stored
+from shapelsp.libraries.arrays.prefixes import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
 from shapelsp.libraries.arrays.promotion import concrete, to_real
-from shapelsp.libraries.arrays.results import stored
-from shapelsp.libraries.arrays.spellings import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INTEGER, DType

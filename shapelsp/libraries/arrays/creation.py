@@ -17,8 +17,7 @@ from shapelsp.infer.operations.coercion import (
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Unknown, Value, key_of, number_kind
-from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
-from shapelsp.libraries.arrays.results import (
+from shapelsp.libraries.arrays.outputs import (
     MAX_RANK,
     chosen,
     not_below_zero,
@@ -27,7 +26,8 @@ from shapelsp.libraries.arrays.results import (
     shape_or_lost,
     stored,
 )
-from shapelsp.libraries.arrays.spellings import NUMPY, under
+from shapelsp.libraries.arrays.prefixes import NUMPY, under
+from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote, promote_dtypes
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import COMPLEX, FLOAT, INTEGER, DType

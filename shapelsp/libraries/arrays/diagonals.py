@@ -5,9 +5,9 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import constant_of, inserted, keeps_dtype, locate_all, shaped, without
-from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import element_count, is_ranked

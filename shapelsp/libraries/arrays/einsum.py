@@ -8,9 +8,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_int, 
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Item, List, Tuple, Value, exact
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype, give_up
-from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, fixed_rank, is_ranked
@@ -20,36 +20,36 @@ from shapelsp.syntax.spans import Span
 REST = "..."
 
 
-class Label(NamedTuple):
+class Letter(NamedTuple):
     name: str
     start: int = 0
     end: int = 0
 
 
 class Pattern(NamedTuple):
-    inputs: list[list[Label]]
-    output: list[Label]
+    inputs: list[list[Letter]]
+    output: list[Letter]
 
 
-class PatternError(Exception):
+class EquationError(Exception):
     def __init__(self, message: str, start: int, end: int) -> None:
         self.message, self.start, self.end = message, start, end
 
 
 def parse_pattern(text: str, *, lenient: bool = False) -> Pattern:
     """JAX is lenient: any character names an axis, not only a to z, and spaces may break up `...` and `->`."""
-    inputs: list[list[Label]] = [[]]
-    output: list[Label] | None = None
+    inputs: list[list[Letter]] = [[]]
+    output: list[Letter] | None = None
     marks = [(at, character) for at, character in enumerate(text) if character != " "]
     compact = "".join(character for _, character in marks)
     index = 0
     while index < len(marks):
         source, at = (compact, index) if lenient else (text, marks[index][0])
         token = next((each for each in (REST, "->") if source.startswith(each, at)), compact[index])
-        label = Label(token, marks[index][0], marks[index + len(token) - 1][0] + 1)
+        label = Letter(token, marks[index][0], marks[index + len(token) - 1][0] + 1)
         index += len(token)
         if token in (",", "->") and output is not None:
-            raise PatternError(f"`{token}` cannot come after `->`", label.start, label.end)
+            raise EquationError(f"`{token}` cannot come after `->`", label.start, label.end)
         if token == ",":
             inputs.append([])
         elif token == "->":
@@ -57,25 +57,25 @@ def parse_pattern(text: str, *, lenient: bool = False) -> Pattern:
         elif token == REST or (token not in ".->" if lenient else token.isascii() and token.isalpha()):
             (inputs[-1] if output is None else output).append(label)
         elif token in ".->":
-            raise PatternError(f"`{token}` is not part of `{REST if token == '.' else '->'}`", label.start, label.end)
+            raise EquationError(f"`{token}` is not part of `{REST if token == '.' else '->'}`", label.start, label.end)
         else:
-            raise PatternError(f"`{token}` cannot name an axis; each axis is one letter", label.start, label.end)
+            raise EquationError(f"`{token}` cannot name an axis; each axis is one letter", label.start, label.end)
     return _completed(inputs, output)
 
 
-def _completed(inputs: list[list[Label]], output: list[Label] | None) -> Pattern:
+def _completed(inputs: list[list[Letter]], output: list[Letter] | None) -> Pattern:
     for term in inputs:
         if again := [label for label in term if label.name == REST][1:]:
-            raise PatternError("`...` comes twice in one operand", again[0].start, again[0].end)
+            raise EquationError("`...` comes twice in one operand", again[0].start, again[0].end)
     names = [label.name for term in inputs for label in term]
     if output is None:
         once = [name for name in names if name != REST and names.count(name) == 1]
-        return Pattern(inputs, [Label(name) for name in (REST, *sorted(once, key=lambda name: (len(name), name)))])
+        return Pattern(inputs, [Letter(name) for name in (REST, *sorted(once, key=lambda name: (len(name), name)))])
     for at, label in enumerate(output):
         if any(label.name == earlier.name for earlier in output[:at]):
-            raise PatternError(f"`{label.name}` comes twice in the output", label.start, label.end)
+            raise EquationError(f"`{label.name}` comes twice in the output", label.start, label.end)
         if label.name not in (REST, *names):
-            raise PatternError(f"`{label.name}` is in the output but in no input", label.start, label.end)
+            raise EquationError(f"`{label.name}` is in the output but in no input", label.start, label.end)
     return Pattern(inputs, output)
 
 
@@ -99,7 +99,7 @@ def einsum(
             operands = exact(rest) or tuple(
                 call.unknown(Why.CONTAINER("the length of a list is not known")) for _ in pattern.inputs
             )
-    except PatternError as error:
+    except EquationError as error:
         call.fail(error.message, kind=FaultKind.PATTERN, span=_span(call, text, error.start, error.end))
     if len(operands) != len(pattern.inputs):
         call.fail(
@@ -129,9 +129,9 @@ def _from_sublists(call: Call, items: tuple[Item, ...]) -> tuple[Pattern, tuple[
     if values is None or len(values) < 2 or not isinstance(call.narrow(values[1]), Tuple | List):
         raise NotUnderstood(Why.NOT_CONSTANT("the pattern of `einsum` is not a constant"))
 
-    def labels(sublist: Value) -> list[Label]:
+    def labels(sublist: Value) -> list[Letter]:
         return [
-            Label(REST if isinstance(item, Const) and item.value is ... else str(to_int(call, item)))
+            Letter(REST if isinstance(item, Const) and item.value is ... else str(to_int(call, item)))
             for item in to_values(call, sublist)
         ]
 

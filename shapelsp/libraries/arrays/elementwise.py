@@ -11,9 +11,9 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Many, Number, Truth, Tuple, Value
 from shapelsp.infer.values.conditions import Test
 from shapelsp.libraries.arrays.operators import combine, store_into
+from shapelsp.libraries.arrays.outputs import chosen, require_scalar
+from shapelsp.libraries.arrays.prefixes import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.libraries.arrays.promotion import concrete, default_int, promote, to_complex, to_inexact, to_real
-from shapelsp.libraries.arrays.results import chosen, require_scalar
-from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, DType

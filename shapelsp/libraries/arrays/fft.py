@@ -8,9 +8,9 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Unknown, Value
+from shapelsp.libraries.arrays.outputs import chosen, not_below_zero, shape_or_lost
 from shapelsp.libraries.arrays.positions import check_axes, constant_of, locate, locate_all, shaped
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_real
-from shapelsp.libraries.arrays.results import chosen, not_below_zero, shape_or_lost
 from shapelsp.shapes.dtypes import COMPLEX, DType
 from shapelsp.shapes.shape import Shape, is_ranked
 from shapelsp.shapes.sizes import Size, fresh

@@ -23,9 +23,9 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.libraries.arrays.creation import arange
+from shapelsp.libraries.arrays.outputs import chosen, not_below_zero
+from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote
-from shapelsp.libraries.arrays.results import chosen, not_below_zero
-from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INTEGER, DType

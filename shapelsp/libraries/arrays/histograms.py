@@ -7,9 +7,9 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays import creation
+from shapelsp.libraries.arrays.prefixes import NUMPY, TORCH, under
 from shapelsp.libraries.arrays.promotion import default_int
 from shapelsp.libraries.arrays.sorting import require_vector
-from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, FLOAT, INTEGER, DType

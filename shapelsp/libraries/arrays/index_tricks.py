@@ -9,9 +9,9 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import define
 from shapelsp.infer.values import Arguments, Array, Const, Int, Native, Slice, Tuple, Value, is_none
 from shapelsp.libraries.arrays.joining import Part, joined
+from shapelsp.libraries.arrays.outputs import not_below_zero
 from shapelsp.libraries.arrays.positions import padded_to_rank
 from shapelsp.libraries.arrays.promotion import default_float, default_int, promote
-from shapelsp.libraries.arrays.results import not_below_zero
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import fixed_rank
 from shapelsp.shapes.sizes import ceildiv, fresh

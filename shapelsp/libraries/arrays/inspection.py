@@ -20,9 +20,9 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.conditions import Test
+from shapelsp.libraries.arrays.outputs import check_axis, stored
+from shapelsp.libraries.arrays.prefixes import NUMPY, TORCH, under
 from shapelsp.libraries.arrays.promotion import promote
-from shapelsp.libraries.arrays.results import check_axis, stored
-from shapelsp.libraries.arrays.spellings import NUMPY, TORCH, under
 from shapelsp.libraries.python.types import is_instance
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why

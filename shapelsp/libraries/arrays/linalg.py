@@ -9,10 +9,10 @@ from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, Array, Const, Int, Tuple, Value, is_none
 from shapelsp.libraries.arrays.diagonals import smaller
+from shapelsp.libraries.arrays.outputs import reduced, require_inexact, without_axes
 from shapelsp.libraries.arrays.permuting import moveaxis
 from shapelsp.libraries.arrays.positions import check_axes, common_dtype, give_up, shaped
 from shapelsp.libraries.arrays.promotion import default_int, to_complex, to_inexact, to_real
-from shapelsp.libraries.arrays.results import reduced, require_inexact, without_axes
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.compare import Answer, compare

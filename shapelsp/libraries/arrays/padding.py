@@ -6,9 +6,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_size, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Dict, Items, List, Many, Tuple, Unknown, Value
+from shapelsp.libraries.arrays.outputs import resized
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import keeps_dtype, require_natural, shaped
-from shapelsp.libraries.arrays.results import resized
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, total

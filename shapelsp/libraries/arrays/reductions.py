@@ -8,6 +8,16 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_ints
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Int, List, Many, Tuple, Value, number_kind
+from shapelsp.libraries.arrays.outputs import (
+    LAST,
+    accumulated,
+    check_axis,
+    chosen,
+    reduced,
+    require_inexact,
+    with_indices,
+)
+from shapelsp.libraries.arrays.prefixes import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.libraries.arrays.promotion import (
     concrete,
     default_float,
@@ -17,16 +27,6 @@ from shapelsp.libraries.arrays.promotion import (
     to_inexact,
     to_real,
 )
-from shapelsp.libraries.arrays.results import (
-    LAST,
-    accumulated,
-    check_axis,
-    chosen,
-    reduced,
-    require_inexact,
-    with_indices,
-)
-from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INEXACT, DType

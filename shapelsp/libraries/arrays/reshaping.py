@@ -8,6 +8,7 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood, shape_from, 
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, DTypeValue, External, Item, List, Tuple, Unknown, Value
+from shapelsp.libraries.arrays.outputs import MAX_RANK
 from shapelsp.libraries.arrays.positions import (
     constant_of,
     give_up,
@@ -21,7 +22,6 @@ from shapelsp.libraries.arrays.positions import (
     without,
 )
 from shapelsp.libraries.arrays.promotion import to_complex, to_real
-from shapelsp.libraries.arrays.results import MAX_RANK
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType

@@ -6,9 +6,7 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, List, Value
-from shapelsp.libraries.arrays.promotion import concrete, promote, to_inexact
-from shapelsp.libraries.arrays.reductions import averaged
-from shapelsp.libraries.arrays.results import (
+from shapelsp.libraries.arrays.outputs import (
     LAST,
     accumulated,
     check_axis,
@@ -19,7 +17,9 @@ from shapelsp.libraries.arrays.results import (
     with_indices,
     without_axes,
 )
-from shapelsp.libraries.arrays.spellings import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
+from shapelsp.libraries.arrays.prefixes import NUMPY, NUMPY_OR_METHOD, TORCH, under, with_in_place
+from shapelsp.libraries.arrays.promotion import concrete, promote, to_inexact
+from shapelsp.libraries.arrays.reductions import averaged
 from shapelsp.shapes import sizes
 from shapelsp.shapes.dtypes import BOOL, DType
 from shapelsp.shapes.shape import Shape, element_count, is_ranked

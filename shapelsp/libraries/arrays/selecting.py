@@ -6,9 +6,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, Value
+from shapelsp.libraries.arrays.outputs import chosen, not_below_zero, resized
+from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote
-from shapelsp.libraries.arrays.results import chosen, not_below_zero, resized
-from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import BOOL, INTEGER, UINT8, DType
 from shapelsp.shapes.shape import Shape, Sizes, element_count

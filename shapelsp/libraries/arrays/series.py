@@ -7,9 +7,9 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Tuple, Value
 from shapelsp.libraries.arrays.creation import length
+from shapelsp.libraries.arrays.outputs import accumulated, not_below_zero
+from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote, promote_dtypes, to_inexact
-from shapelsp.libraries.arrays.results import accumulated, not_below_zero
-from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes, sizes
 from shapelsp.shapes.dtypes import COMPLEX, FLOAT, DType
 from shapelsp.shapes.shape import is_ranked

@@ -8,8 +8,7 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Item, Tuple, Value, is_none
 from shapelsp.libraries.arrays.creation import length
 from shapelsp.libraries.arrays.elementwise import true_positions
-from shapelsp.libraries.arrays.promotion import concrete, default_int, promote
-from shapelsp.libraries.arrays.results import (
+from shapelsp.libraries.arrays.outputs import (
     LAST,
     check_axis,
     reduced,
@@ -18,7 +17,8 @@ from shapelsp.libraries.arrays.results import (
     with_indices,
     without_axes,
 )
-from shapelsp.libraries.arrays.spellings import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
+from shapelsp.libraries.arrays.prefixes import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
+from shapelsp.libraries.arrays.promotion import concrete, default_int, promote
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, DType
 from shapelsp.shapes.shape import element_count, is_ranked, rank_of

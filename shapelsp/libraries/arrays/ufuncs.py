@@ -6,9 +6,9 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, External, Int, Value
 from shapelsp.libraries.arrays.indexing import indexed
+from shapelsp.libraries.arrays.outputs import accumulated, check_axis, chosen, reduced, resized
+from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, to_inexact
-from shapelsp.libraries.arrays.results import accumulated, check_axis, chosen, reduced, resized
-from shapelsp.libraries.arrays.spellings import NUMPY, under
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, DType
 

@@ -10,8 +10,8 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.promotion import default_int, promote, to_inexact
-from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand
 from shapelsp.libraries.einops.patterns import Group, Name, Side, names_of, told_apart
 from shapelsp.shapes import dtypes

@@ -19,8 +19,8 @@ from shapelsp.infer.values import (
     exact,
     shape_value,
 )
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.promotion import promote
-from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.libraries.einops import patterns
 from shapelsp.libraries.einops.axes import Axes, given_sizes, operand, reading, split
 from shapelsp.libraries.einops.patterns import PatternError

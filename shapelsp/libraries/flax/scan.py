@@ -7,8 +7,8 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Arguments, External, Int, List, Tuple, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
-from shapelsp.libraries.jax.axes import Batch
 from shapelsp.libraries.jax.control_flow import FIRST, carried
+from shapelsp.libraries.jax.mapped_axes import Batch
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed

@@ -22,7 +22,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.libraries.jax import traces
-from shapelsp.libraries.jax.axes import Batch, IfArray
+from shapelsp.libraries.jax.mapped_axes import Batch, IfArray
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed

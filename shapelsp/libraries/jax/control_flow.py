@@ -23,7 +23,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.agreement import agreed
-from shapelsp.libraries.jax.axes import Batch
+from shapelsp.libraries.jax.mapped_axes import Batch
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.shapes import dtypes

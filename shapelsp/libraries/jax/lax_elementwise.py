@@ -8,9 +8,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_arrays
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, List, Tuple, Value
+from shapelsp.libraries.arrays.outputs import LAST, reduced, stored
 from shapelsp.libraries.arrays.positions import check_axes, locate
 from shapelsp.libraries.arrays.promotion import concrete, promote, to_complex, to_real
-from shapelsp.libraries.arrays.results import LAST, reduced, stored
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INEXACT, INTEGER, NUM, DType
 from shapelsp.shapes.shape import Shape, is_ranked

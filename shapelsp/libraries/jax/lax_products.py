@@ -6,10 +6,10 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Const, External, Int, Tuple, Value, is_none
+from shapelsp.libraries.arrays.outputs import chosen
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import locate_all, without
 from shapelsp.libraries.arrays.promotion import promote, to_complex, to_real
-from shapelsp.libraries.arrays.results import chosen
 from shapelsp.libraries.jax.lax_elementwise import one_dtype
 from shapelsp.libraries.jax.windows import slide, windows
 from shapelsp.shapes import dtypes

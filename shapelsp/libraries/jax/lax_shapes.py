@@ -21,10 +21,10 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.arrays import joining, permuting, reshaping, splitting
 from shapelsp.libraries.arrays.indexing import slice_length
+from shapelsp.libraries.arrays.outputs import chosen, resized, stored
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import check_axes, inserted, keeps_dtype, locate, shaped
 from shapelsp.libraries.arrays.promotion import concrete
-from shapelsp.libraries.arrays.results import chosen, resized, stored
 from shapelsp.libraries.jax.lax_elementwise import one_dtype, require_within
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why

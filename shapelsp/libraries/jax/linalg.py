@@ -8,10 +8,10 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, Array, Int, Value
 from shapelsp.libraries.arrays import joining
 from shapelsp.libraries.arrays.diagonals import smaller
+from shapelsp.libraries.arrays.outputs import chosen
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import common_dtype
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, to_complex, to_inexact, to_real
-from shapelsp.libraries.arrays.results import chosen
 from shapelsp.libraries.jax.signal import convolved
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why

@@ -39,17 +39,17 @@ _MAX_GENERIC_DEPTH = 3  # each instance that comes from an annotation costs a ru
 _REST = ("any other key",)
 
 
-class Layout(NamedTuple):
+class TreeLayout(NamedTuple):
     kind: str  # the base class, or the function that registered it
     children: tuple[str, ...]
     static: tuple[str, ...]
 
 
-class _Layouts(dict[Class, Layout]):
+class _Layouts(dict[Class, TreeLayout]):
     pass
 
 
-def layout_of(view: View, cls: Class) -> Layout | None:
+def layout_of(view: View, cls: Class) -> TreeLayout | None:
     """None for a class that is not known to be a pytree."""
     layouts = view.state(_Layouts)
     if cls not in layouts:
@@ -179,19 +179,21 @@ def _matching(call: Call, children: dict[object, Item], other: Value) -> dict[ob
     return {key: call.refreshed(each.element) if isinstance(each, Many) else each for key, each in theirs.items()}
 
 
-def _layout(view: View, cls: Class, kind: str) -> Layout:
+def _layout(view: View, cls: Class, kind: str) -> TreeLayout:
     if kind == NNX_MODULE:
         found = (change for each in view.ancestry(cls).classes for change in changes(each.node.body))
         names = [*view.fields(cls), *(each.attribute for each in found if each.name == "self" and each.attribute)]
-        return Layout(kind, tuple(dict.fromkeys(names)), ())
+        return TreeLayout(kind, tuple(dict.fromkeys(names)), ())
     if "register_pytree" in kind:
         flatten = view.trait(cls, "flatten") or view.member(cls, "tree_flatten")
         flatten = flatten or view.member(cls, "tree_flatten_with_keys")
-        return Layout(kind, *_flattened_names(flatten)) if isinstance(flatten, Function) else Layout(kind, (), ())
+        return (
+            TreeLayout(kind, *_flattened_names(flatten)) if isinstance(flatten, Function) else TreeLayout(kind, (), ())
+        )
     named = view.trait(cls, "static fields")
     fields = view.fields(cls)
     static = named if isinstance(named, tuple) else tuple(name for name, field in fields.items() if field.spec.static)
-    return Layout(kind, tuple(name for name in fields if name not in static), static)
+    return TreeLayout(kind, tuple(name for name in fields if name not in static), static)
 
 
 def _flattened_names(flatten: Function) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -6,9 +6,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Tuple, Value
+from shapelsp.libraries.arrays.outputs import reduced
 from shapelsp.libraries.arrays.positions import check_axes
 from shapelsp.libraries.arrays.promotion import default_int, promote, to_complex, to_inexact
-from shapelsp.libraries.arrays.results import reduced
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import element_count, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh

@@ -7,9 +7,9 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS, op
 from shapelsp.infer.values import Arguments, Array, Int, Item, Native, Number, Unknown, Value, exact, is_none
 from shapelsp.libraries.arrays.creation import length, requested
+from shapelsp.libraries.arrays.outputs import check_axis
+from shapelsp.libraries.arrays.prefixes import under
 from shapelsp.libraries.arrays.promotion import concrete
-from shapelsp.libraries.arrays.results import check_axis
-from shapelsp.libraries.arrays.spellings import under
 from shapelsp.shapes.dtypes import ANY, FLOAT64, INT64
 from shapelsp.shapes.shape import Shape
 from shapelsp.shapes.sizes import Symbol

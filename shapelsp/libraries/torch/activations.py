@@ -10,7 +10,7 @@ from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
-    Settings,
+    LayerSettings,
     constant_of,
     floats,
     layer_class,
@@ -117,7 +117,7 @@ def prelu(call: Call, input: Array, weight: Array) -> Array:
     return of_floats(call, input)
 
 
-def _prelu(settings: Settings) -> dict[str, object]:
+def _prelu(settings: LayerSettings) -> dict[str, object]:
     count = settings.size("num_parameters", 1)
     return {"num_parameters": count, "weight": settings.parameter(count)}
 

@@ -8,7 +8,7 @@ from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import FALSE, NONE, TRUE, Arguments, Array, External, Int, List, Many, Tuple, Unknown, Value
 from shapelsp.libraries.torch.layers import (
     F,
-    Settings,
+    LayerSettings,
     axes,
     floats,
     last_axes,
@@ -128,7 +128,7 @@ def _attend(
     return call.array((*leading, embed_dim), dtype), call.array(weights, dtype) if need_weights else NONE
 
 
-def _multihead(settings: Settings) -> dict[str, object]:
+def _multihead(settings: LayerSettings) -> dict[str, object]:
     call, width, heads = settings.call, settings.size("embed_dim"), settings.size("num_heads")
     require_multiple(call, width, heads, "`embed_dim`")
     if heads == 0:
@@ -226,7 +226,7 @@ def _decode(
     return _block(call, self_attn, attended, memory, memory_mask, memory_key_padding_mask)
 
 
-def _transformer_layer(settings: Settings) -> dict[str, object]:
+def _transformer_layer(settings: LayerSettings) -> dict[str, object]:
     call, width, hidden = settings.call, settings.size("d_model", 512), settings.size("dim_feedforward", 2048)
     attention = call.invoke(
         External("torch.nn.MultiheadAttention"),
@@ -270,7 +270,7 @@ def _or_like(result: Value, given: Value) -> Value:
     return given.like() if isinstance(result, Unknown) and isinstance(given, Array) else result
 
 
-def _stack(settings: Settings) -> dict[str, object]:
+def _stack(settings: LayerSettings) -> dict[str, object]:
     one = settings.given.get("encoder_layer") or settings.given.get("decoder_layer") or settings.call.unknown()
     return {"layers": Container("torch.nn.ModuleList", List([Many(one, settings.size("num_layers"))]))}
 
@@ -299,7 +299,7 @@ def _transform(
     return call.invoke(decoder, tgt, memory, *masks)
 
 
-def _transformer(settings: Settings) -> dict[str, object]:
+def _transformer(settings: LayerSettings) -> dict[str, object]:
     call, width = settings.call, settings.size("d_model", 512)
     options = {name: settings.given[name] for name in ("nhead", "dim_feedforward", "batch_first") if settings.has(name)}
     parts: dict[str, object] = {"d_model": width}

@@ -9,7 +9,7 @@ from shapelsp.infer.values import Array, Const, Either, Int, List, Tuple, Value,
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
-    Settings,
+    LayerSettings,
     axes,
     constant_of,
     image,
@@ -173,7 +173,7 @@ def last_sizes(call: Call, output_size: Value, rank: int) -> Sizes:
     return per_axis(call, output_size, rank, "output_size")
 
 
-def _conv(settings: Settings) -> dict[str, object]:
+def _conv(settings: LayerSettings) -> dict[str, object]:
     call, rank = settings.call, spatial_rank(settings.call)
     inputs, outputs, groups = settings.size("in_channels"), settings.size("out_channels"), settings.size("groups", 1)
     require_multiple(call, inputs, groups, "`in_channels`")

@@ -47,7 +47,7 @@ class Configured(Layer):
             super().store(call, name, value)
 
 
-class Settings:
+class LayerSettings:
     """The arguments of a constructor. Reading one never fails: what is not known becomes a free size."""
 
     def __init__(self, call: Call, given: dict[str, Value]) -> None:
@@ -79,7 +79,7 @@ class Settings:
         return (value if condition else NONE) if isinstance(condition, bool) else Either(condition, value, NONE)
 
 
-Builder: TypeAlias = Callable[[Settings], dict[str, object]]
+Builder: TypeAlias = Callable[[LayerSettings], dict[str, object]]
 
 
 def layer_class(names: str, forward: Operation, parameters: str = "", build: Builder | None = None) -> None:
@@ -88,7 +88,7 @@ def layer_class(names: str, forward: Operation, parameters: str = "", build: Bui
 
     def make(call: Call, given: dict[str, Value]) -> Value:
         attributes: dict[str, object] = {key: value for key, value in given.items() if key in order}
-        return Configured(call.name, forward, attributes | (build(Settings(call, given)) if build else {}))
+        return Configured(call.name, forward, attributes | (build(LayerSettings(call, given)) if build else {}))
 
     def construct(call: Call, arguments: Arguments) -> Value:
         given = dict(arguments.named)

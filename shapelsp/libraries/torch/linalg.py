@@ -6,8 +6,8 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Tuple, Value
 from shapelsp.libraries.arrays.linalg import holds_vectors, matrices, named, qr, solution, solve, squares
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.promotion import to_real
-from shapelsp.libraries.arrays.results import accumulated
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import INT32, INT64
 from shapelsp.shapes.shape import lost

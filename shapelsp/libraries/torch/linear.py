@@ -10,7 +10,7 @@ from shapelsp.libraries.torch.layers import (
     TWINS,
     Configured,
     F,
-    Settings,
+    LayerSettings,
     axes,
     last_axes,
     layer_class,
@@ -38,7 +38,7 @@ def linear(call: Call, input: Array, weight: Array, bias: Array | None = None) -
     return call.array((*batch, *outputs), weighted(call, input, weight))
 
 
-def linear_attributes(settings: Settings, inputs: Size, outputs: Size) -> dict[str, object]:
+def linear_attributes(settings: LayerSettings, inputs: Size, outputs: Size) -> dict[str, object]:
     return {
         "in_features": inputs,
         "out_features": outputs,
@@ -47,12 +47,12 @@ def linear_attributes(settings: Settings, inputs: Size, outputs: Size) -> dict[s
     }
 
 
-def linear_layer(settings: Settings, inputs: Size, outputs: Size) -> Value:
+def linear_layer(settings: LayerSettings, inputs: Size, outputs: Size) -> Value:
     """One that is a part of another layer."""
     return Configured("torch.nn.Linear", linear, linear_attributes(settings, inputs, outputs))
 
 
-def _linear(settings: Settings) -> dict[str, object]:
+def _linear(settings: LayerSettings) -> dict[str, object]:
     return linear_attributes(settings, settings.size("in_features"), settings.size("out_features"))
 
 
@@ -70,7 +70,7 @@ def bilinear(call: Call, input1: Array, input2: Array, weight: Array, bias: Arra
     return call.array((*call.same_shape(left, right), outputs), weighted(call, input1, weight))
 
 
-def _bilinear(settings: Settings) -> dict[str, object]:
+def _bilinear(settings: LayerSettings) -> dict[str, object]:
     sizes = {name: settings.size(name) for name in ("out_features", "in1_features", "in2_features")}
     bias = settings.when("bias", settings.parameter(sizes["out_features"]))
     return {**sizes, "weight": settings.parameter(*sizes.values()), "bias": bias}
@@ -134,7 +134,7 @@ def _bags(
     )
 
 
-def _embedding(settings: Settings) -> dict[str, object]:
+def _embedding(settings: LayerSettings) -> dict[str, object]:
     sizes = {name: settings.size(name) for name in ("num_embeddings", "embedding_dim")}
     return {**sizes, "weight": settings.parameter(*sizes.values())}
 

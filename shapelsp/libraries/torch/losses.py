@@ -6,12 +6,12 @@ from shapelsp.infer.operations.coercion import to_array, to_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Const, Tuple, Value, is_none
+from shapelsp.libraries.arrays.outputs import on_loss
 from shapelsp.libraries.arrays.promotion import promote, to_inexact
-from shapelsp.libraries.arrays.results import on_loss
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
-    Settings,
+    LayerSettings,
     axes,
     floats,
     last_axes,
@@ -173,7 +173,7 @@ def _project_and_score(
     return linear_cross_entropy(call, input, table, target, weight=weight, reduction=reduction)
 
 
-def _linear_cross_entropy(settings: Settings) -> dict[str, object]:
+def _linear_cross_entropy(settings: LayerSettings) -> dict[str, object]:
     inputs, classes = settings.size("in_features"), settings.size("num_classes")
     outputs = to_shape(settings.call, settings.given.get("out_features", Tuple(())))
     return {

@@ -10,7 +10,7 @@ from shapelsp.libraries.torch.activations import check_axis
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
-    Settings,
+    LayerSettings,
     floats,
     last_axes,
     layer_class,
@@ -52,7 +52,7 @@ def _normalized(call: Call, value: Value) -> Shape:
         return call.lost_shape()
 
 
-def _layer_norm(settings: Settings) -> dict[str, object]:
+def _layer_norm(settings: LayerSettings) -> dict[str, object]:
     shape = _normalized(settings.call, settings.given.get("normalized_shape", NONE))
     weight = settings.when("elementwise_affine", settings.parameter_of(shape))
     return {"normalized_shape": shape_value(shape), "weight": weight, "bias": settings.when("bias", weight)}
@@ -105,7 +105,7 @@ def _instance_norm(call: Call, input: Array, checked_features: Size) -> Array:
     return input.like(dtype=floats(call, input))
 
 
-def _statistics(settings: Settings) -> dict[str, object]:
+def _statistics(settings: LayerSettings) -> dict[str, object]:
     features = settings.size("num_features")
     default = "InstanceNorm" not in settings.call.name or "Lazy" in settings.call.name
     weight = settings.when("affine", settings.parameter(features), default)
@@ -138,7 +138,7 @@ def group_norm(
     return result
 
 
-def _group_norm(settings: Settings) -> dict[str, object]:
+def _group_norm(settings: LayerSettings) -> dict[str, object]:
     groups, channels = settings.size("num_groups"), settings.size("num_channels")
     require_multiple(settings.call, channels, groups, "the number of channels")
     weight = settings.when("affine", settings.parameter(channels))

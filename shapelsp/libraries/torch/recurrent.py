@@ -7,7 +7,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Items, List, Many, Tuple, Value, exact
 from shapelsp.libraries.torch.attention import sequence_axes, sequence_rank
-from shapelsp.libraries.torch.layers import Settings, floats, last_axes, layer_class, require_rank
+from shapelsp.libraries.torch.layers import LayerSettings, floats, last_axes, layer_class, require_rank
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape, is_ranked
@@ -65,7 +65,7 @@ def _step(
     return _state(call, hx, [(*batch, hidden_size)] * (2 if call.short_name == "LSTMCell" else 1), input)
 
 
-def _weights(settings: Settings) -> dict[str, object]:
+def _weights(settings: LayerSettings) -> dict[str, object]:
     name = settings.call.short_name
     inputs, hidden, projected = settings.size("input_size"), settings.size("hidden_size"), settings.size("proj_size", 0)
     rows, suffix = _GATES[name.removesuffix("Cell")] * hidden, "" if name.endswith("Cell") else "_l0"

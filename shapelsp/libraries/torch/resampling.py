@@ -9,7 +9,7 @@ from shapelsp.infer.values import Array, Const, List, Tuple, Unknown, Value, exa
 from shapelsp.libraries.torch.layers import (
     TWINS,
     F,
-    Settings,
+    LayerSettings,
     axes,
     constant_of,
     last_axes,
@@ -59,7 +59,7 @@ def _pad_layer(call: Call, input: Array, padding: Value) -> Array:
     return pad(call, input, padding, Const(_PAD_MODES.get(call.short_name.partition("Pad")[0])))
 
 
-def _padding(settings: Settings) -> dict[str, object]:
+def _padding(settings: LayerSettings) -> dict[str, object]:
     given = settings.given.get("padding")
     is_spelt_out = isinstance(given, Tuple | List)
     return {"padding": given if is_spelt_out else settings.sizes("padding", 2 * spatial_rank(settings.call))}

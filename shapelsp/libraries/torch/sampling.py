@@ -7,8 +7,8 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Value
 from shapelsp.libraries.arrays.creation import length, requested
+from shapelsp.libraries.arrays.prefixes import TORCH, under
 from shapelsp.libraries.arrays.promotion import default_float, promote
-from shapelsp.libraries.arrays.spellings import TORCH, under
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import is_ranked

@@ -25,7 +25,7 @@ from shapelsp.infer.values import (
     Value,
     element_of,
 )
-from shapelsp.libraries.torch.compiler.regions import compiling
+from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.libraries.torch.modules import MODULE, Sequential
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why

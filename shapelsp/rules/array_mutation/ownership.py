@@ -15,7 +15,7 @@ from shapelsp.infer.values import Array, Const, Int, List, Tuple
 from shapelsp.libraries.jax.traces import is_tracer, open_traces
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode, first_line
-from shapelsp.syntax.positions import end, start
+from shapelsp.syntax.ordering import end, start
 from shapelsp.syntax.signatures import argument_nodes
 
 _COMPUTING = ("jax.numpy.", "jax.nn.", "jax.random.", "jax.scipy.", "jax.Array.")

@@ -24,7 +24,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.frames import Frame, scope_nodes
 from shapelsp.libraries.jax.traces import Trace, is_tracer, open_traces
 from shapelsp.syntax.bindings import changes
-from shapelsp.syntax.positions import end
+from shapelsp.syntax.ordering import end
 
 _HOST_TYPES = re.compile(r"\b(int|float|bool|ndarray|Number)\b")
 _PLAIN_TYPES = re.compile(r"\b(int|float|bool|ndarray|Number|slice|str|tuple|list|dict)\b")

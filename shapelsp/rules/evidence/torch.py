@@ -11,8 +11,8 @@ from shapelsp.infer.scene import Hazard, Scene, expand
 from shapelsp.infer.values import Place, guesses
 from shapelsp.infer.values.frames import Frame
 from shapelsp.libraries.torch.compiler.data import DataUse
-from shapelsp.libraries.torch.compiler.regions import CompileMode, mode_of
-from shapelsp.libraries.torch.compiler.settings import is_marked
+from shapelsp.libraries.torch.compiler.flags import is_marked
+from shapelsp.libraries.torch.compiler.modes import CompileMode, mode_of
 from shapelsp.rules.evidence.chain import chain
 
 COMPARISONS = tuple(expand("{torch,torch.Tensor}.{equal,allclose,is_nonzero}"))

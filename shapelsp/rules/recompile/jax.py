@@ -14,7 +14,7 @@ from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call,
 from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.rules.evidence.jax import is_in_test
 from shapelsp.rules.recompile.rule import RULE
-from shapelsp.syntax.positions import encloses
+from shapelsp.syntax.ordering import encloses
 from shapelsp.syntax.spans import Label
 
 _Loop = ast.For | ast.While

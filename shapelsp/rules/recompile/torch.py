@@ -22,9 +22,9 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.infer.values.frames import Frame, frame_holding
-from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile, on_compiled_call
-from shapelsp.libraries.torch.compiler.regions import CompileMode, compiling
-from shapelsp.libraries.torch.compiler.settings import is_on
+from shapelsp.libraries.torch.compiler.compiling import Compiled, on_compile, on_compiled_call
+from shapelsp.libraries.torch.compiler.flags import is_on
+from shapelsp.libraries.torch.compiler.modes import CompileMode, compiling
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.rules.evidence.torch import loops_of, report_compiled

@@ -9,10 +9,10 @@ from shapelsp.infer.scene import FixContext, Scene, on_call, on_construct, on_en
 from shapelsp.infer.values import Arguments, Array, Function, Instance, Item, Place, Tuple, Value
 from shapelsp.infer.values.hints import Hint, PlainHint, has_shape
 from shapelsp.libraries.checkers import CHECKED, Checked, Checker, Decorator, on_decorate, unwrapped
-from shapelsp.libraries.torch.compiler.entries import Compiled, on_compile
-from shapelsp.libraries.torch.compiler.regions import CompileMode, mode_of
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.compiling import Compiled, on_compile
+from shapelsp.libraries.torch.compiler.modes import CompileMode, mode_of
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
-from shapelsp.libraries.versions import Since
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.checker_switch import is_disabled
 from shapelsp.rules.evidence.torch import break_wording, breaks, report_compiled

@@ -7,8 +7,8 @@ import ast
 from shapelsp.infer.scene import OPERATIONS, Scene
 from shapelsp.infer.values import Arguments, External, Function, Unknown
 from shapelsp.libraries.import_hooks import ImportHook
-from shapelsp.libraries.torch.compiler.entries import Compiled
-from shapelsp.libraries.torch.compiler.regions import CompileMode
+from shapelsp.libraries.torch.compiler.compiling import Compiled
+from shapelsp.libraries.torch.compiler.modes import CompileMode
 from shapelsp.rules.evidence.checker_switch import is_disabled
 from shapelsp.rules.evidence.torch import Wording, break_wording, report_compiled
 from shapelsp.rules.runtime_check_in_compile.troubles import SWITCH_OFF, tracing_bytecode, trouble

@@ -7,8 +7,8 @@ import re
 
 from shapelsp.infer.scene import Scene
 from shapelsp.infer.values import Function
-from shapelsp.libraries.torch.compiler.regions import CompileMode, graph_mode
-from shapelsp.libraries.versions import Since
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.modes import CompileMode, graph_mode
 from shapelsp.rules.evidence.torch import Wording, break_wording
 from shapelsp.syntax import signatures
 

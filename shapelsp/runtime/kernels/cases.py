@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from shapelsp.runtime.registry import Function
+from shapelsp.runtime.declared import Function
 
 
 class Case(NamedTuple):
@@ -22,21 +22,21 @@ class Case(NamedTuple):
         return function(*(arguments[name] for name in self.positional), **by_name)
 
 
-class Result(NamedTuple):
+class KernelResult(NamedTuple):
     output: Any
     arguments: dict[str, Any]  # as the call left them
     gradients: dict[str, Any]  # by the key path of the argument
 
 
 class Execution(NamedTuple):
-    results: list[Result]  # one for each case
+    results: list[KernelResult]  # one for each case
     on_device: bool
     how: str
     checked: tuple[str, ...] = ()  # beyond what every kernel gets
     caveat: str = ""  # added to a report of wrong values
 
 
-class Problem(Exception):
+class Discrepancy(Exception):
     """Becomes a `KernelError` once the kernel and the target are added."""
 
     def __init__(self, text: str, label: str = "") -> None:
@@ -51,7 +51,7 @@ class Backend(Protocol):
     def device(self, target: str) -> Any | None: ...
     def default_target(self, function: Function, case: Case) -> str: ...
     def execute(self, function: Function, cases: list[Case], target: str) -> Execution: ...
-    def run_reference(self, function: Function, case: Case, target: str) -> Result: ...
+    def run_reference(self, function: Function, case: Case, target: str) -> KernelResult: ...
 
 
 @contextmanager
@@ -59,11 +59,11 @@ def blaming(case: Case, action: str) -> Iterator[None]:
     """Ties whatever goes wrong to the case."""
     try:
         yield
-    except Problem as problem:
+    except Discrepancy as problem:
         problem.label = problem.label or case.label
         raise
     except Exception as error:
-        raise Problem(f"{action} raised {type(error).__name__}: {error}".rstrip(": "), case.label) from error
+        raise Discrepancy(f"{action} raised {type(error).__name__}: {error}".rstrip(": "), case.label) from error
 
 
 def cotangent(shape: tuple[int, ...], position: int) -> Any:

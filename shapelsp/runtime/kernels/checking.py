@@ -8,11 +8,11 @@ from typing import Any, cast
 
 from jaxtyping import jaxtyped
 
-from shapelsp.runtime.hints import Matcher, array_hints, resolve
-from shapelsp.runtime.kernels.cases import Backend, Case, Problem, Result, blaming
+from shapelsp.runtime.declared import Function, VerifyOptions, innermost, layers, name_of
+from shapelsp.runtime.hint_matching import HintMatcher, array_hints, resolve
+from shapelsp.runtime.kernels.cases import Backend, Case, Discrepancy, KernelResult, blaming
 from shapelsp.runtime.kernels.comparing import coarsest_rtol, difference
 from shapelsp.runtime.kernels.drawing import Parameters, draw_cases
-from shapelsp.runtime.registry import Function, Options, innermost, layers, name_of
 from shapelsp.runtime.trees import is_array, leaves
 from shapelsp.runtime.verification import KernelError, Verification
 from shapelsp.shapes.grammar import parse_dims
@@ -20,7 +20,7 @@ from shapelsp.shapes.grammar import parse_dims
 _ARRAY_TYPES = {"jax": "Array", "torch": "Tensor", "numpy": "ndarray"}
 
 
-def verify_target(function: Function, options: Options, target: str | None, require_device: bool) -> Verification:
+def verify_target(function: Function, options: VerifyOptions, target: str | None, require_device: bool) -> Verification:
     __tracebackhide__ = True
     name = name_of(function)
     try:
@@ -34,7 +34,7 @@ def verify_target(function: Function, options: Options, target: str | None, requ
         function = _operator_around(function)
         target = target or backend.default_target(function, cases[0])
         if require_device and backend.device(target) is None:
-            raise Problem(f"a {target} device is required, and none was found")
+            raise Discrepancy(f"a {target} device is required, and none was found")
         execution = backend.execute(function, cases, target)
         for case, result in zip(cases, execution.results):
             with blaming(case, "checking the output"):
@@ -44,8 +44,8 @@ def verify_target(function: Function, options: Options, target: str | None, requ
                     expected = backend.run_reference(reference, _for_reference(case, reference), target)
                 with blaming(case, "comparing with the reference"):
                     if wrong := _wrong_values(case, result, expected, axes, options):
-                        raise Problem(f"{wrong}\nthe kernel {execution.how}{execution.caveat}")
-    except Problem as problem:
+                        raise Discrepancy(f"{wrong}\nthe kernel {execution.how}{execution.caveat}")
+    except Discrepancy as problem:
         title = name + (f"[{target}]" if target else "") + (f" at {problem.label}" if problem.label else "")
         raise KernelError(f"{title}:\n{textwrap.indent(problem.text, '  ')}") from problem.__cause__
     return Verification(name, target, execution.on_device, execution.how, (*checked, *execution.checked), len(cases))
@@ -56,7 +56,7 @@ def _signature(function: Function) -> tuple[Parameters, dict[str, Any]]:
     try:
         signature = inspect.signature(inner if any(map(_is_operator, layers(function))) else function)
     except (TypeError, ValueError) as error:
-        raise Problem(f"cannot read its signature: {error}") from None
+        raise Discrepancy(f"cannot read its signature: {error}") from None
     annotations = {name: parameter.annotation for name, parameter in signature.parameters.items()}
     hints = {}
     for name, annotation in (annotations | {"return": signature.return_annotation}).items():
@@ -65,21 +65,21 @@ def _signature(function: Function) -> tuple[Parameters, dict[str, Any]]:
                 hints[name] = resolve(annotation, getattr(inner, "__globals__", {}))
         except Exception as error:
             if name == "return" or signature.parameters[name].default is signature.empty:
-                raise Problem(
+                raise Discrepancy(
                     f"cannot evaluate the annotation of `{name}`: {error}\n"
                     "its library must be installed, and imported outside `if TYPE_CHECKING`"
                 ) from None
     return signature.parameters, hints
 
 
-def _planned_checks(hints: dict[str, Any], options: Options) -> list[str]:
+def _planned_checks(hints: dict[str, Any], options: VerifyOptions) -> list[str]:
     checks = ["shape", "dtype"] if any(array_hints(hints.get("return"))) else []
     if "reference" in options:
         return [*checks, "values", *(["gradients"] if options.get("gradients") else [])]
     if options.get("gradients"):
-        raise Problem("`gradients=True` needs a `reference` to compare with")
+        raise Discrepancy("`gradients=True` needs a `reference` to compare with")
     if not checks:
-        raise Problem("there is nothing to check: it has no jaxtyping return annotation and no `reference`")
+        raise Discrepancy("there is nothing to check: it has no jaxtyping return annotation and no `reference`")
     return checks
 
 
@@ -89,7 +89,7 @@ def _backend(hints: dict[str, Any]) -> Backend:
         base = getattr(sys.modules.get(library), name, ())
         if any(isinstance(each, type) and issubclass(each, base) for each in types):
             return cast(Backend, importlib.import_module(f"{__package__}.with_{library}"))
-    raise Problem("cannot draw its inputs: no jaxtyping annotation names jax.Array, torch.Tensor or numpy.ndarray")
+    raise Discrepancy("cannot draw its inputs: no jaxtyping annotation names jax.Array, torch.Tensor or numpy.ndarray")
 
 
 def _is_operator(function: Any) -> bool:
@@ -102,15 +102,15 @@ def _operator_around(function: Function) -> Function:
     return cast(Function, outer) if _is_operator(outer) and function in layers(outer) else function
 
 
-def _match_annotations(hints: dict[str, Any], case: Case, result: Result | None) -> dict[int, list[str]]:
+def _match_annotations(hints: dict[str, Any], case: Case, result: KernelResult | None) -> dict[int, list[str]]:
     """Checks the inputs, and the output if there is one. Gives the names of each array's last axes, by its id."""
-    matcher = Matcher(case.arguments)
+    matcher = HintMatcher(case.arguments)
     with jaxtyped("context"):
         for name, value in case.arguments.items():
             if problem := matcher.mismatch(f"the input `{name}`", hints.get(name), value):
-                raise Problem(problem)
+                raise Discrepancy(problem)
         if result and (problem := matcher.mismatch("the output", hints.get("return"), result.output)):
-            raise Problem(problem)
+            raise Discrepancy(problem)
     return {id(array): _last_axes(hint.dim_str) for hint, array in matcher.matched}
 
 
@@ -134,7 +134,7 @@ def _for_reference(case: Case, reference: Function) -> Case:
 
 
 def _wrong_values(
-    case: Case, got: Result, expected: Result, axes: dict[int, list[str]], options: Options
+    case: Case, got: KernelResult, expected: KernelResult, axes: dict[int, list[str]], options: VerifyOptions
 ) -> str | None:
     inputs = {path: leaf for name, value in case.arguments.items() for path, leaf in leaves(value, name)}
     if got.output is None and expected.output is None:  # it works in place

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shapelsp.runtime.registry import Options
+from shapelsp.runtime.declared import VerifyOptions
 from shapelsp.runtime.trees import dtype_name
 
 _RTOL = {
@@ -26,7 +26,9 @@ def coarsest_rtol(values: Iterable[Any]) -> float:
     return max((_RTOL.get(name, 0.0) for name in names), default=0.0)
 
 
-def difference(path: str, got: Any, expected: Any, axes: list[str], input_rtol: float, options: Options) -> str | None:
+def difference(
+    path: str, got: Any, expected: Any, axes: list[str], input_rtol: float, options: VerifyOptions
+) -> str | None:
     """Describes the worst element if any is out of tolerance. `axes` names the last axes."""
     own_rtol = coarsest_rtol([got])
     rtol = options.get("rtol", own_rtol and max(own_rtol, input_rtol))

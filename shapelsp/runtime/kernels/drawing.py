@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from shapelsp.runtime.hints import array_hints, is_array_hint, members
-from shapelsp.runtime.kernels.cases import Backend, Case, Problem, blaming
-from shapelsp.runtime.registry import Options, Size
+from shapelsp.runtime.declared import Size, VerifyOptions
+from shapelsp.runtime.hint_matching import array_hints, is_array_hint, members
+from shapelsp.runtime.kernels.cases import Backend, Case, Discrepancy, blaming
 from shapelsp.shapes.grammar import parse_dims
 
 # Primes divide no block and equal no other axis. The second list starts just past the usual block sizes.
@@ -25,7 +25,7 @@ _ADVICE = "annotate it with jaxtyping, give it a default, or supply it with `inp
 Parameters = Mapping[str, inspect.Parameter]
 
 
-def draw_cases(parameters: Parameters, hints: dict[str, Any], options: Options, backend: Backend) -> list[Case]:
+def draw_cases(parameters: Parameters, hints: dict[str, Any], options: VerifyOptions, backend: Backend) -> list[Case]:
     """A case for each combination of the given sizes, and at least two where an axis is left to choose."""
     names = _size_names(parameters, hints)
     given = _given_sizes(options, names, parameters)
@@ -62,20 +62,20 @@ def _size_names(parameters: Parameters, hints: dict[str, Any]) -> dict[str, bool
     return names
 
 
-def _given_sizes(options: Options, names: dict[str, bool], parameters: Parameters) -> dict[str, list[Size]]:
+def _given_sizes(options: VerifyOptions, names: dict[str, bool], parameters: Parameters) -> dict[str, list[Size]]:
     given = {}
     for name, values in options.get("sizes", {}).items():
         name = name.lstrip("*")
         if name not in names and name not in parameters and "inputs" not in options:
-            raise Problem(f"`sizes` names `{name}`, but the axes of the inputs are: {', '.join(names) or 'none'}")
+            raise Discrepancy(f"`sizes` names `{name}`, but the axes of the inputs are: {', '.join(names) or 'none'}")
         is_run = names.get(name, False)
         is_one = isinstance(values, int) or (is_run and isinstance(values, tuple) and _are_sizes(values))
         listed: Any = [values] if is_one else values
         if not isinstance(listed, list | tuple | range) or not listed:
-            raise Problem(f"`sizes` must give `{name}` a size or a list of sizes, not {values!r}")
+            raise Discrepancy(f"`sizes` must give `{name}` a size or a list of sizes, not {values!r}")
         shapes = [each if is_run and isinstance(each, tuple) else (each,) for each in listed]
         if not all(map(_are_sizes, shapes)):
-            raise Problem(f"`sizes` must give `{name}` whole numbers that are not negative, not {values!r}")
+            raise Discrepancy(f"`sizes` must give `{name}` whole numbers that are not negative, not {values!r}")
         given[name] = [shape if is_run else shape[0] for shape in shapes]
     return given
 
@@ -105,7 +105,7 @@ class _Drawing:
         self.rng = np.random.default_rng([seed, index])
         self.scope: dict[str, Any] = {}  # what `{name}` in an axis can refer to
 
-    def case(self, parameters: Parameters, hints: dict[str, Any], options: Options) -> Case:
+    def case(self, parameters: Parameters, hints: dict[str, Any], options: VerifyOptions) -> Case:
         named = {
             name: each for name, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
@@ -113,7 +113,7 @@ class _Drawing:
         with blaming(case, "`inputs`"):
             built = options["inputs"](dict(self.sizes), self.rng) if "inputs" in options else {}
             if not isinstance(built, Mapping) or not built.keys() <= named.keys():
-                raise Problem(f"`inputs` must return a dict whose keys are among: {', '.join(named)}")
+                raise Discrepancy(f"`inputs` must return a dict whose keys are among: {', '.join(named)}")
         arguments = case.arguments
         self.scope = {name: each.default for name, each in named.items() if each.default is not each.empty}
         for name in sorted(named, key=lambda name: name not in built and any(array_hints(hints.get(name)))):
@@ -156,7 +156,7 @@ class _Drawing:
             return self.index % 2 == 0
         if hint is float:
             return float(self.rng.uniform(0.5, 1.5))
-        raise Problem(f"cannot draw a value for `{name}`: {_ADVICE}")
+        raise Discrepancy(f"cannot draw a value for `{name}`: {_ADVICE}")
 
     def _array(self, hint: Any) -> Any:
         shape: list[int] = []
@@ -183,5 +183,5 @@ def _dtype(hint: Any, like: str = "") -> str:
         return narrowed or "float32"
     allowed = [dtype for dtype in hint.dtypes if isinstance(dtype, str)]
     if not allowed:
-        raise Problem(f"cannot choose a dtype for {hint.__name__}: supply the argument with `inputs=`")
+        raise Discrepancy(f"cannot choose a dtype for {hint.__name__}: supply the argument with `inputs=`")
     return next(dtype for dtype in (narrowed, *_PREFERRED_DTYPES, *allowed) if dtype in allowed)

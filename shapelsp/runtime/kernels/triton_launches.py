@@ -8,7 +8,7 @@ from unittest import mock
 
 import torch
 
-from shapelsp.runtime.kernels.cases import Problem, map_nested
+from shapelsp.runtime.kernels.cases import Discrepancy, map_nested
 
 _BAND_BYTES = 1 << 20
 
@@ -115,6 +115,6 @@ class _GuardedStorage:
         before, inside, after = self.buffer.split([_BAND_BYTES, len(self.bytes), _BAND_BYTES])
         for side, band in (("before the start", before), ("past the end", after)):
             if count := int((band != self.band).view(-1, self.item_size).any(dim=1).sum()):
-                raise Problem(f"`{kernel}` wrote {count} elements {side} of `{self.name}`; is a `mask` missing?")
+                raise Discrepancy(f"`{kernel}` wrote {count} elements {side} of `{self.name}`; is a `mask` missing?")
         if not torch.equal(self.bytes, inside):  # it may have been written another way, through a descriptor
             self.bytes.copy_(inside)

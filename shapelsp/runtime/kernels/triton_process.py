@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from shapelsp.runtime.declared import Function, innermost
 from shapelsp.runtime.kernels import triton_launches
-from shapelsp.runtime.kernels.cases import Case, Problem, Result, blaming, map_nested
-from shapelsp.runtime.registry import Function, innermost
+from shapelsp.runtime.kernels.cases import Case, Discrepancy, KernelResult, blaming, map_nested
 
 _ARCHITECTURES = {"cuda": ("cuda", 90, 32), "rocm": ("hip", "gfx942", 64)}
 _INSIDE = "SHAPELSP_TRITON_PROCESS"
@@ -34,7 +34,7 @@ class _Job(NamedTuple):
     target: str | None  # None to interpret
 
 
-def interpret(function: Function, cases: list[Case]) -> tuple[list[Result], tuple[str, ...]]:
+def interpret(function: Function, cases: list[Case]) -> tuple[list[KernelResult], tuple[str, ...]]:
     results, checked = _in_process(function, cases, None)
     return results, checked
 
@@ -48,9 +48,11 @@ def _in_process(function: Function, cases: list[Case], target: str | None) -> An
     namespace = getattr(inner, "__globals__", {})
     bound = hasattr(function, "__self__") or hasattr(function, "keywords")
     if bound or "__file__" not in namespace or "<" in inner.__qualname__:
-        raise Problem("with no GPU a Triton kernel runs in another process, so define it at the top level of a module")
+        raise Discrepancy(
+            "with no GPU a Triton kernel runs in another process, so define it at the top level of a module"
+        )
     if _INSIDE in os.environ:
-        raise Problem("its module calls `verify` when imported; move that under `if __name__ == '__main__'`")
+        raise Discrepancy("its module calls `verify` when imported; move that under `if __name__ == '__main__'`")
     with blaming(cases[0], "pickling the inputs for Triton's process"):
         job = _Job(namespace["__name__"], namespace["__file__"], inner.__qualname__, pickle.dumps(cases), target)
     environment = os.environ | {"TRITON_INTERPRET": "0" if target else "1", "TORCHDYNAMO_DISABLE": "1", _INSIDE: "1"}
@@ -64,9 +66,9 @@ def _in_process(function: Function, cases: list[Case], target: str | None) -> An
             if process.returncode < 0 and target is None:
                 how = f"died of signal {-process.returncode}, as it does on an access far out of bounds"
             text = "\n".join([f"the process of {_subject(target)} {how}", *process.stderr.splitlines()[-12:]])
-            raise Problem(text, progress.read_text() if progress.exists() else "")
+            raise Discrepancy(text, progress.read_text() if progress.exists() else "")
         outcome = pickle.loads(answer.read_bytes())
-    if isinstance(outcome, Problem):
+    if isinstance(outcome, Discrepancy):
         raise outcome
     return outcome
 
@@ -87,7 +89,7 @@ def main(folder: str) -> None:
     else:
         torch.library.wrap_triton = lambda kernel: kernel  # torch 2.11 refuses an interpreted kernel
     function: Any = reduce(getattr, job.name.split("."), _load(job))
-    results: list[Result] = []
+    results: list[KernelResult] = []
     checked: dict[str, None] = {}
     try:
         for case in pickle.loads(job.cases):
@@ -100,14 +102,14 @@ def main(folder: str) -> None:
                 results.append(map_nested(lambda value: value.detach() if torch.is_tensor(value) else value, result))
                 checked |= dict.fromkeys(checks)
         answer = pickle.dumps((results, tuple(checked)))
-    except Problem as problem:
+    except Discrepancy as problem:
         causes = []
         error = problem.__cause__ and problem.__cause__.__cause__
         while error is not None:  # Triton keeps the reason for a failed compilation here
             causes.append(str(error))
             error = error.__cause__
         text = problem.text + "".join(f"\n{cause}" for cause in causes[-1:] if cause not in problem.text)
-        answer = pickle.dumps(Problem(text, problem.label))
+        answer = pickle.dumps(Discrepancy(text, problem.label))
     Path(folder, "answer").write_bytes(answer)
 
 

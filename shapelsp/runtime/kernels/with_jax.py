@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
-from shapelsp.runtime.kernels.cases import Case, Execution, Problem, Result, blaming, cotangent
-from shapelsp.runtime.registry import Function
+from shapelsp.runtime.declared import Function
+from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, KernelResult, blaming, cotangent
 
 _GPU_KINDS = {"cuda": "NVIDIA H100", "rocm": "gfx942"}
 _NO_PALLAS = " with no Pallas call"
@@ -45,7 +45,7 @@ def execute(function: Function, cases: list[Case], target: str) -> Execution:
     found = device(target)
     if found is not None and not (calls and target == "cpu"):
         if any(call["interpret"] for call in calls):
-            raise Problem(f"it passes `interpret` to Pallas, so its kernel would not run on the {target} device")
+            raise Discrepancy(f"it passes `interpret` to Pallas, so its kernel would not run on the {target} device")
         results = [_run_kernel(function, case, found, "the kernel") for case in cases]
         if target == "cpu":
             return Execution(results, True, "ran on the CPU")
@@ -65,7 +65,7 @@ def execute(function: Function, cases: list[Case], target: str) -> Execution:
     return Execution(results, False, f"{how}, NOT run on a {target} device")
 
 
-def run_reference(function: Function, case: Case, target: str) -> Result:
+def run_reference(function: Function, case: Case, target: str) -> KernelResult:
     with jax.default_matmul_precision("highest"):
         return _run(function, case, device(target) or device("cpu"), "the reference")
 
@@ -95,19 +95,19 @@ def _is_inexact(value: Any) -> bool:
     return hasattr(value, "dtype") and bool(jnp.issubdtype(value.dtype, jnp.inexact))
 
 
-def _run(function: Function, case: Case, where: Any, subject: str) -> Result:
+def _run(function: Function, case: Case, where: Any, subject: str) -> KernelResult:
     evaluate, arrays = _over_arrays(function, case)
     with blaming(case, subject), jax.default_device(where):
         copies = {path: jax.device_put(array.copy(), where) for path, array in arrays.items()}  # it may donate them
         output, gradients = jax.block_until_ready(evaluate(copies))
-    return Result(output, case.arguments, gradients)
+    return KernelResult(output, case.arguments, gradients)
 
 
-def _run_kernel(function: Function, case: Case, where: Any, subject: str) -> Result:
+def _run_kernel(function: Function, case: Case, where: Any, subject: str) -> KernelResult:
     result = _run(function, case, where, subject)
     arrays = [leaf for leaf in jax.tree.leaves(result.output) if isinstance(leaf, jax.Array)]
     if elsewhere := [each for array in arrays for each in array.devices() if each.platform != where.platform]:
-        raise Problem(f"the output is on {elsewhere[0]}, but the inputs are on {where}", case.label)
+        raise Discrepancy(f"the output is on {elsewhere[0]}, but the inputs are on {where}", case.label)
     return result
 
 
@@ -145,7 +145,9 @@ def _lower(function: Function, case: Case, target: str) -> None:
         warnings.simplefilter("ignore", DeprecationWarning)  # about a backend that this machine does not run
         traced = jax.jit(evaluate).trace(arrays)
         if any(call["interpret"] for call in _calls_in(traced.jaxpr)):
-            raise Problem("it passes `interpret` to Pallas, so there is nothing to lower; `verify` sets that itself")
+            raise Discrepancy(
+                "it passes `interpret` to Pallas, so there is nothing to lower; `verify` sets that itself"
+            )
         traced.lower(lowering_platforms=(target,))
 
 

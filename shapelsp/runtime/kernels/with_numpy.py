@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from shapelsp.runtime.kernels.cases import Case, Execution, Problem, Result, blaming, map_nested
-from shapelsp.runtime.registry import Function
+from shapelsp.runtime.declared import Function
+from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, KernelResult, blaming, map_nested
 
 
 def from_numpy(values: Any, dtype: str) -> Any:
@@ -22,7 +22,7 @@ def default_target(function: Function, case: Case) -> str:
 
 def execute(function: Function, cases: list[Case], target: str) -> Execution:
     if target != "cpu":
-        raise Problem("a function over NumPy arrays can only have the target cpu")
+        raise Discrepancy("a function over NumPy arrays can only have the target cpu")
     results = []
     for case in cases:
         with blaming(case, "the kernel"):
@@ -30,6 +30,6 @@ def execute(function: Function, cases: list[Case], target: str) -> Execution:
     return Execution(results, True, "ran on the CPU")
 
 
-def run_reference(function: Function, case: Case, target: str) -> Result:
+def run_reference(function: Function, case: Case, target: str) -> KernelResult:
     arguments = map_nested(lambda value: value.copy() if isinstance(value, np.ndarray) else value, case.arguments)
-    return Result(case.call(function, arguments), arguments, {})
+    return KernelResult(case.call(function, arguments), arguments, {})

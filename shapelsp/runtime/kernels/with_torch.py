@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from shapelsp.runtime.declared import Function
 from shapelsp.runtime.kernels import triton_launches, triton_process
-from shapelsp.runtime.kernels.cases import Case, Execution, Problem, Result, blaming, cotangent, map_nested
-from shapelsp.runtime.registry import Function
+from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, KernelResult, blaming, cotangent, map_nested
 from shapelsp.runtime.switch import compiler_stance
 from shapelsp.runtime.trees import leaves
 
@@ -36,7 +36,7 @@ def default_target(function: Function, case: Case) -> str:
 
 def execute(function: Function, cases: list[Case], target: str) -> Execution:
     if target == "tpu":
-        raise Problem("a torch kernel can have the targets cpu, cuda and rocm")
+        raise Discrepancy("a torch kernel can have the targets cpu, cuda and rocm")
     found = device(target)
     if (found is None or target == "cpu") and any(_launches_triton(function, case) for case in cases):
         results, checked = triton_process.interpret(function, cases)
@@ -54,13 +54,13 @@ def execute(function: Function, cases: list[Case], target: str) -> Execution:
     return Execution(results, True, f"ran on the device ({torch.cuda.get_device_name(found)})", ("device", *checked))
 
 
-def run_reference(function: Function, case: Case, target: str) -> Result:
+def run_reference(function: Function, case: Case, target: str) -> KernelResult:
     return run(function, case, device(target) or torch.device("cpu"))
 
 
 def run_checked(
     function: Function, cases: list[Case], where: Any, subject: str
-) -> tuple[list[Result], tuple[str, ...]]:
+) -> tuple[list[KernelResult], tuple[str, ...]]:
     """Runs each case with guard bands around Triton launches, and puts custom operators through `opcheck`."""
     results, checked = [], {}
     for case in cases:
@@ -69,7 +69,7 @@ def run_checked(
             results.append(run(function, case, where, calls))
             for path, leaf in leaves(results[-1].output, "the output"):
                 if isinstance(leaf, torch.Tensor) and leaf.device != where:
-                    raise Problem(f"{path} is on {leaf.device}, but the inputs are on {where}")
+                    raise Discrepancy(f"{path} is on {leaf.device}, but the inputs are on {where}")
         if launches:
             checked["write bounds"] = True
         for operator, (args, kwargs) in calls.first.items():
@@ -78,7 +78,7 @@ def run_checked(
     return results, tuple(checked)
 
 
-def run(function: Function, case: Case, where: Any, mode: Any = None) -> Result:
+def run(function: Function, case: Case, where: Any, mode: Any = None) -> KernelResult:
     arguments = map_nested(lambda value: _copy(value, where, case.gradients), case.arguments)
     varied = {
         path: leaf
@@ -96,11 +96,11 @@ def run(function: Function, case: Case, where: Any, mode: Any = None) -> Result:
             if isinstance(leaf, torch.Tensor) and leaf.requires_grad
         ]
         if not weighted:
-            raise Problem("`gradients=True`, but autograd does not connect the output to any input")
+            raise Discrepancy("`gradients=True`, but autograd does not connect the output to any input")
         gradients = dict(zip(varied, torch.autograd.grad(weighted, list(varied.values()), materialize_grads=True)))
     if where.type == "cuda":
         torch.cuda.synchronize(where)  # so that a fault is blamed on this call
-    return Result(output, arguments, gradients)
+    return KernelResult(output, arguments, gradients)
 
 
 def _copy(value: Any, where: Any, gradients: bool) -> Any:
@@ -141,7 +141,7 @@ def _opcheck(operator: Any, args: Any, kwargs: Any) -> str:
     else:
         outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False)
     if failed := [f"{test}: {outcome}" for test, outcome in outcomes.items() if outcome != "SUCCESS"]:
-        raise Problem("\n".join([f"opcheck refuses {operator}", *failed]))
+        raise Discrepancy("\n".join([f"opcheck refuses {operator}", *failed]))
     return "opcheck without tracing" if interpreting else "opcheck"
 
 
@@ -151,10 +151,10 @@ def _launches_triton(function: Function, case: Case) -> bool:
     try:
         with compiler_stance("force_eager"):
             return triton_launches.would_launch(lambda: run(function, case, torch.device("cpu")))
-    except Problem:
+    except Discrepancy:
         return False  # the real run reports it
     except Exception as error:
-        raise Problem(
+        raise Discrepancy(
             f"the kernel raised {type(error).__name__}: {error}".rstrip(": ")
             + "\nit was given CPU tensors, which a launcher must accept for Triton's interpreter to stand in for a GPU",
             case.label,

@@ -25,7 +25,7 @@ class Claim(NamedTuple):
     code: str
 
 
-class Scope:
+class AuditedCall:
     """The claims made in one function."""
 
     def __init__(self, source: Source, node: FunctionNode, parameters: list[ShapeNote]) -> None:
@@ -58,7 +58,7 @@ class Scope:
 class Bindings:
     """The sizes that names have had so far in one call."""
 
-    def __init__(self, scope: Scope | None) -> None:
+    def __init__(self, scope: AuditedCall | None) -> None:
         self.steady = scope.steady if scope else {}
         self.sizes: dict[str, Any] = {}
 
@@ -81,7 +81,7 @@ class Audit:
         self.compared: set[Span] = set()
         self.disagreements: dict[Span, str] = {}
 
-    def enter(self, scope: Scope, arguments: dict[str, Any]) -> Bindings:
+    def enter(self, scope: AuditedCall, arguments: dict[str, Any]) -> Bindings:
         bindings = Bindings(scope)
         for claim in scope.parameters:
             if is_array(value := arguments.get(re.split(r"\W", claim.code)[0])):

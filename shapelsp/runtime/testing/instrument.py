@@ -10,7 +10,7 @@ from typing import Any
 
 from shapelsp.infer.outcome import ShapeNote
 from shapelsp.runtime.testing import probes
-from shapelsp.runtime.testing.audit import Claim, Scope
+from shapelsp.runtime.testing.audit import AuditedCall, Claim
 from shapelsp.runtime.testing.importing import PROBES
 from shapelsp.runtime.testing.watched import Watched
 from shapelsp.syntax.entries import FunctionNode, entries
@@ -37,7 +37,7 @@ def instrument(source: Source, unproven: Mapping[int, str], notes: Iterable[Shap
         parameters = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
         watched = Watched(entry.key.partition("#")[0], unproven.get(node.lineno), _annotations(node))
         if arrays:
-            watched.scope = Scope(source, node, declared)
+            watched.scope = AuditedCall(source, node, declared)
             expressions = _Expressions(source, arrays, watched, top_level=False)
             node.body = [expressions.visit(statement) for statement in node.body]
             if not watched.scope.claims:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from shapelsp.runtime.registry import Function, innermost, kernels, name_of, options_of
+from shapelsp.runtime.declared import Function, innermost, kernels, name_of, options_of
 from shapelsp.runtime.verification import KernelError, targets_of, verify
 
 

@@ -9,13 +9,13 @@ from typing import Any, Protocol, TypeVar
 T = TypeVar("T")
 
 
-class Observer(Protocol):
+class ProbeListener(Protocol):
     def enter(self, subject: Any, value: Any, frame: FrameType) -> None: ...
     def leave(self, subject: Any, value: Any, frame: FrameType) -> None: ...
     def seen(self, subject: Any, value: Any, frame: FrameType) -> None: ...
 
 
-observer: Observer | None = None
+observer: ProbeListener | None = None
 _subjects: list[object] = []
 
 

@@ -13,19 +13,19 @@ import shapelsp
 from shapelsp.analysis import Analysis
 from shapelsp.infer.outcome import Proof
 from shapelsp.project.settings import SettingsError, load_settings
-from shapelsp.runtime.registry import Function, name_of
+from shapelsp.runtime.declared import Function, name_of
 from shapelsp.runtime.testing import probes
 from shapelsp.runtime.testing.audit import Audit
 from shapelsp.runtime.testing.importing import Finder
 from shapelsp.runtime.testing.instrument import instrument
 from shapelsp.runtime.testing.items import location
 from shapelsp.runtime.testing.originals import Original, Originals, functions_in
-from shapelsp.runtime.testing.watched import Watcher
+from shapelsp.runtime.testing.watched import CallWatcher
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Span
 
 
-class Project:
+class ProjectUnderTest:
     def __init__(self, config: pytest.Config, check: bool, audit: bool) -> None:
         try:
             self._analysis = Analysis(load_settings(str(config.rootpath)))
@@ -40,7 +40,7 @@ class Project:
         for proof in self.proofs:
             if not proof.proven:
                 self._unproven[proof.span.path].append(proof)
-        self.watcher = Watcher(Audit())
+        self.watcher = CallWatcher(Audit())
         self.active = audit or bool(self._unproven)
         watched = files if audit else list(self._unproven)
         names = {file: self._analysis.workspace.module_name(file) for file in watched}

@@ -8,36 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from shapelsp.runtime.registry import Function
+from shapelsp.runtime.declared import Function
 from shapelsp.runtime.switch import compiler_stance
 from shapelsp.runtime.testing.items import KernelItem, Kernels
-from shapelsp.runtime.verification import Session, Verification
+from shapelsp.runtime.verification import Verification, VerifyingSession
 
 if TYPE_CHECKING:
-    from shapelsp.runtime.testing.project import Project
+    from shapelsp.runtime.testing.project import ProjectUnderTest
 
 _LISTED = 10  # functions, without `-v`
 
 
-class Run:
+class PytestRun:
     def __init__(self, config: pytest.Config, check: bool, require_device: bool, audit: bool) -> None:
         self._config, self._check, self._audit = config, check, audit
-        self._project: Project | None = None
+        self._project: ProjectUnderTest | None = None
         if check or audit:
             if importlib.util.find_spec("jaxtyping") is None:
                 raise pytest.UsageError("shapelsp: the runtime checks need jaxtyping; run `pip install jaxtyping`")
             from shapelsp.runtime.testing import project
 
-            self._project = project.Project(config, check, audit)
+            self._project = project.ProjectUnderTest(config, check, audit)
             config.add_cleanup(self._project.close)
         self._verified: list[tuple[Function, Verification]] = []
         self._results: defaultdict[str, set[str]] = defaultdict(set)  # plain text, which xdist can send
-        self._outer = Session.require_device, Session.log
-        Session.require_device, Session.log = require_device, self._verified
+        self._outer = VerifyingSession.require_device, VerifyingSession.log
+        VerifyingSession.require_device, VerifyingSession.log = require_device, self._verified
         config.add_cleanup(self._close)
 
     def _close(self) -> None:
-        Session.require_device, Session.log = self._outer
+        VerifyingSession.require_device, VerifyingSession.log = self._outer
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "shapelsp_kernel: a kernel that --shapelsp collected")
@@ -110,7 +110,7 @@ class Run:
             yield from (f"  {line}" for line in sorted(results["disagreements"], key=_by_place))
         yield from sorted(results["notes"])
 
-    def _coverage(self, project: "Project") -> Iterator[str]:
+    def _coverage(self, project: "ProjectUnderTest") -> Iterator[str]:
         unproven = [project.label(proof) for proof in project.proofs if not proof.proven]
         failed = [label for label in unproven if label in self._results["failed"]]
         neither = [label for label in unproven if label not in self._results["checked"] and label not in failed]

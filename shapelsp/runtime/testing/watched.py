@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from jaxtyping import TypeCheckError, config, jaxtyped
 
-from shapelsp.runtime.hints import Matcher, array_hints, resolve
-from shapelsp.runtime.testing.audit import Audit, Bindings, Claim, Scope
-from shapelsp.runtime.verification import Session
+from shapelsp.runtime.hint_matching import HintMatcher, array_hints, resolve
+from shapelsp.runtime.testing.audit import Audit, AuditedCall, Bindings, Claim
+from shapelsp.runtime.verification import VerifyingSession
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__")
 _PYTREE_METHODS = ("tree_unflatten", "tree_flatten", "tree_flatten_with_keys")
@@ -23,7 +23,7 @@ class Watched:
     name: str
     label: str | None  # set if it is unproven, and so to be checked
     annotations: dict[str, str]
-    scope: Scope | None = None  # set if it is audited
+    scope: AuditedCall | None = None  # set if it is audited
     returns: bool = True  # False for a generator
     hints: dict[str, Any] = field(default_factory=dict)
     unreadable: set[str] = field(default_factory=set)
@@ -48,7 +48,7 @@ class _Call(NamedTuple):
     bindings: Bindings | None  # None if the arguments are not what the analyzer assumed
 
 
-class Watcher:
+class CallWatcher:
     def __init__(self, audit: Audit) -> None:
         self.audit = audit
         self.checked: set[str] = set()
@@ -66,7 +66,7 @@ class Watcher:
         if _rebuilding_pytree(frame):
             self._calls[id(frame)] = _Call(watched, {}, False, None)
             return
-        checking = bool(watched.label) and not config.jaxtyping_disable and not Session.verifying
+        checking = bool(watched.label) and not config.jaxtyping_disable and not VerifyingSession.verifying
         problem, matched = _match(watched, arguments, {}) if checking or watched.scope else (None, False)
         bindings = self.audit.enter(watched.scope, arguments) if watched.scope and not problem else None
         self._calls[id(frame)] = _Call(watched, arguments, checking, bindings)
@@ -107,7 +107,7 @@ def _runs(frame: FrameType, watched: Watched) -> bool:
 
 def _match(watched: Watched, arguments: dict[str, Any], result: dict[str, Any]) -> tuple[str | None, bool]:
     """The first problem, and whether any array was checked."""
-    matcher = Matcher(arguments)
+    matcher = HintMatcher(arguments)
     with jaxtyped("context"):
         for name, value in arguments.items():
             if value is not None:  # `mask: Bool[...] = None` is common

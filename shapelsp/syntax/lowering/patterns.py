@@ -9,7 +9,7 @@ from shapelsp.syntax.lowering.cursor import Cursor
 from shapelsp.syntax.lowering.expressions import Expressions
 
 
-class Patterns:
+class MatchPatterns:
     def __init__(self, cursor: Cursor, expressions: Expressions) -> None:
         self._cursor = cursor
         self._expressions = expressions

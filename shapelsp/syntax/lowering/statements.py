@@ -9,7 +9,7 @@ import libcst as cst
 from shapelsp.syntax.lowering import operators
 from shapelsp.syntax.lowering.cursor import Cursor
 from shapelsp.syntax.lowering.expressions import Expressions
-from shapelsp.syntax.lowering.patterns import Patterns
+from shapelsp.syntax.lowering.patterns import MatchPatterns
 from shapelsp.syntax.versions import alias_assignment
 
 _BARE_KEYWORDS: dict[type[cst.CSTNode], tuple[str, type[ast.stmt]]] = {
@@ -23,7 +23,7 @@ class Statements:
     def __init__(self, cursor: Cursor) -> None:
         self._cursor = cursor
         self._expressions = Expressions(cursor)
-        self._patterns = Patterns(cursor, self._expressions)
+        self._patterns = MatchPatterns(cursor, self._expressions)
 
     def lower(self, nodes: Sequence[cst.CSTNode]) -> list[ast.stmt]:
         cursor = self._cursor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook, op
 from shapelsp.infer.values import Value, number_kind
-from shapelsp.libraries.torch.compiler.regions import CompileMode, entering
+from shapelsp.libraries.torch.compiler.modes import CompileMode, entering
 
 on_cond: Hook[[list[Value], list[Value]]] = Hook()  # the branches, and what each gave
 

@@ -24,8 +24,8 @@ from shapelsp.infer.values import (
     element_of,
 )
 from shapelsp.infer.values.conditions import Test
-from shapelsp.libraries.torch.compiler.entries import FORCED_EAGER, Compiled, on_compile
-from shapelsp.libraries.torch.compiler.regions import entering, mode_of
+from shapelsp.libraries.torch.compiler.compiling import FORCED_EAGER, Compiled, on_compile
+from shapelsp.libraries.torch.compiler.modes import entering, mode_of
 from shapelsp.libraries.tracing.probing import note_called
 from shapelsp.libraries.tracing.wrappers import Wrapper
 from shapelsp.syntax.source import Located

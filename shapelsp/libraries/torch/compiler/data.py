@@ -9,10 +9,10 @@ from enum import Enum, auto
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook, on_index, on_operation, on_result
 from shapelsp.infer.values import Arguments, Array, Const, List, Slice, Tuple, Unknown, Value, element_of, guesses
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.flags import is_on
+from shapelsp.libraries.torch.compiler.modes import CompileMode, graph_mode
 from shapelsp.libraries.torch.compiler.operands import is_tensor
-from shapelsp.libraries.torch.compiler.regions import CompileMode, graph_mode
-from shapelsp.libraries.torch.compiler.settings import is_on
-from shapelsp.libraries.versions import Since
 from shapelsp.shapes import dtypes
 
 SCALARS, SHAPES = "capture_scalar_outputs", "capture_dynamic_output_shape_ops"

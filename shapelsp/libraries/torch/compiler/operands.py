@@ -14,7 +14,7 @@ from shapelsp.infer.operations.registry import (
 )
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Arguments, Array, Function, Unknown, Value, guesses, is_none, leaves
-from shapelsp.libraries.torch.compiler.regions import mode_of
+from shapelsp.libraries.torch.compiler.modes import mode_of
 from shapelsp.shapes import dtypes
 from shapelsp.syntax import signatures
 from shapelsp.syntax.bindings import target_names

@@ -34,7 +34,7 @@ def members(hint: Any) -> tuple[Any, ...]:
 
 
 def array_hints(hint: Any) -> Iterator[Any]:
-    """Those that `Matcher` can reach."""
+    """Those that `HintMatcher` can reach."""
     for member in members(hint):
         if is_array_hint(member):
             yield member
@@ -48,7 +48,7 @@ def _container(hint: Any) -> type | None:
     return origin if isinstance(origin, type) and issubclass(origin, Sequence | Mapping) else None
 
 
-class Matcher:
+class HintMatcher:
     """Matches the values of one call. Use it inside `jaxtyped("context")`, which holds the sizes of the axes."""
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:

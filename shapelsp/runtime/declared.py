@@ -9,7 +9,7 @@ F = TypeVar("F", bound=Function)
 Size = int | tuple[int, ...]  # a tuple is the value of a `*name` axis
 
 
-class Options(TypedDict, total=False):
+class VerifyOptions(TypedDict, total=False):
     reference: Function
     targets: Sequence[str]
     sizes: Mapping[str, Size | Sequence[Size]]
@@ -20,14 +20,14 @@ class Options(TypedDict, total=False):
     seed: int
 
 
-_records: dict[int, tuple[Callable[[], Function | None], Options]] = {}
+_records: dict[int, tuple[Callable[[], Function | None], VerifyOptions]] = {}
 
 
 @overload
-def kernel(function: F, /, **options: Unpack[Options]) -> F: ...
+def kernel(function: F, /, **options: Unpack[VerifyOptions]) -> F: ...
 @overload
-def kernel(**options: Unpack[Options]) -> Callable[[F], F]: ...
-def kernel(function: Function | None = None, /, **options: Unpack[Options]) -> Function:
+def kernel(**options: Unpack[VerifyOptions]) -> Callable[[F], F]: ...
+def kernel(function: Function | None = None, /, **options: Unpack[VerifyOptions]) -> Function:
     """Records a function for `verify` and `pytest --shapelsp`, and returns that very object."""
 
     def record(function: F) -> F:
@@ -45,8 +45,8 @@ def kernels() -> list[Function]:
     return [function for get, _ in list(_records.values()) if (function := get()) is not None]
 
 
-def options_of(function: Function) -> Options:
-    return next((_records[id(layer)][1] for layer in layers(function) if id(layer) in _records), Options())
+def options_of(function: Function) -> VerifyOptions:
+    return next((_records[id(layer)][1] for layer in layers(function) if id(layer) in _records), VerifyOptions())
 
 
 def layers(function: Function | None) -> Iterator[Function]:

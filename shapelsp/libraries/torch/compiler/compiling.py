@@ -19,13 +19,13 @@ from shapelsp.infer.values import (
     element_of,
     is_none,
 )
-from shapelsp.libraries.torch.compiler.regions import CompileMode, entering, mode_of
+from shapelsp.libraries.releases import Since
+from shapelsp.libraries.torch.compiler.modes import CompileMode, entering, mode_of
 from shapelsp.libraries.torch.compiler.subclasses import with_subclass
 from shapelsp.libraries.torch.members import may_be_filtered_out
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.libraries.tracing.probing import note_called, probe_later, was_called
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
-from shapelsp.libraries.versions import Since
 from shapelsp.shapes.causes import Why
 
 FORCED_EAGER = "the stance is force_eager"  # a mark

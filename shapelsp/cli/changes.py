@@ -12,7 +12,7 @@ from itertools import groupby
 from shapelsp.analysis import Analysis
 from shapelsp.analysis.dependents import findings_caused
 from shapelsp.cli import git
-from shapelsp.cli.places import Located
+from shapelsp.cli.places import ShownFinding
 from shapelsp.cli.projects import named_path, roots_below
 from shapelsp.cli.terminal import progress_bar
 from shapelsp.project.paths import is_shared, is_within
@@ -20,7 +20,7 @@ from shapelsp.project.repositories import is_repository, up_to_repository
 from shapelsp.project.settings import Settings, SettingsError, settings_at
 
 
-class Change:
+class NamedChange:
     """The files that were named, and the repositories that they lie in."""
 
     def __init__(self, projects: Sequence[tuple[Settings, list[str]]], options: Namespace) -> None:
@@ -34,7 +34,7 @@ class Change:
         unknown = (path for top in self._tops if git.is_hook() for path in git.untracked(top))
         self.untracked = frozenset(unknown).difference(self._files)  # which are no part of a commit
 
-    def caused_in(self, analysis: Analysis, reopen: Callable[[Settings], Analysis]) -> list[Located]:
+    def caused_in(self, analysis: Analysis, reopen: Callable[[Settings], Analysis]) -> list[ShownFinding]:
         """In the project of this analysis, and not in those nested in it."""
         root, workspace = analysis.settings.root, analysis.workspace
         top = _top(root)
@@ -44,9 +44,9 @@ class Change:
         others, earlier = set(analysis.files()) - nested, partial(_before_change, changed)
         with progress_bar(sys.stderr) as progress:
             found = findings_caused(analysis, changed, others, earlier, reopen, progress)
-        return [Located(finding, workspace) for finding in found]
+        return [ShownFinding(finding, workspace) for finding in found]
 
-    def caused_elsewhere(self, open_project: Callable[[Settings], Analysis]) -> Iterator[Located]:
+    def caused_elsewhere(self, open_project: Callable[[Settings], Analysis]) -> Iterator[ShownFinding]:
         """In the repositories' other projects. Call it after `caused_in` for those that the change lies in."""
         for top in self._tops:
             for root, files in self._projects_in(top).items():
