@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 _DECLARE = "annotate the variable that takes the result"
 
 
-class Why(Enum):
+class Why(StrEnum):
     """The kinds of cause, each with the one edit that would help. Calling one gives a `Cause` of that kind."""
 
     PARAMETER = "annotate the parameter with its shape"
@@ -37,14 +37,14 @@ class Why(Enum):
     FLAX_VARIABLES = "annotate the parameter where it is read"
 
     def __call__(self, text: str) -> Cause:
-        return Cause(self, text)
+        return Cause(text, self)
 
 
 class Cause(NamedTuple):
     """Code decides by `why`. The text is for people, and is the same wherever the same thing is lost."""
 
-    why: Why
     text: str
+    why: Why
 
 
 FINDING = Why.FINDING("a finding")

@@ -185,11 +185,7 @@ class Matcher:
         self.unchecked |= _is_loose(a) or _is_loose(b)
         if _is_loose(a) and _is_loose(b):  # either may be 1, so neither says what the other is
             causes = [symbol.cause for size in (a, b) for symbol in symbols_of(size) if symbol.cause]
-            return (
-                left
-                if compare(a, b, self.facts) is Answer.EQUAL
-                else fresh(min(causes, key=lambda cause: cause.text, default=None))
-            )
+            return left if compare(a, b, self.facts) is Answer.EQUAL else fresh(min(causes, default=None))
         if _is_loose(a) or _is_loose(b):
             return right if _is_loose(a) else left
         return self.equal(left, right, broadcasting=True)
