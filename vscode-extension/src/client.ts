@@ -1,17 +1,21 @@
-// The connection to the server.
+// The connection to one run of the server.
 
-import * as path from "node:path";
 import * as vscode from "vscode";
 import {
+  CloseAction,
   DocumentDiagnosticRequest,
   type DynamicFeature,
+  ErrorAction,
+  InlayHintRequest,
   LanguageClient,
   RevealOutputChannelOn,
   SemanticTokensRegistrationType,
   type StaticFeature,
 } from "vscode-languageclient/node";
-import { type Candidate, expand } from "./locate";
-import { anotherChecksSyntax, selectedInterpreter } from "./python";
+import type { Program } from "./program";
+import { serverOptions } from "./settings";
+import { sharing } from "./sharing";
+import { LATE, within } from "./waiting";
 
 export const PYTHON_DOCUMENTS = ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({
   scheme,
@@ -21,28 +25,71 @@ export const PYTHON_DOCUMENTS = ["file", "untitled", "vscode-notebook-cell"].map
 // VS Code takes a document's semantic tokens from one provider only, so ours would wipe out Pylance's: `Colors` draws
 // them instead. Pushed diagnostics arrive sooner than pulled ones, and also for the tabs that are hidden.
 const LEFT_OUT: string[] = [SemanticTokensRegistrationType.method, DocumentDiagnosticRequest.method];
+const START_MILLISECONDS = 120_000;
+const STOP_MILLISECONDS = 2_000; // VS Code gives an extension five seconds to deactivate
 
+/** Whatever breaks the connection ends the program, so that its owner has one thing to watch. */
 export class Client extends LanguageClient {
-  constructor({ command, args }: Candidate, cwd: string | undefined, log: vscode.LogOutputChannel) {
-    super(
-      "shapelsp",
-      "shapelsp",
-      { command, args: [...args, "server"], options: { cwd } },
-      {
-        documentSelector: PYTHON_DOCUMENTS,
-        outputChannel: log,
-        revealOutputChannelOn: RevealOutputChannelOn.Never,
-        middleware: {
-          // Outside a dim string the client would refuse the rename, and so keep another extension from doing it.
-          prepareRename: (document, position, token, next) =>
-            Promise.resolve(next(document, position, token)).catch(() => undefined),
-          workspace: {
-            configuration: ({ items }) =>
-              Promise.all(items.map(({ scopeUri }) => options(log, scopeUri ? vscode.Uri.parse(scopeUri) : undefined))),
-          },
+  private isClosing = false;
+
+  constructor(
+    private readonly program: Program,
+    log: vscode.LogOutputChannel,
+  ) {
+    const killing =
+      <Action>(action: Action) =>
+      () => {
+        program.kill();
+        return { action, handled: true };
+      };
+    super("shapelsp", "shapelsp", async () => program.child, {
+      documentSelector: PYTHON_DOCUMENTS,
+      outputChannel: log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      initializationFailedHandler: () => false,
+      errorHandler: { error: killing(ErrorAction.Continue), closed: killing(CloseAction.DoNotRestart) },
+      middleware: {
+        ...sharing(() => this),
+        workspace: {
+          configuration: ({ items }) =>
+            Promise.all(
+              items.map(({ scopeUri }) => serverOptions(log, scopeUri ? vscode.Uri.parse(scopeUri) : undefined)),
+            ),
         },
       },
-    );
+    });
+  }
+
+  /** Whether the server answered. If not, the log says why. */
+  async open(): Promise<boolean> {
+    const started = this.start().catch(() => undefined); // the library logs it
+    if ((await within(START_MILLISECONDS, Promise.race([started, this.program.ended]))) === LATE) {
+      this.error(`The server gave no answer in ${START_MILLISECONDS / 1000} seconds.`);
+    }
+    return this.isRunning();
+  }
+
+  /** Ends the server in any state. The library's `stop` refuses while it starts. */
+  async close(): Promise<void> {
+    this.isClosing = true;
+    if (this.isRunning()) {
+      this.dispose(STOP_MILLISECONDS).catch(() => undefined);
+      if ((await within(STOP_MILLISECONDS, this.program.ended)) === LATE) {
+        this.outputChannel.warn("The server did not stop when asked, and is killed.");
+      }
+    }
+    this.program.kill();
+  }
+
+  refreshHints(document: vscode.TextDocument): void {
+    this.getFeature(InlayHintRequest.method).getProvider(document)?.onDidChangeInlayHints.fire();
+  }
+
+  /** Only to the log: the library would show several notifications for one failure, even for one that we caused. */
+  override error(message: string, data?: unknown): void {
+    if (!this.isClosing) {
+      super.error(message, data, false);
+    }
   }
 
   override registerFeature(feature: StaticFeature | DynamicFeature<unknown>): void {
@@ -50,17 +97,4 @@ export class Client extends LanguageClient {
       super.registerFeature(feature);
     }
   }
-}
-
-/** The server's options for one workspace folder, or for the files outside all of them. */
-async function options(log: vscode.LogOutputChannel, folder: vscode.Uri | undefined) {
-  const settings = vscode.workspace.getConfiguration("shapelsp", folder);
-  const base = (folder ?? vscode.workspace.workspaceFolders?.[0]?.uri)?.fsPath;
-  const python = expand(settings.get("python", ""), base);
-  const isRelative = base !== undefined && /[/\\]|^\./.test(python);
-  return {
-    python: (isRelative ? path.resolve(base, python) : python) || (await selectedInterpreter(log, folder)),
-    inlayHints: settings.get("inlayHints", true),
-    syntaxErrors: settings.get<boolean | null>("syntaxErrors") ?? !anotherChecksSyntax(),
-  };
 }

@@ -1,6 +1,7 @@
 import * as vscode from "vscode";
 import { pythonEnvironments } from "./python";
 import { Server } from "./server";
+import { toggleHints } from "./settings";
 
 let server: Server | undefined;
 
@@ -25,6 +26,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.commands.registerCommand("shapelsp.showOutput", () => log.show(true)),
     vscode.window.onDidChangeActiveTextEditor(() => started.showStatus()),
     vscode.workspace.onDidGrantWorkspaceTrust(begin),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => started.reconsider()),
     vscode.extensions.onDidChange(() => Promise.all([started.reconsider(), followInterpreter()])),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("shapelsp.serverCommand")) {
@@ -37,17 +39,4 @@ export function activate(context: vscode.ExtensionContext): void {
 
 export function deactivate(): Promise<void> | undefined {
   return server?.dispose();
-}
-
-/** Where the value in force is set, since a change further out would do nothing. */
-async function toggleHints(): Promise<void> {
-  const settings = vscode.workspace.getConfiguration("shapelsp", vscode.window.activeTextEditor?.document.uri);
-  const values = settings.inspect<boolean>("inlayHints");
-  let target = vscode.ConfigurationTarget.Global;
-  if (values?.workspaceFolderValue !== undefined) {
-    target = vscode.ConfigurationTarget.WorkspaceFolder;
-  } else if (values?.workspaceValue !== undefined) {
-    target = vscode.ConfigurationTarget.Workspace;
-  }
-  await settings.update("inlayHints", !settings.get("inlayHints", true), target);
 }

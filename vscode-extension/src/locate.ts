@@ -1,8 +1,10 @@
 // Finds the shapelsp program. Nothing here knows of VS Code.
 
-import { execFile } from "node:child_process";
 import * as os from "node:os";
 import * as path from "node:path";
+import type { Readable } from "node:stream";
+import { Program } from "./program";
+import { LATE, unlessAborted, within } from "./waiting";
 
 export interface Candidate {
   command: string;
@@ -17,6 +19,7 @@ export interface Places {
 }
 
 const PROBE_MILLISECONDS = 120_000;
+const KEPT_CHARACTERS = 4_000; // the wrong program may print without end
 
 /** In the order to try. A command in the settings is the only one: running another would hide a mistake in it. */
 export function candidates({ setting, interpreters, folders }: Places): Candidate[] {
@@ -38,9 +41,10 @@ export function candidates({ setting, interpreters, folders }: Places): Candidat
 export async function locate(
   places: Places,
   log: (line: string) => void,
+  signal: AbortSignal,
 ): Promise<(Candidate & { version: string }) | undefined> {
   for (const candidate of candidates(places)) {
-    const said = await probe(candidate, places.folders[0]);
+    const said = await probe(candidate, places.folders[0], signal);
     log(`${[candidate.command, ...candidate.args].join(" ")} (from ${candidate.origin}): ${said}`);
     if (/^shapelsp \S+$/.test(said)) {
       return { ...candidate, version: said };
@@ -53,15 +57,34 @@ export function expand(word: string, folder: string | undefined): string {
   return word.replace(/^~(?=[/\\])/, () => os.homedir()).replace(/\$\{workspaceFolder\}/g, () => folder ?? ".");
 }
 
-function probe({ command, args }: Candidate, cwd: string | undefined): Promise<string> {
-  const lastLine = (text: string) => text.trim().split("\n").at(-1) ?? "";
-  return new Promise<string>((resolve) => {
-    execFile(command, [...args, "--version"], { cwd, timeout: PROBE_MILLISECONDS }, (error, stdout, stderr) => {
-      if (error) {
-        resolve(error.code === "ENOENT" ? "not found" : `failed: ${lastLine(stderr) || lastLine(error.message)}`);
-      } else {
-        resolve(lastLine(stdout));
-      }
-    });
-  }).catch((error) => `failed: ${error}`);
+async function probe({ command, args }: Candidate, cwd: string | undefined, signal: AbortSignal): Promise<string> {
+  signal.throwIfAborted();
+  let program: Program | undefined;
+  try {
+    program = new Program(command, [...args, "--version"], cwd);
+    const said = await unlessAborted(signal, within(PROBE_MILLISECONDS, answer(program)));
+    return said === LATE ? `no answer in ${PROBE_MILLISECONDS / 1000} seconds` : said;
+  } catch (error) {
+    signal.throwIfAborted();
+    return `failed: ${error}`;
+  } finally {
+    program?.kill();
+  }
+}
+
+async function answer({ child, ended }: Program): Promise<string> {
+  child.stdin.destroy(); // a program that asks a question gets no answer, and need not wait for one
+  const [how, said, complaint] = await Promise.all([ended, lastLine(child.stdout), lastLine(child.stderr)]);
+  if (child.pid === undefined) {
+    return how;
+  }
+  return child.exitCode === 0 ? said : `failed: ${complaint || how}`;
+}
+
+async function lastLine(stream: Readable): Promise<string> {
+  let tail = "";
+  for await (const chunk of stream.setEncoding("utf8")) {
+    tail = (tail + chunk).slice(-KEPT_CHARACTERS);
+  }
+  return tail.trim().split("\n").at(-1) ?? "";
 }

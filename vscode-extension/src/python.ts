@@ -1,6 +1,7 @@
 // What other Python extensions know or do.
 
 import * as vscode from "vscode";
+import { LATE, within } from "./waiting";
 
 /** The part of the Python extension's API that is used. */
 interface Environments {
@@ -9,6 +10,7 @@ interface Environments {
   onDidChangeActiveEnvironmentPath: vscode.Event<unknown>;
 }
 
+const PATIENCE_MILLISECONDS = 60_000; // its first search for environments can be slow
 const SYNTAX_CHECKERS = [
   "ms-python.python",
   "ms-python.vscode-pylance",
@@ -34,10 +36,16 @@ export async function pythonEnvironments(log: vscode.LogOutputChannel): Promise<
   }
 }
 
+/** Empty if there is none. */
 export async function selectedInterpreter(log: vscode.LogOutputChannel, resource?: vscode.Uri): Promise<string> {
   try {
-    const environments = await pythonEnvironments(log);
-    const resolved = await environments?.resolveEnvironment(environments.getActiveEnvironmentPath(resource));
+    const resolving = pythonEnvironments(log).then((environments) =>
+      environments?.resolveEnvironment(environments.getActiveEnvironmentPath(resource)),
+    );
+    const resolved = await within(PATIENCE_MILLISECONDS, resolving);
+    if (resolved === LATE) {
+      throw new Error(`no answer in ${PATIENCE_MILLISECONDS / 1000} seconds`);
+    }
     return resolved?.executable.uri?.fsPath ?? "";
   } catch (error) {
     log.warn(`The Python extension named no interpreter: ${error}`);

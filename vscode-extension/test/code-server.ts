@@ -3,11 +3,13 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
+import * as http from "node:http";
 import * as os from "node:os";
 import * as path from "node:path";
+import { json } from "node:stream/consumers";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
-
-export const PATIENCE = 240_000; // milliseconds; on a loaded machine the workbench alone can take two minutes
+import type * as vscode from "vscode";
+import { eventually, PATIENCE, processesIn } from "./watching";
 
 const SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -38,11 +40,13 @@ export function required(name: string): string {
 }
 
 export class Workbench {
+  private readonly prefix = fs.realpathSync(required("CODE_SERVER_PREFIX"));
   readonly scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "shapelsp-editor-")));
   readonly folder = path.join(this.scratch, "project");
-  readonly extensions = path.join(this.scratch, "extensions");
+  private readonly extensions = path.join(this.scratch, "extensions");
   page!: Page;
   private readonly profile = path.join(this.scratch, "profile");
+  private readonly driver = path.join(this.scratch, "driver");
   private server: ChildProcess | undefined;
   private browser: Browser | undefined;
 
@@ -54,12 +58,13 @@ export class Workbench {
   }
 
   async start(vsix: string): Promise<void> {
+    fs.cpSync("test/python-stand-in", path.join(this.extensions, "ms-python.python-0.0.0"), { recursive: true });
+    fs.cpSync("test/driver", path.join(this.extensions, "test.driver-0.0.0"), { recursive: true });
     fs.mkdirSync(path.join(this.profile, "User"), { recursive: true });
     fs.writeFileSync(path.join(this.profile, "User", "settings.json"), JSON.stringify(SETTINGS));
-    const prefix = required("CODE_SERVER_PREFIX");
-    const node = path.join(prefix, "bin", "node"); // the `code-server` wrapper splits arguments at spaces
+    const node = path.join(this.prefix, "bin", "node"); // the `code-server` wrapper splits arguments at spaces
     const common = [
-      path.join(prefix, "share", "code-server", "out", "node", "entry.js"),
+      path.join(this.prefix, "share", "code-server", "out", "node", "entry.js"),
       ...["--user-data-dir", this.profile, "--extensions-dir", this.extensions],
       ...["--disable-telemetry", "--disable-update-check"],
     ];
@@ -87,6 +92,71 @@ export class Workbench {
     const ended = this.server?.exitCode === null && once(this.server, "exit");
     this.kill();
     await ended;
+  }
+
+  /** Replaces the window, and with it the extension host. */
+  async openWorkspace(file: string): Promise<void> {
+    await this.execute("workbench.action.files.saveAll");
+    fs.rmSync(this.driver);
+    await this.page.goto(new URL(`?workspace=${encodeURIComponent(file)}`, this.page.url()).href);
+  }
+
+  /** Runs a function in the extension host of a trusted workspace. It is sent as text, so it sees only its arguments. */
+  async inHost<Args extends unknown[], T>(
+    body: (api: typeof vscode, ...args: Args) => T,
+    ...args: Args
+  ): Promise<Awaited<T>> {
+    await eventually(() => fs.existsSync(this.driver));
+    const request = http.request({ socketPath: this.driver, method: "POST", agent: false });
+    request.end(JSON.stringify({ source: `${body}`, args }));
+    const [response] = await once(request, "response", { signal: AbortSignal.timeout(PATIENCE) });
+    const { value, error } = (await json(response)) as { value: Awaited<T>; error?: string };
+    if (error) {
+      throw new Error(error);
+    }
+    return value;
+  }
+
+  execute(command: string, ...args: unknown[]): Promise<unknown> {
+    return this.inHost((api, command, args) => api.commands.executeCommand(command, ...args), command, args);
+  }
+
+  /** Shows a file of the project. */
+  async show(name: string): Promise<void> {
+    const file = path.join(this.folder, name);
+    await this.inHost((api, file) => api.window.showTextDocument(api.Uri.file(file)).then(() => {}), file);
+  }
+
+  /** Who reports a problem in a file of the project, and under which code. */
+  problems(name: string): Promise<string[]> {
+    return this.inHost(
+      (api, file) =>
+        api.languages
+          .getDiagnostics(api.Uri.file(file))
+          .map(({ source, code }) => `${source}: ${typeof code === "object" ? code.value : code}`)
+          .sort(),
+      path.join(this.folder, name),
+    );
+  }
+
+  /** Those that have not been cleared, apart from the server's progress. */
+  async notifications(): Promise<string[]> {
+    await this.execute("notifications.showList");
+    const list = this.page.locator(".notifications-center.visible");
+    await list.waitFor();
+    const texts = await list.locator(".notification-list-item-message").allTextContents();
+    await this.execute("notifications.hideList");
+    await list.waitFor({ state: "detached" });
+    return texts.filter((text) => !/^shapelsp(: reading the project|$)/.test(text));
+  }
+
+  /** The ids of the processes that the extension started, and of theirs. */
+  programs(): number[] {
+    return processesIn(this.folder, this.prefix);
+  }
+
+  status(text: RegExp): Promise<void> {
+    return this.page.locator(".statusbar-item", { hasText: text }).waitFor();
   }
 
   /** What the extension wrote to its output channel. */
@@ -134,12 +204,13 @@ export class Workbench {
   }
 
   private kill(): void {
-    try {
-      if (this.server?.pid) {
-        process.kill(-this.server.pid, "SIGKILL"); // the group, with the extension host and the language server
+    const group = this.server?.pid ? [-this.server.pid] : []; // with the extension host, but not what that started
+    for (const id of [...group, ...this.programs()]) {
+      try {
+        process.kill(id, "SIGKILL");
+      } catch {
+        // It has ended already.
       }
-    } catch {
-      // It has ended already.
     }
     this.server = undefined;
     fs.rmSync(this.scratch, { recursive: true, force: true, maxRetries: 10 });

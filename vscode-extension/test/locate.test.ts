@@ -4,8 +4,9 @@ import * as os from "node:os";
 import * as path from "node:path";
 import { after, test } from "node:test";
 import { locate, type Places } from "../src/locate";
+import { eventually, processesIn } from "./watching";
 
-const root = fs.mkdtempSync(path.join(os.tmpdir(), "shapelsp-locate-"));
+const root = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "shapelsp-locate-")));
 after(() => fs.rmSync(root, { recursive: true }));
 
 function program(name: string, script = "echo shapelsp 1.0"): string {
@@ -15,9 +16,13 @@ function program(name: string, script = "echo shapelsp 1.0"): string {
   return file;
 }
 
-async function origin(places: Partial<Places>, log: string[] = []): Promise<string | undefined> {
-  return (await locate({ setting: [], interpreters: [], folders: [root], ...places }, (line) => log.push(line)))
-    ?.origin;
+async function origin(
+  places: Partial<Places>,
+  log: string[] = [],
+  signal = new AbortController().signal,
+): Promise<string | undefined> {
+  const all = { setting: [], interpreters: [], folders: [root], ...places };
+  return (await locate(all, (line) => log.push(line), signal))?.origin;
 }
 
 test("each place goes before the next", async () => {
@@ -48,4 +53,33 @@ test("a wrong setting is not papered over", async () => {
   program(".venv/bin/python");
   assert.equal(await origin({ setting: [program("other", "echo Python 3.12")] }), undefined);
   assert.equal(await origin({ setting: ["no-such-program"] }), undefined);
+});
+
+test("the log says why a command is not shapelsp", async () => {
+  fs.writeFileSync(path.join(root, "plain"), "");
+  for (const [command, why] of [
+    ["no-such-program", /: not found$/],
+    [path.join(root, "plain"), /EACCES/],
+    ["a\0b", /failed: .*null bytes/],
+    [program("silent", "exit 7"), /failed: exit code 7$/],
+    [program("asking", "read answer || exit 8"), /failed: exit code 8$/],
+  ] as const) {
+    const log: string[] = [];
+    assert.equal(await origin({ setting: [command] }, log), undefined);
+    assert.match(log.join("\n"), why);
+  }
+});
+
+test("a search that hangs can be given up, and leaves no process", async () => {
+  const search = new AbortController();
+  const found = origin({ setting: [program("hanging", "trap '' TERM; /bin/sleep 600 & wait")] }, [], search.signal);
+  await eventually(() => processesIn(root).length === 2);
+  search.abort();
+  await assert.rejects(found, { name: "AbortError" });
+  await eventually(() => processesIn(root).length === 0);
+});
+
+test("what a command leaves running ends with it", async () => {
+  assert.ok(await origin({ setting: [program("leaving", "/bin/sleep 600 & echo shapelsp 1.0")] }));
+  await eventually(() => processesIn(root).length === 0);
 });

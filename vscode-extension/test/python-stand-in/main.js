@@ -1,23 +1,32 @@
 const vscode = require("vscode");
+const { serve } = require("./server");
 
 exports.activate = () => {
   const changes = new vscode.EventEmitter();
-  let uri;
-  vscode.commands.registerCommand("standIn.select", () => {
-    uri = vscode.Uri.joinPath(vscode.workspace.workspaceFolders[0].uri, "other", "bin", "python");
-    changes.fire({ path: uri.fsPath });
+  const selected = new Map(); // by the name of the workspace folder
+  const folderOf = (resource) =>
+    resource ? vscode.workspace.getWorkspaceFolder(resource) : vscode.workspace.workspaceFolders[0];
+  let server = serve({ preparesRename: false });
+  let unanswered = 0;
+  vscode.commands.registerCommand("standIn.select", (folder, path) => {
+    selected.set(folder, path);
+    changes.fire({ id: path, path, resource: vscode.workspace.workspaceFolders.find(({ name }) => name === folder) });
   });
-  vscode.languages.registerRenameProvider("python", {
-    provideRenameEdits(document, position, name) {
-      const edit = new vscode.WorkspaceEdit();
-      edit.replace(document.uri, document.getWordRangeAtPosition(position), name);
-      return edit;
-    },
+  vscode.commands.registerCommand("standIn.unanswered", () => unanswered);
+  vscode.commands.registerCommand("standIn.restartServer", (options) => {
+    server.dispose();
+    server = serve(options);
   });
   return {
     environments: {
-      getActiveEnvironmentPath: () => ({ path: uri?.fsPath ?? "python" }),
-      resolveEnvironment: async () => uri && { executable: { uri } },
+      getActiveEnvironmentPath: (resource) => ({ path: selected.get(folderOf(resource)?.name) ?? "python" }),
+      async resolveEnvironment({ path }) {
+        if (path === "hangs") {
+          unanswered += 1;
+          await new Promise(() => {});
+        }
+        return path === "python" ? undefined : { executable: { uri: vscode.Uri.file(path) } };
+      },
       onDidChangeActiveEnvironmentPath: changes.event,
     },
   };

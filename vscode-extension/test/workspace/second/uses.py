@@ -1,0 +1,4 @@
+import torch
+from sizes import make
+
+total = make() + torch.zeros(3)
