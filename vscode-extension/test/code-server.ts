@@ -7,7 +7,7 @@ import * as http from "node:http";
 import * as os from "node:os";
 import * as path from "node:path";
 import { json } from "node:stream/consumers";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { type Browser, chromium, errors, type Locator, type Page } from "playwright-core";
 import type * as vscode from "vscode";
 import { eventually, PATIENCE, processesIn } from "./watching";
 
@@ -49,6 +49,7 @@ export class Workbench {
   private readonly driver = path.join(this.scratch, "driver");
   private server: ChildProcess | undefined;
   private browser: Browser | undefined;
+  private timeout = PATIENCE;
 
   constructor() {
     process.on("exit", () => this.kill());
@@ -83,7 +84,7 @@ export class Workbench {
       ],
     });
     this.page = await this.browser.newPage({ viewport: { width: 1000, height: 730 }, deviceScaleFactor: 1.5 });
-    this.page.setDefaultTimeout(PATIENCE);
+    this.limitWaits(PATIENCE);
     await this.page.goto(`${address}?folder=${encodeURIComponent(this.folder)}`);
   }
 
@@ -141,9 +142,8 @@ export class Workbench {
 
   /** Those that have not been cleared, apart from the server's progress. */
   async notifications(): Promise<string[]> {
-    await this.execute("notifications.showList");
     const list = this.page.locator(".notifications-center.visible");
-    await list.waitFor();
+    await this.until(list, () => this.execute("notifications.showList")); // it closes when its last entry goes
     const texts = await list.locator(".notification-list-item-message").allTextContents();
     await this.execute("notifications.hideList");
     await list.waitFor({ state: "detached" });
@@ -167,17 +167,21 @@ export class Workbench {
     return own.map((name) => fs.readFileSync(path.join(logs, name), "utf8")).join("");
   }
 
-  /** Repeats a gesture until it has its effect: a workbench that is busy drops some. */
+  /** Repeats a gesture until it has its effect: a workbench that is busy drops some, or closes a box halfway. */
   async until(effect: Locator, gesture: () => Promise<unknown>): Promise<void> {
     const deadline = Date.now() + PATIENCE;
+    const outer = this.timeout;
     for (let timeout = 4_000; ; timeout *= 1.5) {
-      await gesture();
       try {
-        return await effect.first().waitFor({ timeout });
+        this.limitWaits(timeout);
+        await gesture();
+        return await effect.first().waitFor();
       } catch (error) {
-        if (Date.now() > deadline) {
+        if (!(error instanceof errors.TimeoutError) || Date.now() > deadline) {
           throw error;
         }
+      } finally {
+        this.limitWaits(outer);
       }
     }
   }
@@ -201,6 +205,11 @@ export class Workbench {
   line(text: string): Locator {
     const pattern = text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&").replaceAll(" ", "\\s");
     return this.page.locator(".view-line", { hasText: new RegExp(pattern) });
+  }
+
+  private limitWaits(timeout: number): void {
+    this.timeout = timeout;
+    this.page.setDefaultTimeout(timeout);
   }
 
   private kill(): void {

@@ -87,7 +87,9 @@ export async function firstMinutes(editor: Workbench): Promise<void> {
       ["2:24", "Real", "from jaxtyping import Real"],
     ] as const) {
       const input = page.locator(".rename-box input");
+      await editor.execute("workbench.action.files.saveAll");
       await editor.until(editor.line(result), async () => {
+        await editor.execute("workbench.action.files.revert"); // an attempt that timed out may have changed one word
         await editor.until(input, async () => {
           await goTo(place);
           await page.keyboard.press("F2");

@@ -11,8 +11,8 @@ export async function settings(editor: Workbench): Promise<void> {
   const { page } = editor;
   const openSetting = async (message: string, tab: string) => {
     await editor.status(/shapelsp: not found/);
-    await editor.execute("notifications.showList");
     const notification = page.locator(".notifications-center .notification-list-item", { hasText: message });
+    await editor.until(notification, () => editor.execute("notifications.showList"));
     await notification.getByRole("button", { name: "Open Setting" }).click();
     await page.locator(".settings-tabs-widget .action-label.checked", { hasText: tab }).waitFor();
     await page.locator('.setting-item-contents[data-key="shapelsp.serverCommand"]').waitFor();
