@@ -3,11 +3,13 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
+import * as http from "node:http";
 import * as os from "node:os";
 import * as path from "node:path";
-import { type Browser, chromium, type Locator, type Page } from "playwright-core";
-
-export const PATIENCE = 240_000; // milliseconds; on a loaded machine the workbench alone can take two minutes
+import { json } from "node:stream/consumers";
+import { type Browser, chromium, errors, type Locator, type Page } from "playwright-core";
+import type * as vscode from "vscode";
+import { eventually, PATIENCE, processesIn } from "./watching";
 
 const SETTINGS = {
   "chat.disableAIFeatures": true,
@@ -38,13 +40,16 @@ export function required(name: string): string {
 }
 
 export class Workbench {
+  private readonly prefix = fs.realpathSync(required("CODE_SERVER_PREFIX"));
   readonly scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "shapelsp-editor-")));
   readonly folder = path.join(this.scratch, "project");
-  readonly extensions = path.join(this.scratch, "extensions");
+  private readonly extensions = path.join(this.scratch, "extensions");
   page!: Page;
   private readonly profile = path.join(this.scratch, "profile");
+  private readonly driver = path.join(this.scratch, "driver");
   private server: ChildProcess | undefined;
   private browser: Browser | undefined;
+  private timeout = PATIENCE;
 
   constructor() {
     process.on("exit", () => this.kill());
@@ -54,12 +59,13 @@ export class Workbench {
   }
 
   async start(vsix: string): Promise<void> {
+    fs.cpSync("test/python-stand-in", path.join(this.extensions, "ms-python.python-0.0.0"), { recursive: true });
+    fs.cpSync("test/driver", path.join(this.extensions, "test.driver-0.0.0"), { recursive: true });
     fs.mkdirSync(path.join(this.profile, "User"), { recursive: true });
     fs.writeFileSync(path.join(this.profile, "User", "settings.json"), JSON.stringify(SETTINGS));
-    const prefix = required("CODE_SERVER_PREFIX");
-    const node = path.join(prefix, "bin", "node"); // the `code-server` wrapper splits arguments at spaces
+    const node = path.join(this.prefix, "bin", "node"); // the `code-server` wrapper splits arguments at spaces
     const common = [
-      path.join(prefix, "share", "code-server", "out", "node", "entry.js"),
+      path.join(this.prefix, "share", "code-server", "out", "node", "entry.js"),
       ...["--user-data-dir", this.profile, "--extensions-dir", this.extensions],
       ...["--disable-telemetry", "--disable-update-check"],
     ];
@@ -78,7 +84,7 @@ export class Workbench {
       ],
     });
     this.page = await this.browser.newPage({ viewport: { width: 1000, height: 730 }, deviceScaleFactor: 1.5 });
-    this.page.setDefaultTimeout(PATIENCE);
+    this.limitWaits(PATIENCE);
     await this.page.goto(`${address}?folder=${encodeURIComponent(this.folder)}`);
   }
 
@@ -89,6 +95,70 @@ export class Workbench {
     await ended;
   }
 
+  /** Replaces the window, and with it the extension host. */
+  async openWorkspace(file: string): Promise<void> {
+    await this.execute("workbench.action.files.saveAll");
+    fs.rmSync(this.driver);
+    await this.page.goto(new URL(`?workspace=${encodeURIComponent(file)}`, this.page.url()).href);
+  }
+
+  /** Runs a function in the extension host of a trusted workspace. It is sent as text, so it sees only its arguments. */
+  async inHost<Args extends unknown[], T>(
+    body: (api: typeof vscode, ...args: Args) => T,
+    ...args: Args
+  ): Promise<Awaited<T>> {
+    await eventually(() => fs.existsSync(this.driver));
+    const request = http.request({ socketPath: this.driver, method: "POST", agent: false });
+    request.end(JSON.stringify({ source: `${body}`, args }));
+    const [response] = await once(request, "response", { signal: AbortSignal.timeout(PATIENCE) });
+    const { value, error } = (await json(response)) as { value: Awaited<T>; error?: string };
+    if (error) {
+      throw new Error(error);
+    }
+    return value;
+  }
+
+  execute(command: string, ...args: unknown[]): Promise<unknown> {
+    return this.inHost((api, command, args) => api.commands.executeCommand(command, ...args), command, args);
+  }
+
+  /** Shows a file of the project. */
+  async show(name: string): Promise<void> {
+    const file = path.join(this.folder, name);
+    await this.inHost((api, file) => api.window.showTextDocument(api.Uri.file(file)).then(() => {}), file);
+  }
+
+  /** Who reports a problem in a file of the project, and under which code. */
+  problems(name: string): Promise<string[]> {
+    return this.inHost(
+      (api, file) =>
+        api.languages
+          .getDiagnostics(api.Uri.file(file))
+          .map(({ source, code }) => `${source}: ${typeof code === "object" ? code.value : code}`)
+          .sort(),
+      path.join(this.folder, name),
+    );
+  }
+
+  /** Those that have not been cleared, apart from the server's progress. */
+  async notifications(): Promise<string[]> {
+    const list = this.page.locator(".notifications-center.visible");
+    await this.until(list, () => this.execute("notifications.showList")); // it closes when its last entry goes
+    const texts = await list.locator(".notification-list-item-message").allTextContents();
+    await this.execute("notifications.hideList");
+    await list.waitFor({ state: "detached" });
+    return texts.filter((text) => !/^shapelsp(: reading the project|$)/.test(text));
+  }
+
+  /** The ids of the processes that the extension started, and of theirs. */
+  programs(): number[] {
+    return processesIn(this.folder, this.prefix);
+  }
+
+  status(text: RegExp): Promise<void> {
+    return this.page.locator(".statusbar-item", { hasText: text }).waitFor();
+  }
+
   /** What the extension wrote to its output channel. */
   output(): string {
     const logs = path.join(this.profile, "logs");
@@ -97,17 +167,21 @@ export class Workbench {
     return own.map((name) => fs.readFileSync(path.join(logs, name), "utf8")).join("");
   }
 
-  /** Repeats a gesture until it has its effect: a workbench that is busy drops some. */
+  /** Repeats a gesture until it has its effect: a workbench that is busy drops some, or closes a box halfway. */
   async until(effect: Locator, gesture: () => Promise<unknown>): Promise<void> {
     const deadline = Date.now() + PATIENCE;
+    const outer = this.timeout;
     for (let timeout = 4_000; ; timeout *= 1.5) {
-      await gesture();
       try {
-        return await effect.first().waitFor({ timeout });
+        this.limitWaits(timeout);
+        await gesture();
+        return await effect.first().waitFor();
       } catch (error) {
-        if (Date.now() > deadline) {
+        if (!(error instanceof errors.TimeoutError) || Date.now() > deadline) {
           throw error;
         }
+      } finally {
+        this.limitWaits(outer);
       }
     }
   }
@@ -133,13 +207,19 @@ export class Workbench {
     return this.page.locator(".view-line", { hasText: new RegExp(pattern) });
   }
 
+  private limitWaits(timeout: number): void {
+    this.timeout = timeout;
+    this.page.setDefaultTimeout(timeout);
+  }
+
   private kill(): void {
-    try {
-      if (this.server?.pid) {
-        process.kill(-this.server.pid, "SIGKILL"); // the group, with the extension host and the language server
+    const group = this.server?.pid ? [-this.server.pid] : []; // with the extension host, but not what that started
+    for (const id of [...group, ...this.programs()]) {
+      try {
+        process.kill(id, "SIGKILL");
+      } catch {
+        // It has ended already.
       }
-    } catch {
-      // It has ended already.
     }
     this.server = undefined;
     fs.rmSync(this.scratch, { recursive: true, force: true, maxRetries: 10 });
