@@ -10,6 +10,7 @@ from shapelsp.analysis.failures import Cancelled
 from shapelsp.analysis.gaps import Gaps
 from shapelsp.analysis.modules import Analysed, AnalysisOptions, Modules, Overlay, failed, start_worker
 from shapelsp.analysis.reach import Reach
+from shapelsp.analysis.replacements import Replacements
 from shapelsp.analysis.results import ModuleResult, summarise
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
 from shapelsp.analysis.sites import CompileSites
@@ -68,6 +69,7 @@ class Analysis:
         self._modules = Modules(AnalysisOptions(settings, cache, editor))
         self.workspace = self._modules.workspace  # for reading only
         self._sites = CompileSites(self._modules)
+        self._replacements = Replacements(self.workspace)
         self._reach = Reach(self.workspace)
         self._files: list[str] | None = None
         self._notes: dict[str, list[ShapeNote]] = {}
@@ -161,6 +163,12 @@ class Analysis:
 
     def proofs(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[Proof]:
         return sorted(self._results([path], cancelled)[path].proofs, key=lambda proof: proof.span)
+
+    def verdicts(self, proofs: Iterable[Proof]) -> list[Proof]:
+        """The proofs with all their conditions. Before this, one that rests on members counts as conditional."""
+        proofs = list(proofs)
+        paths = {*self.files(), *(proof.span.path for proof in proofs)}
+        return self._replacements.judged(proofs, sorted(paths)) if any(proof.members for proof in proofs) else proofs
 
     def regions(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[tuple[Span, Label]]:
         """The name of each function of a file that a compiled region enters, with the start of that region; sorted."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from shapelsp.infer.outcome import DependencyKind, Proof, ShapeNote
+from shapelsp.infer.outcome import DependencyKind, Member, Proof, ShapeNote
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Edit, Fix, Label, Span
 
@@ -154,8 +154,9 @@ def _fix(data: Any) -> Fix:
 
 
 def _proof(data: Any) -> Proof:
-    span, name, proven, lost_at, cause, assumptions = data
-    return Proof(Span(*span), name, proven, lost_at and Span(*lost_at), cause, tuple(assumptions))
+    span, name, proven, lost_at, cause, assumptions, advice, members = data
+    members = tuple(map(Member._make, members))
+    return Proof(Span(*span), name, proven, lost_at and Span(*lost_at), cause, tuple(assumptions), advice, members)
 
 
 def _label(data: Any) -> Label:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import shapelsp.libraries  # noqa: F401  (registers the operations)
 from shapelsp.analysis.failures import describe, internal_error
 from shapelsp.analysis.results import EntryResult, spans_in
-from shapelsp.analysis.stamps import Stamps
+from shapelsp.analysis.stamps import Layout, Stamps
 from shapelsp.infer.outcome import Crash, Dependency, Event, Fault, Hazard, Outcome
 from shapelsp.infer.program import Program
 from shapelsp.project.workspace import Workspace
 from shapelsp.rules import RULE_NAMES, load_rule
 from shapelsp.rules.base import Finding, Severity
-from shapelsp.syntax.entries import Entry
+from shapelsp.syntax.entries import Entry, FunctionNode
 from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Fix, Span
 
@@ -50,9 +50,9 @@ class Runner:
             return None
         return is_site, EntryResult(*self.stamps.record(consulted, (), ()), ())
 
-    def interpret(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
+    def interpret(self, source: Source, entry: Entry, notes: bool = False, verifying: bool = False) -> Outcome:
         try:
-            return _run_with_room(self._program, source, entry, notes)
+            return _run_with_room(self._program, source, entry, notes, verifying)
         except BaseException:
             self._program = Program(self.workspace)  # what it remembers may be half made
             raise
@@ -84,7 +84,7 @@ class _Context:
 
     def __init__(self, runner: Runner, consulted: set[Dependency]) -> None:
         self._runner = runner
-        self._proven: dict[Span, bool] = {}
+        self._outcomes: dict[ast.AST, Outcome] = {}
         self.consulted = set(consulted)
         self.read: set[str] = set()
         self.failed = False
@@ -93,27 +93,51 @@ class _Context:
         self.read.add(path)
         return self._runner.workspace.source(path)
 
-    def is_proven(self, function: Span) -> bool:
-        if function not in self._proven:
-            self._proven[function] = self._prove(function)
-        return self._proven[function]
-
-    def _prove(self, function: Span) -> bool:
+    def unverified(self, function: Span) -> str | None:
         layout = self._runner.stamps.layout(function.path)
-        if layout is None:
-            return False
-        holder = layout.entries[""]
-        for entry in layout.entries.values():
-            node = entry.node
-            if not isinstance(node, ast.Module) and node.lineno <= function.line <= (node.end_lineno or 0):
-                holder = entry
-        outcome = self._runner.interpret(layout.source, holder)
-        self.consulted |= outcome.consulted
-        return any(proof.proven and proof.span.line == function.line for proof in outcome.proofs)
+        if layout is None or not isinstance((entry := _holder(layout, function.line)).node, FunctionNode):
+            return "its arguments and its result"
+        proofs = self._run(layout.source, entry).proofs
+        if not any(proof.verdict == "proven" and proof.span == function for proof in proofs):
+            return "its arguments and its result"
+        # A method is also called through its instance, which no search for its name would show.
+        return None if not entry.classes and self._are_calls_verified(entry.node.name) else "its arguments"
+
+    def _are_calls_verified(self, name: str) -> bool:
+        """Whether each use of the name in the project is a call whose arguments surely fit."""
+        self.consulted.add(Dependency("mentions", self._runner.workspace.settings.root, name))
+        for path in self._runner.stamps.files_mentioning(name):
+            if (layout := self._runner.stamps.layout(path)) is None:
+                return False
+            nodes = list(ast.walk(layout.source.tree))
+            calls = {node.func: node for node in nodes if isinstance(node, ast.Call)}
+            for node in nodes:
+                if isinstance(node, ast.alias) and node.name == name and node.asname:
+                    return False
+                if isinstance(node, ast.Name | ast.Attribute) and name == getattr(
+                    node, "id", getattr(node, "attr", "")
+                ):
+                    verified = self._run(layout.source, _holder(layout, node.lineno)).verified_calls
+                    if node not in calls or layout.source.span(calls[node]) not in verified:
+                        return False
+        return True
+
+    def _run(self, source: Source, entry: Entry) -> Outcome:
+        if entry.node not in self._outcomes:
+            self._outcomes[entry.node] = self._runner.interpret(source, entry, verifying=True)
+            self.consulted |= self._outcomes[entry.node].consulted
+        return self._outcomes[entry.node]
 
 
-def _run_with_room(program: Program, source: Source, entry: Entry, notes: bool) -> Outcome:
-    return program.run(source, entry, notes=notes)
+def _holder(layout: Layout, line: int) -> Entry:
+    functions = ((entry, entry.node) for entry in layout.entries.values() if not isinstance(entry.node, ast.Module))
+    return next(
+        (entry for entry, node in functions if node.lineno <= line <= (node.end_lineno or 0)), layout.entries[""]
+    )
+
+
+def _run_with_room(program: Program, source: Source, entry: Entry, notes: bool, verifying: bool) -> Outcome:
+    return program.run(source, entry, notes, verifying)
 
 
 # CPython keeps frames in 16 KiB chunks, and maps and unmaps one whenever a recursion crosses its edge, which took a

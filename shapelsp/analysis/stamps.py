@@ -7,6 +7,7 @@ from functools import cached_property
 
 from shapelsp.analysis.results import Anchor, EntryResult, ModuleResult, Need
 from shapelsp.infer.outcome import Dependency
+from shapelsp.project.files import project_files
 from shapelsp.project.workspace import Workspace
 from shapelsp.syntax.entries import entries, first_line
 from shapelsp.syntax.fingerprints import entry_digest, module_digest
@@ -98,6 +99,10 @@ class Stamps:
         consulted = {need.path for entry in entries for need in entry.needs if not need.is_question}
         return {file: self.file(file) for file in sorted({path, *consulted})}
 
+    def files_mentioning(self, word: str) -> list[str]:
+        paths = sorted({*project_files(self._workspace.settings), *self._workspace.overlaid})
+        return [path for path in paths if word in (self._workspace.text(path) or word)]
+
     def is_current(self, result: ModuleResult) -> bool:
         unchanged = all(self.file(path) == stamp for path, stamp in result.files.items())
         return unchanged and all(map(self._holds, result.questions))
@@ -149,6 +154,8 @@ class Stamps:
     def _stamp(self, kind: str, path: str, detail: str) -> str:
         if kind == "import":
             return self._workspace.resolve(detail, path) or ""
+        if kind == "mentions":
+            return " ".join(f"{file} {self.file(file)}" for file in self.files_mentioning(detail))
         if kind == "readable":
             return str(self._workspace.is_readable(path))
         if kind == "first party":

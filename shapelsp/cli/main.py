@@ -98,6 +98,13 @@ def _parser() -> argparse.ArgumentParser:
     coverage.add_argument(
         "--fail-under", type=_percent, default=0, metavar="PERCENT", help="exit 1 if fewer are proven"
     )
+    coverage.add_argument(
+        "--fail-under-outright",
+        type=_percent,
+        default=0,
+        metavar="PERCENT",
+        help="the same, without conditional proofs",
+    )
     explain = command("explain", "print the documentation of a rule, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
     server = command("server", "run the language server")

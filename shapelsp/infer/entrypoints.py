@@ -9,11 +9,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import effort
+from shapelsp.infer.operations.registry import OPERATIONS
 from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, resolution, statements
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.python.notes import Recorder
-from shapelsp.infer.state import budgets
+from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value, guesses
@@ -33,6 +34,7 @@ _RANKS = (2, 1, 3, 4)
 _ADDED_RANKS = (0, 1, 2, 3, 4)
 _MAX_CALLERS = 2
 _MAX_DEFERRED = 2_000
+_RESHAPING = re.compile(r"map|grad|jac|hessian|scan|vectorize|contextmanager")
 # The bodies of these are not ordinary Python.
 _FOREIGN = re.compile(r"(triton(\.\w+)*|numba\.cuda)\.jit|(warp|taichi)\.(kernel|func)")
 
@@ -41,8 +43,10 @@ class _Ending:
     returned = False  # some path through the entry point returns
 
 
-def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Outcome:
+def run(program: Program, namespace: Namespace, entry: Entry, notes: bool, verifying: bool = False) -> Outcome:
+    """With `verifying`, the calls of code that has no annotation are judged as strictly as a proof is."""
     m = Machine(program)
+    m.ledger.is_open = verifying
     m.recorder = Recorder() if notes else None
     _execute(m, namespace, entry)
     ledger, names = m.ledger, [run.name for run in m.ranks.entered_runs if run.name is not None]
@@ -56,7 +60,13 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool) -> Ou
     proofs = []
     if m.annotated and isinstance(entry.node, FunctionNode) and not signatures.is_abstract(entry.node):
         proofs.append(ledger.proof(namespace.source.name_span(entry.node), entry.key.partition("#")[0]))
-    return Outcome(ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.reached)))
+    outcome = Outcome(
+        ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.reached))
+    )
+    outcome.trusted = {each.text: each.callee for each in ledger.conditions if each.callee}
+    if ledger.is_proving and not (ledger.faults or ledger.conditions or ledger.checked_members):
+        outcome.verified_calls = ledger.checked_calls
+    return outcome
 
 
 def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, subject: str | Located) -> list[Fault]:
@@ -112,8 +122,8 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
                     _function(m, Function(entry.node, namespace, None, outer.cls), entry.node)
                 _deferred(m)
             except Exhausted:
-                if not isinstance(entry.node, ast.Module):
-                    m.ledger.lose(Why.BUDGET("the step budget ran out"), Place(namespace.source, entry.node))
+                start = entry.node.body[0] if isinstance(entry.node, ast.Module) else entry.node
+                m.ledger.lose(Why.BUDGET("the step budget ran out"), Place(namespace.source, start))
     finally:
         m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
 
@@ -132,7 +142,9 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     m.root = Place(function.namespace.source, node)
     definitions.report_annotations(m, node)
     m.annotated = functions.signature(m, function).has_shapes
-    budget = budgets.ANNOTATED if m.annotated else effort.budget_for_function(m, function)
+    m.ledger.is_open |= m.annotated
+    _assume_transparent_decorators(m, node)
+    budget = budgets.ANNOTATED if m.ledger.is_open else effort.budget_for_function(m, function)
     m.meter.budget = budget or budgets.WITHOUT_ARRAYS
     if not m.annotated and (callers := _inherited_callers(m, function, node)):
         m.deferred += [partial(_run_inherited, m, function, caller) for caller in callers]
@@ -144,10 +156,20 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     scope = AxisScope(Kind.DECLARED, owner=object())
     result = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True)
     m.state(_Ending).returned = result is not None
-    if result is None:
+    if result is None and m.annotated:
         m.ledger.lose(Why.NO_RETURN("no path through it returns"), m.root)
-    if m.ranks.entered_runs:
-        m.ledger.lose(Why.INSIDE_RUN("an operation reaches inside `*name` or `...`"), m.root)
+
+
+def _assume_transparent_decorators(m: Machine, node: FunctionNode) -> None:
+    """A checker sees what the decorators below it make of the function. Any of the project's own may be a checker."""
+    is_checked = False
+    for decorator in node.decorator_list if m.annotated else ():
+        head = getattr(decorator, "func", decorator)
+        if (name := resolution.library_name(m, head)) == "functools.partial" and getattr(decorator, "args", None):
+            name = resolution.library_name(m, decorator.args[0])  # type: ignore[attr-defined]
+        if is_checked and (name not in OPERATIONS or _RESHAPING.search(name)):
+            provisos.assume(m, f"`@{ast.unparse(head)}` passes the arguments and the result on unchanged")
+        is_checked |= not name or name.partition(".")[0] in ("jaxtyping", "beartype", "typeguard")
 
 
 def _inherited_callers(m: Machine, function: Function, node: FunctionNode) -> list[Function]:

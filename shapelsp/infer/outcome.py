@@ -38,8 +38,8 @@ class FixContext(Protocol):
 
     def source(self, path: str) -> "Source | None": ...
 
-    def is_proven(self, function: Span) -> bool:
-        """Whether the function whose name is at this span was proven."""
+    def unverified(self, function: Span) -> str | None:
+        """What only a runtime check covers, of the function whose name is at this span. None if there is nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,18 +107,31 @@ class ShapeNote(NamedTuple):
     declared: bool  # an annotation here says it already
 
 
+class Member(NamedTuple):
+    """An attribute or a method, which a subclass or other code could replace."""
+
+    owner: str  # the name of the class
+    name: str
+
+
 class Proof(NamedTuple):
     """Whether the annotations of a function were derived from its body."""
 
     span: Span  # the function's name
     name: str  # qualified within the module
-    proven: bool
+    proven: bool  # outright, or on its assumptions
     lost_at: Span | None
     cause: str | None  # short, and the same text for the same cause, so that causes can be counted
     assumptions: tuple[str, ...]
+    help: str | None = None  # the edit that would remove the cause
+    members: tuple[Member, ...] = ()  # it rests on these, until `Analysis.verdicts` has looked for what replaces them
+
+    @property
+    def verdict(self) -> Literal["proven", "conditional", "unproven"]:
+        return "unproven" if not self.proven else "conditional" if self.assumptions or self.members else "proven"
 
 
-DependencyKind = Literal["module", "body", "import", "readable", "first party"]
+DependencyKind = Literal["module", "body", "import", "readable", "first party", "mentions"]
 
 
 class Dependency(NamedTuple):
@@ -126,7 +139,8 @@ class Dependency(NamedTuple):
 
     "module": the file `name` without its function bodies. "body": the body of the function in that file whose
     `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
-    "readable" and "first party": what the workspace says of the file `name`.
+    "readable" and "first party": what the workspace says of the file `name`. "mentions": the files of the project
+    at `name` that hold the word `detail`.
     """
 
     kind: DependencyKind
@@ -141,3 +155,5 @@ class Outcome:
     proofs: list[Proof] = field(default_factory=list)  # one per function with a shape in its signature and a body
     reached: list[tuple[Span, Label]] = field(default_factory=list)  # a function's name, and a region that enters it
     consulted: set[Dependency] = field(default_factory=set)
+    trusted: dict[str, "Function"] = field(default_factory=dict)  # the callee that each such assumption is about
+    verified_calls: set[Span] = field(default_factory=set)  # of annotated functions, with arguments that surely fit

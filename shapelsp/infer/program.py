@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from shapelsp.infer import effort, entrypoints, reading
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
-from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome
+from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome, Proof
 from shapelsp.infer.python.interpreter import Interpreter
 from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Function, Table
 from shapelsp.infer.values.namespaces import Namespace
@@ -31,6 +32,7 @@ _MAX_NESTING = 100  # of definitions that wait on one another
 class _Memo(NamedTuple):
     value: Any
     consulted: set[Dependency]
+    provisos: tuple[Proviso, ...] = ()
     height: int = 0  # how many definitions waited on one another at most, to work it out
 
 
@@ -43,7 +45,7 @@ class _Waits:
 
 class _Verdict(NamedTuple):
     is_faulty: bool
-    is_unproven: bool
+    proof: Proof | None
 
 
 class Program:
@@ -63,9 +65,10 @@ class Program:
         self.settings, self.version = workspace.settings, workspace.version
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
 
-    def run(self, source: Source, entry: Entry, notes: bool = False) -> Outcome:
+    def run(self, source: Source, entry: Entry, notes: bool = False, verifying: bool = False) -> Outcome:
         with reading.recording() as consulted:
-            outcome = self._run(source, entry, notes)
+            outcome = self._run(source, entry, notes, verifying)
+            outcome.proofs = [self._with_callees(proof, outcome.trusted) for proof in outcome.proofs]
             outcome.events = _distinct([moved for event in outcome.events if (moved := self._placed(event))])
         outcome.consulted = consulted
         return outcome
@@ -100,6 +103,7 @@ class Program:
             memo = self._passing.get(key) or self._compute(key, home, compute, circular)
             m.state(_Waits).met_cycle |= key in self._passing
         reading.note_all(memo.consulted)
+        m.ledger.provisos.update(dict.fromkeys(memo.provisos))
         m.state(_Waits).height = max(m.state(_Waits).height, memo.height)
         value: T = m.remembered.setdefault(key, memo.value)
         return value
@@ -170,15 +174,26 @@ class Program:
             self._waiting.remove(key)
             inner.trail.rewind_tables(lambda table: isinstance(table, Table) and table.maker is not maker)
         waits = inner.state(_Waits)
-        memo = (self._passing if waits.met_cycle else self._memos)[key] = _Memo(value, consulted, waits.height + 1)
+        memo = (self._passing if waits.met_cycle else self._memos)[key] = _Memo(
+            value, consulted, tuple(inner.ledger.provisos), waits.height + 1
+        )
         return memo
 
-    def _run(self, source: Source, entry: Entry, notes: bool) -> Outcome:
+    def _run(self, source: Source, entry: Entry, notes: bool, verifying: bool = False) -> Outcome:
         reading.note(Dependency("body", source.path, entry.key))
         try:
-            return entrypoints.run(self, self.namespace_of(source), entry, notes)
+            return entrypoints.run(self, self.namespace_of(source), entry, notes, verifying)
         finally:
             self._passing.clear()
+
+    def _with_callees(self, proof: Proof, trusted: dict[str, Function]) -> Proof:
+        """That a callee keeps its word is no condition, if the callee's own proof has none."""
+        for text, callee in trusted.items() if proof.proven else ():
+            own = self._by_itself(callee).proof if callee.closure is None else None
+            if own and own.proven and not own.assumptions:
+                rest = tuple(each for each in proof.assumptions if each != text)
+                proof = proof._replace(assumptions=rest, members=tuple(dict.fromkeys(proof.members + own.members)))
+        return proof
 
     def _placed(self, event: Event) -> Event | None:
         """A fault in a callee stays at the call only if the callee is not the thing to change."""
@@ -188,7 +203,7 @@ class Program:
         if any(verdict.is_faulty for verdict in verdicts):
             return None
         last = event.callees[-1]
-        if event.at_return and verdicts[-1].is_unproven and last.closure is None:
+        if event.at_return and (proof := verdicts[-1].proof) and not proof.proven and last.closure is None:
             return event.at_return if self.is_first_party(last.namespace.source.path) else event
         return event
 
@@ -198,12 +213,12 @@ class Program:
         holders = (node for node in namespace.entries if isinstance(node, FunctionNode))
         node = next((node for node in holders if node.lineno <= function.node.lineno <= (node.end_lineno or 0)), None)
         if node is None:
-            return _Verdict(False, False)
+            return _Verdict(False, None)
         if (memo := self._memos.get((node, "verdict"))) is None:
             with reading.recording() as consulted:
                 own = self._run(namespace.source, namespace.entries[node], False)
             is_faulty = any(isinstance(event, Fault) for event in own.events)
-            verdict = _Verdict(is_faulty, any(not proof.proven for proof in own.proofs))
+            verdict = _Verdict(is_faulty, next(iter(own.proofs), None))
             memo = self._memos[node, "verdict"] = _Memo(verdict, consulted)
         reading.note_all(memo.consulted)
         known: _Verdict = memo.value

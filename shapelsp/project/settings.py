@@ -38,6 +38,7 @@ class Settings:
     baseline: str | None = None
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
     jaxtyping_disabled: bool = False
+    annotation_wrappers: Mapping[str, str] = field(default_factory=dict, hash=False)  # module, and array library
     # The rest is set by front ends.
     tool_paths: tuple[str, ...] = ()  # more folders that the host, such as mypy, imports from
     untracked: frozenset[str] = frozenset()  # files and folders that can be imported, but are not the project's
@@ -120,6 +121,7 @@ def _from_table(table: dict[str, Any], root: str) -> Settings:
         "baseline": path,
         "versions": _versions,
         "jaxtyping-disabled": _boolean,
+        "annotation-wrappers": _wrappers,
     }
     for key in table:
         if key not in readers:
@@ -190,3 +192,10 @@ def _versions(value: Any, key: str) -> dict[str, tuple[int, ...]]:
             raise _expected('a version in quotes, such as "2.10"', text, f"{key}.{library}")
         versions[distribution_key(library)] = version
     return versions
+
+
+def _wrappers(value: Any, key: str) -> dict[str, str]:
+    for module, library in _table(value, key).items():
+        if library not in ("torch", "jax", "numpy"):
+            raise _expected('"torch", "jax" or "numpy" (quote a dotted name)', library, f"{key}.{module}")
+    return dict(value)

@@ -155,6 +155,10 @@ class Workspace:
         """As `set_overlay`, from the texts of the cells; None for a cell that holds no Python."""
         self._overlay(path, None if cells is None else _File(path, Notebook(cells)))
 
+    @property
+    def overlaid(self) -> list[str]:
+        return list(self._overlays)
+
     def forget(self, path: str) -> None:
         """For a file or folder that was changed, created or deleted on disk."""
         self._files = {known: file for known, file in self._files.items() if not is_within(known, path)}

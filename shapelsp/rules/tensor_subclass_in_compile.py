@@ -119,7 +119,7 @@ def _check(scene: Scene, cls: Class) -> None:
     if mode is None or (cls, mode) in scene.state(_Checked):
         return
     scene.state(_Checked).add((cls, mode))
-    if (metaclass := _metaclass(scene, cls)) is not None:
+    if (metaclass := scene.metaclass(cls)) is not None:
         _check_metaclass(scene, cls, metaclass)
     if (found := _method(scene, cls, "__torch_dispatch__")) and not scene.member(cls, "__tensor_flatten__"):
         what = f"`{cls.name}`, which has `__torch_dispatch__` but no `__tensor_flatten__`,"
@@ -190,14 +190,6 @@ def _check_override(scene: Scene, method: Function) -> None:
             message = f"compiled code applies this override of `Tensor.{name}` twice, and gives a wrong result"
             cure = "give the method another name, or override it in `__torch_function__`"
             report_compiled(scene, scene.hazard(message, cure, at=_header(method.owner, node)))
-
-
-def _metaclass(scene: Scene, cls: Class) -> Class | None:
-    for each in scene.ancestry(cls).classes:
-        for keyword in each.node.keywords:
-            if keyword.arg == "metaclass":
-                return scene.class_named(keyword.value, each)
-    return None
 
 
 def _method(scene: Scene, cls: Class, name: str) -> tuple[Class, FunctionNode] | None:

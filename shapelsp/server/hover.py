@@ -74,11 +74,13 @@ def _owner(mention: Mention) -> str:
 
 
 def _proof(result: Result, proof: Proof) -> str:
-    if proof.proven:
-        assumed = f", assuming {', '.join(map(_sentence, proof.assumptions))}" if proof.assumptions else ""
-        return f"**Proven**: the shapes of `{proof.name}` follow from its body{assumed}."
+    if proof.verdict == "proven":
+        return f"**Proven**: no runtime shape check can fail in `{proof.name}`."
+    if proof.verdict == "conditional":
+        return f"**Conditional**: `{proof.name}` is proven, assuming {'; '.join(map(_sentence, proof.assumptions))}."
     place = f" ({_link(result, proof.lost_at)})" if proof.lost_at else ""
-    return f"**Not proven**: {_prose(proof.cause or '')}{place}."
+    advice = f" To prove it, {_prose(proof.help)}." if proof.help else ""
+    return f"**Not proven**: {_prose(proof.cause or '')}{place}.{advice}"
 
 
 def _link(result: Result, span: Span) -> str:

@@ -1,6 +1,7 @@
 """Answers to the editor's questions. Outside its own subjects the server answers None, so that another may speak."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from lsprotocol import types
@@ -71,6 +72,9 @@ async def show_hover(server: Session, params: types.HoverParams) -> types.Hover 
     result = await server.checker.result(buffer, Stage.DRAFT)
     if result.view.fresh is not None and line not in result.view.fresh:
         result = await server.checker.result(buffer)
+    if open_proofs := [proof for proof in result.view.proofs if proof.members and proof.span.contains(line, column)]:
+        judged = await server.checker.ask(buffer, lambda analysis: analysis.verdicts(open_proofs))
+        result = replace(result, view=replace(result.view, proofs=tuple(judged)))
     found = hover(result, line, column)
     if found is None:
         return None

@@ -39,9 +39,12 @@ class Relaxed(NamedTuple):
         return _sum_range(self.exact, usual_range)
 
 
-def relax(size: Size) -> Relaxed:
+def relax(size: Size, is_exact: Callable[[Size, Size], bool] | None = None) -> Relaxed:
+    """`is_exact` tells, by dividend and divisor, the divisions that are known to leave no remainder."""
     errors: dict[Atom, Interval] = {}
-    terms = _expand(size, errors, {})
+    named: dict[tuple[Size, Size], Symbol] = {}
+    terms = _expand(size, errors, named)
+    errors.update((error, (0, 0)) for division, error in named.items() if is_exact and is_exact(*division))
     rounded = {m: factor for m, factor in terms.items() if any(atom in errors for atom, _ in m)}
     exact = {m: factor for m, factor in terms.items() if m not in rounded}
     return Relaxed(exact, _sum_range(rounded, lambda atom: errors.get(atom) or usual_range(atom)))

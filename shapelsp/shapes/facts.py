@@ -29,8 +29,10 @@ class Facts:
         self.runs: dict[Run, Shape] = {}
         self.guessed: dict[Symbol, bool] = {}  # tied by a broadcast, which a size of 1 would also have satisfied
         self.ordered: dict[Size, bool] = {}  # differences that a test showed to be at least 0, so possibly 0
+        self.zeros: dict[Size, bool] = {}  # what is exactly 0, where no tie can say so: `d % heads`
+        self.overreach: list[tuple[Size, Size]] = []  # sizes that were tied because their quotients are equal
         self.shapes: dict[Shape, None] = {}  # of every array so far, on any path: their axes are apart
-        self.tables = (self.ties, self.runs, self.guessed, self.ordered)
+        self.tables = (self.ties, self.runs, self.guessed, self.ordered, self.zeros)
 
     def resolve(self, size: Size) -> Size:
         """The size with every tie applied."""
@@ -101,7 +103,13 @@ class Facts:
             if guessed:
                 self.trail.set(self.guessed, symbol, True)
         elif dividends := _alike_quotients(gap):
+            self.overreach.append(dividends)
             self.assume(*dividends, guessed=True)
+        self.note_zero(gap)
+
+    def note_zero(self, size: Size) -> None:
+        if not isinstance(size := self.resolve(size), int):
+            self.trail.set(self.zeros, size, True)
 
     def tie(self, symbol: Symbol, size: Size) -> None:
         """As `assume`, and quicker where the symbol is not tied yet."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from shapelsp.shapes import certainty
 from shapelsp.shapes.bounds import usual_range
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.compare import Answer, are_often_equal, cancel, compare, is_selection_apart
@@ -34,8 +35,8 @@ class Matcher:
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
         self.doubts: list[Conflict] = []
-        self.assumed: list[tuple[Size, Size]] = []
-        self.unchecked = False  # a size that is not derived was taken to fit
+        self.unenforced: list[tuple[Size, Size]] = []  # taken as equal, although the operation works if they are not
+        self.kept: list[Size] = []  # taken to survive a broadcast with a size that is not known, as a 1 would not
         self.leading: Run | None = None  # the axes that an operand of unknown shape may add in front of a broadcast
         self.entered: list[Run] = []  # declared runs whose axes would have had to be known
 
@@ -50,13 +51,14 @@ class Matcher:
                 facts.trail.set(facts.ties, expected, actual)  # the usual case, an axis name met for the first time
                 return actual
         answer = compare(actual, expected, facts)
-        if answer is Answer.UNKNOWN:
-            if _is_loose(facts.settle(actual)) or _is_loose(facts.settle(expected)):
-                self.unchecked = True
+        if answer in (Answer.UNKNOWN, Answer.EQUAL):
+            if broadcasting and not certainty.is_zero(actual - expected, facts):
+                self.unenforced.append((facts.settle(actual), facts.settle(expected)))
+            if answer is Answer.UNKNOWN:
+                facts.assume(actual, expected, guessed=broadcasting)
             else:
-                self.assumed.append((actual, expected))
-            facts.assume(actual, expected, guessed=broadcasting)
-        elif answer is not Answer.EQUAL:
+                facts.note_zero(actual - expected)
+        else:
             certain = answer is Answer.NEVER and not (facts.is_guessed(actual) or facts.is_guessed(expected))
             if broadcasting and any(map(self._may_be_one, (actual, expected))):
                 certain = False
@@ -110,7 +112,7 @@ class Matcher:
         if len(pairs) == 1:
             (left,), (right,) = self.doubts[0].left, self.doubts[0].right
             if not isinstance(left, Run) and not isinstance(right, Run) and are_often_equal(left, right, self.facts):
-                self.assumed.append((left, right))
+                self.unenforced.append((left, right))
                 self.facts.assume(left, right, guessed=True)
                 self.doubts.clear()
 
@@ -182,12 +184,12 @@ class Matcher:
             return right
         if is_selection_apart(a, b, self.facts):
             return self.equal(left, right, broadcasting=True)
-        self.unchecked |= _is_loose(a) or _is_loose(b)
         if _is_loose(a) and _is_loose(b):  # either may be 1, so neither says what the other is
             causes = [symbol.cause for size in (a, b) for symbol in symbols_of(size) if symbol.cause]
             return left if compare(a, b, self.facts) is Answer.EQUAL else fresh(min(causes, default=None))
         if _is_loose(a) or _is_loose(b):
-            return right if _is_loose(a) else left
+            self.kept.append(right if _is_loose(a) else left)
+            return self.kept[-1]
         return self.equal(left, right, broadcasting=True)
 
     def _broadcast_into_run(self, left: Shape, right: Shape) -> Shape:
@@ -210,6 +212,7 @@ class Matcher:
                 break
             stretches = not isinstance(axis, Run) and (self.facts.resolve(axis) == 1 or _is_loose(axis))
             kept.insert(0, fresh(cause) if stretches else axis)
+        self.kept += [axis for axis in kept if not isinstance(axis, Run) and not _is_loose(axis)]
         leading = Run(cause=cause, origin=run.count.origin)
         self.leading = leading if len(left) == 1 and run.kind is Kind.FREE and is_ranked(right) else None
         return (leading, *kept)
@@ -226,6 +229,7 @@ class Matcher:
             sizes = {self.facts.resolve(size) for size in pair} - {1}
             named = [size for size in sizes if isinstance(size, Symbol) and size.kind is Kind.DECLARED]
             head.append(sizes.pop() if len(sizes) == 1 else named[0] if len(named) == 1 else fresh() if sizes else 1)
+        self.kept += [size for size in head if isinstance(size, Symbol) and size.kind is Kind.DECLARED]
         return tuple(head)
 
     def _enter(self, *axes: Axis) -> None:

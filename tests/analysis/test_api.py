@@ -142,7 +142,7 @@ def test_what_a_rule_asks_is_a_dependency_and_its_crash_spares_the_other_rules(p
     notes = project.write("notes.py", "# one\n")
 
     def fixes(context):
-        yield Fix(f"{context.is_proven(Span(good, 3, 5, 3, 10))} {context.source(notes).lines[0]}", (), safe=False)
+        yield Fix(f"{not context.unverified(Span(good, 3, 5, 3, 10))} {context.source(notes).lines[0]}", (), safe=False)
 
     def see(scene, arguments):
         scene.report(scene.hazard("seen", None, fixes=fixes))
@@ -176,8 +176,8 @@ def test_a_compile_site_elsewhere_puts_findings_in_a_file(project, monkeypatch, 
     project.write("unrelated.py", BAD_AXIS + "import re\nre.compile('a')\n")
     name, region, run = Span(model, 3, 5, 3, 10), Label(Span(train, 3, 1, 3, 6), "compiled here"), Program.run
 
-    def reaching(self, source, entry, notes=False):
-        outcome = run(self, source, entry, notes)
+    def reaching(self, source, entry, *options):
+        outcome = run(self, source, entry, *options)
         if source.path == train:
             outcome.consulted.add(Dependency("body", model, "total"))
             outcome.reached = [(name, region)]

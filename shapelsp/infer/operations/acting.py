@@ -137,9 +137,11 @@ class Actor(View):
         finally:
             self._machine.regions = regions
 
-    def without_faults(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def without_faults(self) -> Iterator[None]:
         """For code that is run on made-up values, whose shapes mean nothing."""
-        return self._machine.ledger.silence()
+        with self._machine.ledger.silence(), self._machine.ledger.aside():
+            yield
 
     def without_findings(self) -> AbstractContextManager[None]:
         return self._machine.unobserved()

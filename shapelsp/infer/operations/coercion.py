@@ -67,6 +67,11 @@ class Impossible(Exception):
     """The path cannot be one that works, for a reason that is not about shapes: None where an array is needed."""
 
 
+def python_dtype(kind: str) -> DType:
+    """Of a Python number, by its `number_kind`."""
+    return _WEAK.get(kind, _SOME_NUMBER)
+
+
 def to_array(call: Call, value: Value) -> Array:
     """Python numbers become weak arrays with no axes, and nested lists are stacked."""
     value = call.narrow(value)
@@ -75,11 +80,10 @@ def to_array(call: Call, value: Value) -> Array:
         shape = call.facts.settle_shape(value.shape)
         if shape != value.shape:
             value = value.restated(shape)
-        call.reads(value)
         return value
     if kind := number_kind(value):
         call.trusts_hint |= isinstance(value, Truth | Number)
-        return Array((), _WEAK.get(kind, _SOME_NUMBER), library)
+        return Array((), python_dtype(kind), library)
     if is_none(value):
         raise Impossible
     if isinstance(value, Range):
@@ -92,7 +96,6 @@ def to_array(call: Call, value: Value) -> Array:
         array = Array(call.facts.settle_shape(value.shape), dtypes.ANY, library, value.traced)
     else:
         array = Array(lost(Why.ARGUMENTS("an operand is not an array"), call.place), dtypes.ANY, library)
-    call.reads(array)
     return array
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -9,15 +10,16 @@ from typing import NoReturn
 from shapelsp.infer.operations.acting import Actor
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
+from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Either, Item, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
-from shapelsp.shapes import dtypes
+from shapelsp.shapes import certainty, dtypes
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost, runs_of
-from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
+from shapelsp.shapes.sizes import Kind, Size, Symbol
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Span
 
@@ -92,7 +94,6 @@ class Call(Actor):
         size = self.resolve(actual)
         is_named = isinstance(size, Symbol) and size.kind is Kind.DECLARED
         if is_named and self.resolve(expected) == 1 and not self.facts.are_apart(size, 1):  # or the 1 is misplaced
-            self.matcher.assumed.append((size, 1))
             self.facts.assume(size, 1)
         return self.equal(actual, expected)
 
@@ -220,22 +221,27 @@ class Call(Actor):
         """Runs a rule that is not registered, as an operation of that name."""
         return self._python.apply(self._machine, name, rule, arguments, self.node)
 
-    # The ledger
-
-    def lose(self, cause: Cause, origin: object = None) -> None:
-        self._machine.lose(cause, origin or self.place)
+    # What is taken for granted. Each keeps a finding lenient, and makes a proof conditional.
 
     def assume(self, assumption: str) -> None:
-        self._machine.ledger.assume(assumption)
+        """Something that a proof rests on, in words."""
+        provisos.assume(self._machine, assumption)
 
-    def reads(self, array: Array) -> None:
-        """Notes that the operation could not be checked if part of this operand's shape was lost."""
-        m = self._machine
-        if m.is_proving:
-            for axis in array.shape:
-                for symbol in (axis.count,) if isinstance(axis, Run) else sorted(symbols_of(axis), key=str):
-                    if symbol.cause:
-                        m.lose(symbol.cause, symbol.origin or self.place)
+    def assume_exact(self, left: Size, right: Size) -> None:
+        """For two sizes that only rounding separates, where the library does not insist that they are equal."""
+        if self._machine.ledger.is_proving and not certainty.is_zero(left - right, self.facts):
+            provisos.assume_equal(self._machine, left, right)
+
+    def assume_at_most(self, small: Size, large: Size, result: Size) -> None:
+        """For a bound that the library would clip. `result` is the size that depends on it."""
+
+        def in_words() -> str:
+            return f"the bounds in `{ast.unparse(self.node)}` lie within the axis"
+
+        provisos.assume_at_most(self._machine, small, large, result, in_words)
+
+    def assume_not_one(self, size: Size) -> None:
+        provisos.assume_not_one(self._machine, size, keeps_rank=False)
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -18,7 +18,7 @@ from shapelsp.infer.operations.coercion import (
 from shapelsp.infer.operations.context import Call, Rejected, Split
 from shapelsp.infer.operations.escapes import let_escape
 from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Operation, on_operation, on_result
-from shapelsp.infer.state import branching
+from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
@@ -109,9 +109,7 @@ def _attempt(
         if call.matcher.doubts and m.in_mode:
             call.matcher.assume_if_often_equal()
         if not call.matcher.doubts:
-            wording.note_assumptions(m, call.matcher)
-            if call.matcher.unchecked:
-                m.lose(Why.UNDERIVED("a size that is not derived is taken to fit"), call.place)
+            provisos.assume_matched(m, call.matcher)
             if (leading := call.matcher.leading) is not None:
                 m.ranks.leading_runs[leading] = node
                 if m.ranks.expansion and m.ranks.expansion[0] is node:
@@ -214,9 +212,6 @@ def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: Cau
     for value in arguments.values:
         if isinstance(value, Function | Partial):
             let_escape(call._machine, value, cause)
-    if any(isinstance(operand, Array) for value in arguments.values for operand in operands_in(value)):
-        if call.library is not None and not call.name.startswith("builtins."):
-            call.lose(cause, place)
     if signature.gives_array and call.library is not None:
         return _finish(call, call.array(lost(cause, place), dtypes.ANY), arguments)
     return call.unknown(cause)

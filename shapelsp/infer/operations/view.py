@@ -208,9 +208,12 @@ class View:
     def base_layer(self, instance: Instance) -> Value | None:
         return self._python.base_layer(self._machine, instance)
 
-    def class_named(self, node: ast.expr, where: Class | Source) -> Class | None:
-        """The class that an expression gives beside a class statement, or at the top of a file."""
-        return self._python.class_named(self._machine, node, where)
+    def metaclass(self, cls: Class) -> Class | None:
+        return self._python.metaclass(self._machine, cls)
+
+    def class_named(self, node: ast.expr, source: Source) -> Class | None:
+        """The class that an expression gives at the top of a file."""
+        return self._python.class_named(self._machine, node, source)
 
     def signature(self, function: Function) -> Signature:
         return self._python.signature(self._machine, function)

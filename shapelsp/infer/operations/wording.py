@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.state.provisos import symbols_in, told_apart
 from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, Value, is_none, leaves
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
-from shapelsp.shapes.shape import Axis, Run, Shape
-from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
-from shapelsp.syntax.entries import FunctionNode, flattened
+from shapelsp.shapes.shape import Run
+from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
 
@@ -26,7 +26,6 @@ _OPERATORS = {
     "getitem": "this indexing",
     "setitem": "this assignment",
 }
-_SOURCES = {ast.arg: "a parameter", ast.AnnAssign: "a field", ast.Constant: "an axis", ast.JoinedStr: "an axis"}
 
 
 def describe(m: Machine, value: Value, depth: int = 0) -> str | None:
@@ -112,7 +111,7 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
     if conflict.ranks:
         return ()
     labels: dict[Label, None] = {}
-    for symbol in _symbols(m.facts.settle_shape(conflict.left + conflict.right)):
+    for symbol in symbols_in(m.facts.settle_shape(conflict.left + conflict.right)):
         resolved = m.facts.resolve(symbol)
         for alias in dict.fromkeys([symbol, *([] if isinstance(resolved, int) else m.facts.aliases(resolved))]):
             if isinstance(alias.origin, Place) and alias.kind in (Kind.DECLARED, Kind.GIVEN):
@@ -123,53 +122,12 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def note_assumptions(m: Machine, matcher: Matcher) -> None:
-    if m.annotated:
-        for left, right in matcher.assumed:
-            left, right = m.facts.settle(left), m.facts.settle(right)
-            m.ledger.assume(" = ".join(_told_apart(left, right) or map(str, (left, right))))
-
-
-def _told_apart(left: Axis, right: Axis) -> tuple[str, str] | None:
-    """Each side with what its sizes are, if two different ones have one name."""
-    first, second = (_symbols((side,)) for side in (left, right))
-    pairs = [(a, b) for a in first for b in second if a.name == b.name != "_" and a not in second and b not in first]
-    if not pairs:
-        return None
-    one, other = map(_source_of, pairs[0])
-    subject = "" if isinstance(left, Symbol) and isinstance(right, Symbol) else f"`{pairs[0][0]}` is "
-    return f"`{left}` ({subject}{one})", f"`{right}` ({subject}{'another such' if other == one else other})"
-
-
-def _source_of(symbol: Symbol) -> str:
-    """In words that stay true when lines move, since they are cached."""
-    if not isinstance(symbol.origin, Place):
-        return "a size"
-    source, node = symbol.origin
-    holders, body = [], source.tree.body
-    while holder := next((each for each in flattened(body) if _defines_around(each, node)), None):
-        assert isinstance(holder, FunctionNode | ast.ClassDef)
-        holders.append(holder.name)
-        body = holder.body
-    kind = _SOURCES.get(type(node), "a size")
-    return f"{kind} of `{'.'.join(holders)}`" if holders else kind
-
-
-def _defines_around(statement: ast.stmt, node: Located) -> bool:
-    is_definition = isinstance(statement, FunctionNode | ast.ClassDef)
-    return is_definition and statement.lineno <= node.lineno <= (statement.end_lineno or 0)
-
-
 def _condition(matcher: Matcher, conflict: Conflict) -> str:
     (left,), (right,) = conflict.left, conflict.right
     if isinstance(left, Run) or isinstance(right, Run):
         return matcher.condition(conflict)
-    sides = _told_apart(*cancel(matcher.facts.named(left), matcher.facts.named(right)))
+    sides = told_apart(*cancel(matcher.facts.named(left), matcher.facts.named(right)))
     return " = ".join(sides) if sides else matcher.condition(conflict)
-
-
-def _symbols(shape: Shape) -> list[Symbol]:
-    return [s for axis in shape if not isinstance(axis, Run) for s in sorted(symbols_of(axis), key=lambda s: s.order)]
 
 
 def _subject(call: Call) -> str:

@@ -3,14 +3,34 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
+from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.python import classes, expressions
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Class, Const, Either, External, Int, List, Tuple, Value, exact, is_none, leaves
+from shapelsp.infer.values import (
+    NONE,
+    Class,
+    Const,
+    Either,
+    External,
+    Int,
+    List,
+    Native,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    exact,
+    is_none,
+    key_of,
+    leaves,
+)
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
@@ -28,13 +48,16 @@ from shapelsp.infer.values.hints import (
     TupleHint,
     UnionHint,
     jax_hint,
+    shaped_parts,
     union,
 )
 from shapelsp.infer.values.namespaces import Namespace
+from shapelsp.project.settings import nearest_name
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.grammar import GrammarError, Token, parse_dims
 from shapelsp.syntax.parse import parse_expression
+from shapelsp.syntax.source import Located
 
 _SEQUENCES = "list List Sequence MutableSequence Iterable Iterator Collection Generator deque Deque".split()
 _MAPPINGS = "dict Dict Mapping MutableMapping OrderedDict defaultdict DefaultDict".split()
@@ -80,7 +103,7 @@ def hint_of(m: Machine, node: ast.expr | None, namespace: Namespace, closure: Fr
 
 def read(m: Machine, node: ast.expr) -> Hint:
     """Evaluates an annotation in the current frame, and reports what jaxtyping would refuse in it."""
-    with m.ledger.trust():
+    with m.ledger.aside():
         return to_hint(m, expressions.evaluate(m, node))
 
 
@@ -97,6 +120,8 @@ def to_hint(m: Machine, value: Value) -> Hint:
     if isinstance(value, Class):
         library = classes.array_library(m, value)
         return ArrayHint(dtypes.ANY, (library,), cls=value) if library else ClassHint(value)
+    if isinstance(value, ShapeOnly):
+        return value.bare
     if isinstance(value, External):
         if value.name in _NAMED:
             return _NAMED[value.name]
@@ -104,14 +129,20 @@ def to_hint(m: Machine, value: Value) -> Hint:
     return ANYTHING
 
 
-def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
-    """`generic[key]`, if that is a type."""
+def subscript(m: Machine, generic: External, key: Value, node: Located | None = None) -> Hint | None:
+    """`generic[key]`, if that is a type. `node` is where it is written so."""
     module, _, name = generic.name.rpartition(".")
     given = (exact(key.items) or ()) if isinstance(key, Tuple) else (key,)
     if module == "jaxtyping":
         if name in dtypes.JAXTYPING:
+            if node is not None:
+                _check_form(m, name, key, node)
             return _jaxtyping(m, dtypes.JAXTYPING[name], given)
-        return TreeHint(to_hint(m, given[0])) if name == "PyTree" and given else ANYTHING
+        structure = key_of(given[1]) if len(given) == 2 else None
+        is_tree = name == "PyTree" and bool(given)
+        return (
+            TreeHint(to_hint(m, given[0]), structure if isinstance(structure, str) else None) if is_tree else ANYTHING
+        )
     if generic.name in _NAMED:
         return _NAMED[generic.name]
     if module.partition(".")[0] not in _TYPING_MODULES:
@@ -133,10 +164,54 @@ def subscript(m: Machine, generic: External, key: Value) -> Hint | None:
         return SequenceHint(hints[0] if hints else ANYTHING, is_tuple=True)
     if name in _SEQUENCES:
         element = hints[0] if len(hints) == 1 or (name == "Generator" and hints) else ANYTHING
-        return SequenceHint(element, takes_arrays=name in ("Iterable", "Collection"))
+        return SequenceHint(element, takes_arrays=name in ("Iterable", "Collection"), is_list=name.lower() == "list")
     if name in _MAPPINGS:
         return DictHint(hints[1] if len(hints) == 2 else ANYTHING)
     return ANYTHING if module.startswith("typing") or name in ("Callable", "object") else None
+
+
+def own_dtype(m: Machine, cls: Class, key: Value) -> Hint | None:
+    """`cls[key]` for a project's subclass of `jaxtyping.AbstractDtype`, or of one of jaxtyping's dtypes."""
+    bases = [
+        base.removeprefix("jaxtyping.") for base in classes.ancestry(m, cls).external if base.startswith("jaxtyping.")
+    ]
+    if not any(base == "AbstractDtype" or base in dtypes.JAXTYPING for base in bases) or not isinstance(key, Tuple):
+        return None
+    listed = classes.find_member(m, cls, "dtypes")
+    names = {
+        key_of(element_of(item))
+        for item in (listed.items if isinstance(listed, Tuple | List) else filter(None, [listed]))
+    }
+    known = dtypes.dtype(*map(str, names)) if names and names <= dtypes.ANY.names else None
+    return _jaxtyping(
+        m, known or (dtypes.ANY if names else dtypes.JAXTYPING.get(bases[0], dtypes.ANY)), exact(key.items) or ()
+    )
+
+
+class ShapeOnly(Native):
+    """A dtype from a module in the setting `annotation-wrappers`, which takes a dim string alone."""
+
+    def __init__(self, dtype: DType, library: str) -> None:
+        self.bare = ArrayHint(dtype, (library,))
+
+    def item(self, call: Call, key: Value) -> Value:
+        return _jaxtyping(call._machine, self.bare.dtype, (self.bare, key))
+
+
+def _check_form(m: Machine, dtype: str, key: Value, node: Located) -> None:
+    given = exact(key.items) if isinstance(key, Tuple) else (key,)
+    if given is None or isinstance(last := m.narrow(given[-1]) if given else NONE, Unknown | Either):
+        return
+    if len(given) != 2 or not isinstance(key_of(last), str):
+        message = f"`{dtype}` takes an array type and one dim string, and jaxtyping raises on anything else"
+        _complain(
+            m,
+            Const("", m.place(node)),
+            message,
+            0,
+            0,
+            f'write it as `{dtype}[Tensor, "batch d"]`, with `"..."` for any shape',
+        )
 
 
 def _jaxtyping(m: Machine, dtype: DType, given: tuple[Value, ...]) -> Hint:
@@ -156,6 +231,16 @@ def _jaxtyping(m: Machine, dtype: DType, given: tuple[Value, ...]) -> Hint:
             message = f"`{token.text}` is not a formula; one cannot contain spaces"
             _complain(m, text, message, token.start, token.end)
             return _with_dims(m, inner, dtype, None, Const(""))
+        if token.kind == "symbolic" and re.search(r"\^(?![^{]*\})", token.text):
+            _complain(
+                m,
+                text,
+                "`^` in a formula is exclusive or",
+                token.start,
+                token.end,
+                "write a power as `**`",
+                certain=False,
+            )
         if token.kind == "fixed" and int(token.text) < 0:
             _complain(m, text, "no axis has a negative size", token.start, token.end, "write `_` for any size")
             return _with_dims(m, inner, dtype, None, Const(""))
@@ -203,6 +288,53 @@ def _complain(
         return
     span = text.place.span_within(text.value, start, end)
     m.ledger.events.append(Fault(span=span, rule=FaultKind.ANNOTATION, certain=certain, message=message, help=help))
+
+
+def report_unreadable(m: Machine, hints: list[Hint], parameters: set[str]) -> None:
+    """What jaxtyping cannot evaluate in a function's annotations, once it is called."""
+    bound = {
+        token.text
+        for hint in hints
+        for part in shaped_parts(hint)
+        for token in part.tokens or ()
+        if token.kind == "name"
+    }
+    for hint in hints:
+        in_tree = {part for tree in _trees(hint) if tree.structure for part in shaped_parts(tree)}
+        for part in shaped_parts(hint):
+            for token in part.tokens or ():
+                if problem := _unreadable(token, bound, parameters, part in in_tree):
+                    _complain(
+                        m, Const(part.text, part.place), problem[0], token.start, token.end, problem[1], certain=False
+                    )
+
+
+def _trees(hint: Hint) -> Iterator[TreeHint]:
+    if isinstance(hint, TreeHint):
+        yield hint
+    for inner in getattr(hint, "members", ()) or filter(None, [getattr(hint, "element", None)]):
+        yield from _trees(inner)
+
+
+def _unreadable(token: Token, bound: set[str], parameters: set[str], in_tree: bool) -> tuple[str, str | None] | None:
+    if token.per_leaf and not in_tree:
+        return "`?` works only inside a `PyTree` that has a structure name, and raises here", "drop the `?`"
+    formula = parse_expression(token.text) if token.kind == "symbolic" else None
+    nodes = list(ast.walk(formula)) if formula else []
+    braced = {inner for node in nodes if isinstance(node, ast.Set) for inner in ast.walk(node)}
+    for node in nodes:
+        if (
+            isinstance(node, ast.Name)
+            and node.id not in (parameters if node in braced else bound)
+            and not hasattr(builtins, node.id)
+        ):
+            nearest = nearest_name(node.id, parameters if node in braced else bound)
+            guess = f"did you mean `{nearest}`?" if nearest else None
+            if node in braced:
+                return f"`{node.id}` is in braces but is no parameter, so jaxtyping cannot evaluate this", guess
+            braces = f"write `{{{node.id}}}` for the parameter" if node.id in parameters else guess
+            return f"no annotation binds the axis `{node.id}`, so jaxtyping cannot evaluate `{token.text}`", braces
+    return None
 
 
 def _quoted(m: Machine, text: Const) -> Hint:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
+from shapelsp.infer.outcome import Member
 from shapelsp.infer.python import calls, classes, instances, resolution
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
@@ -30,6 +31,7 @@ from shapelsp.infer.values import (
     Partial,
     Slice,
     Super,
+    Table,
     Tuple,
     Unknown,
     Value,
@@ -90,6 +92,10 @@ def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> 
 def method(m: Machine, instance: Instance, name: str, node: Located, after: Class | None = None) -> Value | None:
     """What the instance's class, or a library class that it extends, has under this name."""
     instance = _downcast(m, instance)
+    if after is None:
+        _note_member(
+            m, instance, "forward" if name == "__call__" and not classes.find_member(m, instance.cls, name) else name
+        )
     if (found := classes.find_member(m, instance.cls, name, after)) is not None:
         return bind(m, found, instance, instance.cls, node)
     for base in classes.ancestry(m, instance.cls).external:
@@ -241,6 +247,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
     instance = _downcast(m, instance)
     if name == "__class__":
         return instance.cls
+    _note_member(m, instance, name)
     member = classes.find_member(m, instance.cls, name)
     if not isinstance(member, Descriptor):
         found = instance.attributes.get(name) or instances.generic_attribute(m, instance, name)
@@ -252,6 +259,16 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
         return bind(m, member, instance, instance.cls, node)
     found = method(m, instance, name, node) if member is None else None
     return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def _note_member(m: Machine, instance: Instance, name: str) -> None:
+    """An instance that this run did not make may be of a subclass, or have been changed since it was made."""
+    if (
+        m.ledger.is_proving
+        and not m.isolated
+        and (instance.label or instance.attributes.maker is not Table.current_maker)
+    ):
+        m.ledger.members[Member(instance.cls.name, name)] = None
 
 
 def _downcast(m: Machine, instance: Instance) -> Instance:
@@ -297,7 +314,8 @@ def _of_super(m: Machine, value: Super, name: str, node: Located) -> Value | Non
         return method(m, receiver, name, node, value.after)
     if isinstance(receiver, Class) and (member := classes.find_member(m, receiver, name, value.after)):
         return bind(m, member, None, receiver, node)
-    return None
+    is_type = isinstance(receiver, Class) and classes.ancestry(m, receiver).external == ("builtins.type",)
+    return instances.TypeAllocator() if is_type and name == "__new__" else None
 
 
 def _of_native(m: Machine, value: Native, name: str, node: Located) -> Value | None:

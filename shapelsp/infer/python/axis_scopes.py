@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
 from itertools import takewhile
+from typing import NamedTuple
 
 from shapelsp.infer.state.joins import shared_shape
 from shapelsp.infer.state.machine import Machine
@@ -34,6 +35,13 @@ _UNREAD = Why.ARITHMETIC("a formula in an annotation is not understood")
 _UNSEEN = Why.INSIDE_RUN("what `*#name` stretches to is not known")
 
 
+class Met(NamedTuple):
+    """The axes that jaxtyping has bound a name to."""
+
+    shape: Shape
+    stretches: bool = False  # only by `*#name` so far
+
+
 class AxisScope:
     def __init__(self, kind: Kind = Kind.FREE, prefix: str = "", owner: object = None) -> None:
         self.kind = kind  # of the names in `binding`; all others are free
@@ -44,6 +52,8 @@ class AxisScope:
         self.runs: dict[str, Shape] = {}
         self.stretched: dict[str, Shape] = {}  # what the arrays seen for `*#name` broadcast to
         self.present: dict[str, Condition] = {}  # for a name that only some alternatives of the parameters bind
+        self.structures: dict[str, str] = {}  # what the structure names of `PyTree` are bound to
+        self.met: dict[str, Met | None] = {}  # by `axis_key`, for proofs; None where alternatives disagree
         self.frame: Frame | None = None  # holds the parameters that `{...}` reads
 
     def declare(self, hints: Iterable[Hint]) -> None:
@@ -61,7 +71,15 @@ class AxisScope:
         absent = {name for name, present in self.present.items() if m.decisions.decide(present) is not True}
         scope.sizes = {name: size for name, size in self.sizes.items() if name not in absent}
         scope.runs = {name: run for name, run in self.runs.items() if f"*{name}" not in absent}
+        scope.met = {
+            key: met for key, met in self.met.items() if m.decisions.decide(self.present.get(key, True)) is not False
+        }
         return scope
+
+    def note_parameters(self) -> None:
+        """Once their values have been made from this scope."""
+        self.met = {name: Met((size,)) for name, size in self.sizes.items()}
+        self.met |= {f"*{name}": Met(shape) for name, shape in self.runs.items()}
 
     def leave_open(self, m: Machine, name: str) -> None:
         """Lets `*#name` stretch further, against an array that was not seen."""

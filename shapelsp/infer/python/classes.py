@@ -65,6 +65,16 @@ def ancestry(m: Machine, cls: Class) -> Ancestry:
 _PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing.Protocol")
 
 
+def metaclass(m: Machine, cls: Class) -> Class | None:
+    """The project's own, if the class or a base names one."""
+    for each in ancestry(m, cls).classes:
+        for keyword in (keyword for keyword in each.node.keywords if keyword.arg == "metaclass"):
+            with m.running(outer_frame(each)):
+                found = m.narrow(expressions.evaluate(m, keyword.value))
+            return found if isinstance(found, Class) else None
+    return None
+
+
 def own_member(m: Machine, cls: Class, name: str) -> Value | None:
     if cls.members is not None:
         return cls.members.get(name)

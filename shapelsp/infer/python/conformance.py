@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from shapelsp.infer.operations import wording
 from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault, FaultKind
-from shapelsp.infer.python import from_hints, naming
+from shapelsp.infer.python import derivation, from_hints, naming
 from shapelsp.infer.python.axis_scopes import AxisScope, stretching_names
 from shapelsp.infer.state import branching
+from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
@@ -27,7 +29,6 @@ from shapelsp.infer.values import (
     Value,
     exact,
     is_none,
-    number_kind,
 )
 from shapelsp.infer.values.conditions import is_input, is_mode
 from shapelsp.infer.values.declarations import Origin
@@ -43,13 +44,14 @@ from shapelsp.infer.values.hints import (
     TupleHint,
     UnionHint,
     has_shape,
+    says_nothing,
     spell_hint,
 )
 from shapelsp.shapes.causes import FINDING, Why
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.grammar import Token
 from shapelsp.shapes.matching import Matcher, Refused
-from shapelsp.shapes.shape import Axis, Run, Shape
+from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked
 from shapelsp.shapes.sizes import Symbol
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
@@ -58,7 +60,7 @@ _MAX_DEPTH = 6
 
 
 class Problem(NamedTuple):
-    actual: Array
+    actual: Value
     hint: Hint
     described: str
     certain: bool
@@ -66,6 +68,7 @@ class Problem(NamedTuple):
     related: tuple[Label, ...] = ()
     in_dtype: bool = False
     in_rank: bool = False
+    in_kind: bool = False  # it is another library's array
 
 
 class Check:
@@ -80,7 +83,7 @@ class Check:
 
     def conform(self, value: Value, hint: Hint, depth: int = 0) -> Value:
         value = self.m.narrow(value)
-        if type(hint) is Hint or is_none(value) or depth > _MAX_DEPTH:
+        if says_nothing(hint) or is_none(value) or depth > _MAX_DEPTH:
             return value
         if isinstance(value, Either):
             return self._alternatives(value, hint, depth)
@@ -91,11 +94,6 @@ class Check:
         if isinstance(hint, ArrayHint):
             if isinstance(value, Array):
                 return self._array(value, hint)
-            if hint.tokens is not None and (not number_kind(value) or hint.tokens):
-                self.m.lose(
-                    Why.UNDERIVED("a value with an array annotation is not known to be an array"),
-                    self.m.place(self.node),
-                )
             if hint.tokens is not None and isinstance(value, Instance):
                 self.scope.shape(self.m, hint)
         elif isinstance(hint, TupleHint) and isinstance(value, Tuple):
@@ -106,7 +104,17 @@ class Check:
                 )
             if len(values) == len(hint.members):
                 return Tuple(tuple(self.conform(v, h, depth + 1) for v, h in zip(values, hint.members)), value.fields)
+            if has_shape(hint):
+                return self._refuse(
+                    Problem(
+                        value, hint, wording.describe(self.m, value) or "(...)", True, f": it has {len(values)} items"
+                    )
+                )
         elif isinstance(hint, SequenceHint | DictHint | TreeHint) and has_shape(hint):
+            if isinstance(hint, TreeHint) and not depth and (structure := self._other_structure(value, hint)):
+                return self._refuse(
+                    Problem(value, hint, structure[0], True, f": `{hint.structure}` is `{structure[1]}` here")
+                )
             self._contents(value, hint, depth)
         return value
 
@@ -135,13 +143,9 @@ class Check:
             self.problem = self.problem or problems[0]._replace(certain=certain)
         else:
             self.passed |= passed
-            if problems:
-                self.m.lose(Why.BRANCHES("the shape differs between branches"), self.m.place(self.node))
         return result or value
 
     def _trusted(self, value: Unknown, hint: Hint) -> Value:
-        if has_shape(hint):
-            self.m.lose(value.cause, value.place or self.m.place(self.node))
         if isinstance(hint, PlainHint) and hint.kind == "int":
             return value if value.traced else Int(value.size)
         if isinstance(hint, ExternalHint | TreeHint) or (
@@ -206,17 +210,32 @@ class Check:
             element = item.element if isinstance(item, Many) else item
             self.conform(element, hint if isinstance(hint, TreeHint) else hint.element, depth + 1)
 
+    def _other_structure(self, value: Value, hint: TreeHint) -> tuple[str, str] | None:
+        """The tree's structure and the one that its name is bound to, if they differ."""
+        own = (
+            _structure(value) if (hint.structure or "").isidentifier() and isinstance(hint.element, ArrayHint) else None
+        )
+        bound = own and self.scope.structures.setdefault(hint.structure or "", own)
+        return (own, bound) if own and bound and own != bound else None
+
     def _array(self, value: Array, hint: ArrayHint) -> Value:
         m = self.m
         if hint.tokens is None:
             return value
         shape = m.facts.settle_shape(value.shape)
-        if [token.kind for token in hint.tokens] != ["anonymous"]:
-            Call(m, self.node).reads(value.like(shape))
         if value.dtype.outside(hint.dtype):
             return self._refuse(Problem(value, hint, wording.describe(m, value) or "", True, in_dtype=True))
+        libraries = {value.library, *hint.libraries}
+        if (
+            value.library not in hint.libraries
+            and "torch" in libraries
+            and "other" not in libraries
+            and is_ranked(shape)
+        ):
+            detail = f": it is a `{ARRAY_CLASSES[value.library]}`, not a `{ARRAY_CLASSES[hint.libraries[0]]}`"
+            return self._refuse(Problem(value, hint, wording.describe(m, value) or "", False, detail, in_kind=True))
         m.facts.shapes[shape] = None
-        mark, matcher, given = m.trail.mark(), Matcher(m.facts), shape
+        mark, matcher = m.trail.mark(), Matcher(m.facts)
         try:
             shape = self._shape(matcher, shape, hint)
             if matcher.doubts and (m.in_mode or (self.on_one_side and _needs_a_one(matcher))):
@@ -234,13 +253,6 @@ class Check:
             )
         self.passed = True
         m.ranks.entered_runs.update(dict.fromkeys(matcher.entered))
-        if matcher.entered:
-            m.lose(Why.INSIDE_RUN("an annotation reaches inside `*name`"), m.place(self.node))
-        if m.facts.settle_shape(given) != given:
-            m.lose(Why.UNDERIVED("a size that is not derived is taken at an annotation's word"), m.place(self.node))
-        if not value.dtype.within(hint.dtype):
-            m.lose(Why.DTYPE("the dtype is not derived"), m.place(self.node))
-        wording.note_assumptions(m, matcher)
         if shape == value.shape and value.dtype.within(hint.dtype):
             return value
         library = value.library if value.library != "other" or len(hint.libraries) > 1 else hint.libraries[0]
@@ -288,6 +300,7 @@ class Check:
 
 def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what: str, call: Located) -> Value | None:
     """The sharpened value, or None after a finding."""
+    derivation.derive(m, value, hint, scope, call, what)
     check = Check(m, scope, call)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
@@ -300,7 +313,16 @@ def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what:
 
 
 def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: ast.Return) -> Value:
-    check = Check(m, scope.extended(m), node, any_path=m.frame.local)
+    declared, scope = scope, scope.extended(m)
+    derivation.derive(
+        m,
+        value,
+        hint,
+        scope,
+        node,
+        "the result" if m.frame.site is None else f"the result of `{m.frame.function and m.frame.function.name}`",
+    )
+    check = Check(m, scope, node, any_path=m.frame.local)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
         return _declared(result) if has_shape(hint) else result
@@ -308,11 +330,13 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
         f"this returns `{problem.described}`, but the annotation says `{spell_hint(problem.hint)}`{problem.detail}"
     )
     labels = (Label(m.source.span(node.value), wording.describe(m, value) or problem.described),) if node.value else ()
-    _report(m, problem, FaultKind.RETURN, message, node, labels, _rewrite(m, problem, scope))
+    _report(m, problem, FaultKind.RETURN, message, node, labels, _rewrite(m, problem, declared))
     return m.unknown(FINDING, node)
 
 
 def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name: str, node: Located) -> Value:
+    with m.ledger.standing_in(Proviso(f"`{name}` has the shape that its annotation says")):  # jaxtyping checks no local
+        derivation.derive(m, value, hint, scope, node, f"`{name}`")
     check = Check(m, scope, node)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
@@ -353,7 +377,9 @@ def _report(
 def _rewrite(m: Machine, problem: Problem, scope: AxisScope) -> Label | None:
     function, hint = m.frame.function, problem.hint
     annotation = getattr(function.node, "returns", None) if function else None
-    if problem.in_dtype or annotation is None or not isinstance(hint, ArrayHint) or not isinstance(hint.place, Place):
+    if problem.in_dtype or problem.in_kind or not isinstance(problem.actual, Array):
+        return None
+    if annotation is None or not isinstance(hint, ArrayHint) or not isinstance(hint.place, Place):
         return None
     text = m.source.segment(hint.place.span)
     if (
@@ -364,6 +390,23 @@ def _rewrite(m: Machine, problem: Problem, scope: AxisScope) -> Label | None:
         return None
     dims = naming.dim_string(m, problem.actual.shape, scope)
     return None if dims is None else Label(hint.place.span, f"{text[0]}{dims}{text[0]}")
+
+
+def _structure(tree: Value, depth: int = 0) -> str | None:
+    """Of nested tuples, lists and dicts of arrays, with `*` for a leaf. None if any of it is not known."""
+    if isinstance(tree, Array) or is_none(tree):
+        return "*" if isinstance(tree, Array) else "None"
+    children: dict[object, Item] | None = None
+    if isinstance(tree, Tuple | List):
+        children = dict(enumerate(tree.items))
+    elif isinstance(tree, Dict) and tree.entries.rest is None:
+        children = dict(sorted(tree.entries.known.items(), key=lambda entry: str(entry[0])))
+    if children is None or depth > _MAX_DEPTH:
+        return None
+    parts = {key: None if isinstance(child, Many) else _structure(child, depth + 1) for key, child in children.items()}
+    inner = ", ".join(f"{key!r}: {part}" if isinstance(tree, Dict) else str(part) for key, part in parts.items())
+    opening, closing = "{}" if isinstance(tree, Dict) else "[]" if isinstance(tree, List) else "()"
+    return None if None in parts.values() else f"{opening}{inner}{closing}"
 
 
 def _needs_a_one(matcher: Matcher) -> bool:

@@ -12,6 +12,7 @@ from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
 from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.hints import shaped_parts
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
@@ -52,15 +53,26 @@ def define_class(m: Machine, node: ast.ClassDef) -> None:
 def report_annotations(m: Machine, node: FunctionNode) -> None:
     """Reads a signature where its faults are heard, since `functions.signature` reads it in silence."""
     recorder, m.recorder = m.recorder, None
-    for annotation in [*(parameter.annotation for parameter in signatures.parameters(node)), node.returns]:
-        if annotation is not None and _holds_string(annotation):
-            reader.read(m, annotation)
+    parameters = signatures.parameters(node)
+    written = [each for each in (*(parameter.annotation for parameter in parameters), node.returns) if each]
+    hints = [reader.read(m, each) for each in written if _may_be_faulty(m, each)]
+    if any(
+        token.per_leaf or token.kind == "symbolic"
+        for hint in hints
+        for part in shaped_parts(hint)
+        for token in part.tokens or ()
+    ):
+        hints += [reader.read(m, each) for each in written if not _may_be_faulty(m, each)]  # an alias may bind names
+        reader.report_unreadable(m, hints, {parameter.arg for parameter in parameters})
     m.recorder = recorder
 
 
-def _holds_string(node: ast.expr) -> bool:
+def _may_be_faulty(m: Machine, node: ast.expr) -> bool:
+    """Only a string can be, or a subscript in a file that uses jaxtyping."""
+    subscripts = m.frame.namespace.module.uses_jaxtyping
     return not isinstance(node, ast.Name) and any(
-        isinstance(getattr(part, "value", None), str) for part in ast.walk(node)
+        isinstance(getattr(part, "value", None), str) or (subscripts and isinstance(part, ast.Subscript))
+        for part in ast.walk(node)
     )
 
 
@@ -78,7 +90,7 @@ def _check_later(m: Machine, function: Function) -> None:
         mark, recorder = m.trail.mark(), m.recorder
         m.recorder = None if called else recorder
         try:
-            with m.ledger.trust():
+            with m.ledger.aside():
                 functions.run_generic(m, function, AxisScope(Kind.GIVEN, owner=object()), None, local=True)
         finally:
             m.recorder = recorder

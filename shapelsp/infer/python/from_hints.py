@@ -9,7 +9,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS
 from shapelsp.infer.python import classes, conformance
 from shapelsp.infer.python.axis_scopes import AxisScope, names_in
-from shapelsp.infer.state import budgets
+from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.joins import MAX_ALTERNATIVES
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -46,9 +46,11 @@ from shapelsp.infer.values.hints import (
     Hint,
     PlainHint,
     SequenceHint,
+    TreeHint,
     TupleHint,
     UnionHint,
     has_shape,
+    says_nothing,
 )
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
@@ -72,7 +74,7 @@ class DeclaredCallable(Native):
             if isinstance(value, Many):
                 break
             conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
-        m.ledger.assume(f"`{name}` returns what its annotation says")
+        call.assume(f"`{name}` returns what its annotation says")
         return value_of(
             m, self.hint.returns, scope, Origin(Why.CALLEE(f"`{name}` has no shape in its annotation"), call.place)
         )
@@ -97,7 +99,7 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
             many = Many(element, Symbol(f"len({origin.name or '_'})", minimum=0))
         return Tuple((many,)) if hint.is_tuple else List((many,))
     if isinstance(hint, DictHint) and (
-        not origin.name or (not isinstance(hint.element, PlainHint) and type(hint.element) is not Hint)
+        not origin.name or (not isinstance(hint.element, PlainHint) and not says_nothing(hint.element))
     ):
         return Dict(rest=value_of(m, hint.element, scope, origin.part("[]"), present))
     if isinstance(hint, CallableHint) and (has_shape(hint.returns) or isinstance(hint.returns, ClassHint)):
@@ -118,7 +120,9 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
         return _typed_dict(m, hint.cls, origin)
     if isinstance(hint, ExternalHint) and hint.name in GENERICS and origin.place:
         return GENERICS[hint.name](Call(m, origin.place.node, hint.name), origin)
-    return origin.unknown()
+    unknown = origin.unknown()
+    unknown.fits = hint if isinstance(hint, TreeHint) and has_shape(hint) else None
+    return unknown
 
 
 def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
@@ -142,6 +146,7 @@ def _typed_dict(m: Machine, cls: Class, origin: Origin) -> Value:
         return origin.unknown()
     scope = AxisScope(given_kind(origin.name), f"{origin.name}.", owner=object())
     scope.declare(field.hint for field in fields)
+    provisos.assume(m, f"the entries of `{origin.name}` keep their annotations")
     known: dict[object, Value] = {
         field.name: value_of(m, field.hint, scope, origin.part(f".{field.name}")) for field in fields
     }
@@ -163,7 +168,7 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
         absent = Absence(is_input=origin.is_input)
         inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
         value = value_of(m, inner, scope, origin, all_of([present, Not(absent)]))
-        if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and type(inner.element) is Hint):
+        if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and says_nothing(inner.element)):
             return origin.unknown()
         return Either(absent, NONE, value)
     if hint.members == KEY_HINT.members:
@@ -181,7 +186,10 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
         isinstance(member, ArrayHint) and member.text.strip() in ("", "...") and member.tokens is not None
         for member in members
     ):
-        members = [m for m in members if not (isinstance(m, PlainHint) and m.kind in ("int", "float", "bool"))]
+        others = [each for each in members if getattr(each, "kind", None) not in ("int", "float", "bool")]
+        if len(others) < len(members):
+            provisos.assume(m, f"`{origin.name or 'a result'}` is an array, and not a Python number")
+        members = others
     arrays = [member for member in members if isinstance(member, ArrayHint) and member.tokens is not None]
     if len(arrays) == len(members) and len({tuple(array.text.split()) for array in arrays}) == 1:
         libraries = tuple(dict.fromkeys(library for array in arrays for library in array.libraries))

@@ -9,10 +9,11 @@ from shapelsp.infer.operations.containers import refreshed
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import classes, conformance, expressions, from_hints, instances, statements
-from shapelsp.infer.python.axis_scopes import AxisScope, names_in
-from shapelsp.infer.state import branching, budgets
+from shapelsp.infer.python import classes, conformance, derivation, expressions, from_hints, instances, statements
+from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, names_in
+from shapelsp.infer.state import branching, budgets, provisos
 from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
@@ -127,12 +128,16 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         if _stretches_further(m, name, declared, frame):
             scope.leave_open(m, name)
     frame.returns = declared.returns
-    promises = has_shape(declared.returns)
-    if promises and not local:
-        m.ledger.assume(f"`{function.name}` returns what its annotation says")
-    with m.ledger.trust(promises and not local):
+    word = None
+    if has_shape(declared.returns) and not local:
+        word = Proviso(f"`{function.qualified_name}` returns what its annotation says", callee=function)
+    if m.frame.local and declared.has_shapes and m.ledger.is_proving:
+        m.ledger.checked_calls.add(m.source.span(node))
+    with m.ledger.standing_in(word):
         result = _enter(m, frame, function)
     if isinstance(result, Cause):
+        if has_shape(declared.returns):
+            m.ledger.assume(word or Proviso(f"`{function.name}` returns what its annotation says"))
         cause = result
         receiver = next(iter(frame.variables.values()), None)
         if function.owner and isinstance(receiver, Instance):
@@ -187,7 +192,9 @@ def generic_parameters(
             values[name] = from_hints.value_of(m, hint, scope, origin)
         elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
             from_hints.value_of(m, hint, scope, origin)
+    scope.note_parameters()
     if scope.kind is Kind.DECLARED:
+        _assume_as_declared(m, function, declared)
         if m.ranks.expansion and isinstance(m.ranks.expansion[0], str):
             name, rank = m.ranks.expansion[0], m.ranks.expansion[1]
             for run in runs_of(scope.runs.get(name, ())):
@@ -198,6 +205,22 @@ def generic_parameters(
         promised = scope.extended(m)  # the axes of what is returned are apart too
         m.facts.shapes.update((promised.shape(m, part), None) for part in shaped_parts(declared.returns))
     return {parameter.arg: values[parameter.arg] for parameter in every}
+
+
+def _assume_as_declared(m: Machine, function: Function, declared: Signature) -> None:
+    """Where the values that are made for the parameters are narrower than what the annotations admit."""
+    for name, default in signatures.default_nodes(function.node).items():
+        if name not in declared.hints and type(getattr(default, "value", None)) in (int, float):
+            provisos.assume(m, f"`{name}` is a number, as its default is")
+    tokens = [
+        (name, token)
+        for name, hint in declared.hints.items()
+        for part in shaped_parts(hint)
+        for token in part.tokens or ()
+    ]
+    for name, token in tokens:
+        if token.broadcasts and sum(axis_key(other) == axis_key(token) for _, other in tokens) > 1:
+            provisos.assume(m, f"`{name}` has the whole of `{axis_key(token)}`, with no 1 in its place")
 
 
 def bind(m: Machine, function: Function, arguments: Arguments, node: Located) -> dict[str, Value]:
@@ -275,7 +298,7 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
         m.meter.budget = budgets.WITH_ARRAYS
     budget = m.allowance
     if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
-        return Why.BUDGET("calls are nested too deeply")
+        return Why.BUDGET(f"`{function.name}` is not followed, since calls are nested too deeply")
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
         return Why.CALLEE(f"`{function.name}` is recursive")
@@ -290,7 +313,7 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
     allowed = min(limit - started, budget.per_call, budget.total - m.meter.callee_steps) if opens else limit - started
     if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
-        return Why.BUDGET("the step budget ran out")
+        return Why.BUDGET(f"the step budget ran out in `{function.name}`")
     m.meter.limit = started + allowed
     try:
         result = _body(m, frame, function)
@@ -298,7 +321,7 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
         if not opens or m.meter.steps >= limit:
             raise
         m.trail.rewind(mark)
-        return Why.BUDGET("the step budget ran out")
+        return Why.BUDGET(f"the step budget ran out in `{function.name}`")
     finally:
         m.meter.limit = limit
         m.meter.callee_steps += (m.meter.steps - started) * opens
@@ -333,6 +356,8 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(m, node.body)
         last = NONE if statements.block(m, node.body) else None
+        if last is not None and frame.returns and frame.axes and not m.source.is_generator(node):
+            derivation.derive(m, NONE, frame.returns, frame.axes.extended(m), node.body[-1], "the result")
         if m.recorder and last is not None:
             m.recorder.note_ties(m, m.source.span(node.body[-1]))
         result = branching.gather(m, exits, last)

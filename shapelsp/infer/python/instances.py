@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from typing import NamedTuple
 
 from shapelsp.infer.operations import containers, dispatch
@@ -10,7 +11,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_construct, on_store_attribute
 from shapelsp.infer.python import attributes, calls, classes, conformance, from_hints, functions, resolution
 from shapelsp.infer.python.axis_scopes import AxisScope
-from shapelsp.infer.state import budgets
+from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
@@ -24,6 +25,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Place,
+    Table,
     Tuple,
     Unknown,
     Value,
@@ -31,7 +33,7 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.infer.values.conditions import LearntFacts
-from shapelsp.infer.values.declarations import BASE, Field, Origin
+from shapelsp.infer.values.declarations import BASE, AttributeHints, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.shapes import dtypes
@@ -45,6 +47,7 @@ from shapelsp.syntax.source import Located
 class Generic(NamedTuple):
     attributes: dict[str, Value]
     established: LearntFacts  # by its constructor
+    declared: frozenset[str] = frozenset()  # the attributes whose shapes come from their annotations alone
 
 
 def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Value:
@@ -52,6 +55,8 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return Array(lost(Why.LIBRARY(f"`{cls.name}` is an array class"), m.place(node)), dtypes.ANY, library, cls=cls)
     if classes.is_enum(m, cls) and (member := attributes.enum_member_for(m, cls, arguments)):
         return member
+    if classes.ancestry(m, cls).external == ("builtins.type",) and classes.find_member(m, cls, "__getitem__"):
+        return _subscriptable_class(m, cls, arguments, node)
     is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
     if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(cls)):
         return dispatch.unmodelled(m, Why.CALLEE(f"the construction of `{cls.name}` is not followed"), arguments, node)
@@ -61,6 +66,27 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         instance.label = f"{cls.name}[]"  # the constructor was not followed, but the class still says what it holds
     on_construct.fire(Call(m, node), instance)
     return instance
+
+
+def _subscriptable_class(m: Machine, metaclass: Class, arguments: Arguments, node: Located) -> Value:
+    """A class that is made by calling a metaclass, as thin wrappers over jaxtyping are. It counts as an instance."""
+    allocator = classes.find_member(m, metaclass, "__new__") or TypeAllocator()
+    made = m.narrow(calls.call(m, allocator, replace(arguments, positional=(metaclass, *arguments.positional)), node))
+    if isinstance(made, Instance):
+        initialise(m, made, None, arguments, node)
+    return made
+
+
+class TypeAllocator(Native):
+    """`type.__new__`."""
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        match [call.narrowed(value) for value in arguments.values]:
+            case [Class() as metaclass, *_, Dict() as members]:
+                return Instance(metaclass, Table({str(name): each for name, each in members.entries.known.items()}))
+            case [Class() as metaclass, *_]:
+                return Instance(metaclass)
+        return None
 
 
 def initialise(m: Machine, instance: Instance, after: Class | None, arguments: Arguments, node: Located) -> None:
@@ -104,6 +130,8 @@ def generic_attribute(m: Machine, instance: Instance, name: str) -> Value | None
         m.trail.set(m.marks, (cls, label), True)
         m.decisions.replay(made.established)
     value = made.attributes.get(name)
+    if name in made.declared:
+        _assume_declared(m, cls, name)
     return containers.traced(value) if instance.traced and value and not _is_static(m, cls, name) else value
 
 
@@ -119,7 +147,13 @@ def declared_attribute(m: Machine, instance: Instance, name: str, place: Place) 
             from_hints.value_of(m, field.hint, _scope_of(instance), origin) if field else origin.unknown()
         )
     value: Value = m.remembered[key]
+    if (field := classes.fields(m, instance.cls).get(name)) and has_shape(field.hint):
+        _assume_declared(m, instance.cls, name)
     return value
+
+
+def _assume_declared(m: Machine, cls: Class, name: str) -> None:
+    provisos.assume(m, f"`{cls.name}.{name}` keeps its annotation")
 
 
 def forget_changeable(m: Machine, instance: Instance, cause: Cause) -> None:
@@ -221,8 +255,16 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
                     given[field.name] = _generic_field(m, field.hint, scope, field.name, field.place)
                     m.trail.set(instance.attributes, field.name, given[field.name])
             _fill(m, instance, owner, {f.name: given[f.name] for f in fields if f.name in given}, cls.node)
+        built = dict(instance.attributes) if function is not None else {}
         found = _stable(m, instance, scope)
-    return Generic(found, m.decisions.portable(m.trail.changes(mark)))
+    hinted = {name for name, field in classes.fields(m, cls).items() if has_shape(field.hint)}
+    hinted |= {
+        name
+        for (held_by, name), (hint, _) in m.state(AttributeHints).items()
+        if held_by is instance and has_shape(hint)
+    }
+    declared = frozenset(name for name in hinted if found.get(name) is not built.get(name))
+    return Generic(found, m.decisions.portable(m.trail.changes(mark)), declared)
 
 
 def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value]:
@@ -231,9 +273,7 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
     ran = {node.name for node in m.state(functions.Entered) if isinstance(node, FunctionNode)} | {"__init__"}
     changed = _changes(m, cls, ran)
     hints = {name: (field.hint, field.place) for name, field in classes.fields(m, cls).items()}
-    hints |= {
-        key[2]: hint for key, hint in m.remembered.items() if isinstance(key, tuple) and key[:2] == ("hint", instance)
-    }
+    hints |= {name: hint for (owner, name), hint in m.state(AttributeHints).items() if owner is instance}
     scope.declare(hint for hint, _ in hints.values())
     found: dict[str, Value] = {}
     for name in dict.fromkeys([*instance.attributes, *changed, *hints]):

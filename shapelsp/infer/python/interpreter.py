@@ -52,6 +52,7 @@ class Interpreter:
     to_hint = staticmethod(reader.to_hint)
     signature = staticmethod(functions.signature)
     ancestry = staticmethod(classes.ancestry)
+    metaclass = staticmethod(classes.metaclass)
     find_member = staticmethod(classes.find_member)
     own_member = staticmethod(classes.own_member)
     own_trait = staticmethod(classes.own_trait)
@@ -75,10 +76,8 @@ class Interpreter:
     def given_parameters(self, m: Machine, function: Function, receiver: Value | None) -> dict[str, Value]:
         return functions.generic_parameters(m, function, AxisScope(Kind.GIVEN, owner=object()), receiver)
 
-    def class_named(self, m: Machine, node: ast.expr, where: Class | Source) -> Class | None:
-        with m.running(
-            classes.outer_frame(where) if isinstance(where, Class) else Frame(m.program.namespace_of(where))
-        ):
+    def class_named(self, m: Machine, node: ast.expr, source: Source) -> Class | None:
+        with m.running(Frame(m.program.namespace_of(source))):
             found = m.narrow(expressions.evaluate(m, node))
         return found if isinstance(found, Class) else None
 
@@ -93,7 +92,12 @@ class Interpreter:
     ) -> None:
         mark, recorder, m.recorder = m.trail.mark(), m.recorder, None
         try:
-            with m.ledger.silence(), nullcontext() if heard else m.unobserved(), m.running(Frame(module, local=True)):
+            with (
+                m.ledger.silence(),
+                m.ledger.aside(),
+                nullcontext() if heard else m.unobserved(),
+                m.running(Frame(module, local=True)),
+            ):
                 calls.call(m, callee, arguments(), node)
         finally:
             m.recorder = recorder

@@ -8,13 +8,31 @@ from contextlib import contextmanager
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.python import expressions, iteration, statements
-from shapelsp.infer.state import branching, budgets
-from shapelsp.infer.state.joins import is_traced, one_of, widen_slot
+from shapelsp.infer.state import branching, budgets, provisos
+from shapelsp.infer.state.joins import alike, is_traced, one_of, widen_slot
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import NONE, Dict, Entries, Item, Items, List, Many, Unknown, Value, element_of, exact
+from shapelsp.infer.values import (
+    NONE,
+    Array,
+    Dict,
+    Entries,
+    Int,
+    Item,
+    Items,
+    List,
+    Many,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    exact,
+    leaves,
+)
 from shapelsp.infer.values.frames import Frame
+from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import Why
-from shapelsp.shapes.sizes import Size, fresh, loop_pass
+from shapelsp.shapes.shape import is_ranked
+from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass, symbols_of
 from shapelsp.shapes.trail import MISSING, Changes
 
 _MAX_ITEMS = 24  # of a list that is unrolled
@@ -63,11 +81,30 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
             start = m.trail.mark()
             if not (alive := body(item)):
                 break
+            if not at and len(items) > 1 and m.ledger.is_proving:
+                _assume_first_pass(m, node, start, containers.length(m, List(items)))
     if not alive and not breaks.taken and any(isinstance(item, Many) for item in items):
         m.trail.rewind(breaks.mark)  # the first pass always leaves, so what follows is for when there is none
         alive = True
     alive = alive and statements.block(m, node.orelse)
     return branching.gather(m, breaks, NONE if alive else None) is not None
+
+
+def _assume_first_pass(m: Machine, node: ast.For | ast.AsyncFor, mark: int, count: Size) -> None:
+    """If the loop may not run at all, and what follows could tell."""
+    if certainty.is_natural(count - 1, m.facts):
+        return
+    before = m.trail.previous(mark)
+    for slot, (table, new) in m.trail.changes(mark).items():
+        old = before[slot][1]
+        ties = table is m.facts.ties and slot[1].kind is not Kind.FREE
+        shaped = isinstance(old, Value) and isinstance(new, Value) and not alike(m, old, new)
+        if (
+            ties
+            or (shaped and any(isinstance(each, Array | Int | Tuple) for each in leaves(new)))
+            or (isinstance(old, tuple) and old)
+        ):
+            provisos.assume(m, f"the loop over `{ast.unparse(node.iter)}` runs at least once", *[slot[1]] * ties)
 
 
 def _while(m: Machine, node: ast.While) -> bool:
@@ -234,7 +271,11 @@ def _repeat(m: Machine, body: Callable[[], bool], previous_pass: int, count: Siz
             continue
         old, new = table.get(slot[1], MISSING), settled[slot]
         if old is not MISSING:
-            new = _appended(m, old, before[slot][1], new, count) or widen_slot(m, old, new)
+            new = (
+                _appended(m, old, before[slot][1], new, count)
+                or _grown(m, old, before[slot][1], new, count)
+                or widen_slot(m, old, new)
+            )
         final.append((table, slot[1], new))
     trail.rewind(mark)
     for table, key, value in final:
@@ -269,3 +310,19 @@ def _appended(m: Machine, old: object, before: object, after: object, count: Siz
     element = one_of(m, [element_of(item) for item in added])
     more = Many(element, containers.length(m, List(added)) * count)
     return (*old, more) if at_end else (more, *old)
+
+
+def _grown(m: Machine, old: object, before: object, after: object, count: Size) -> Array | None:
+    """An array to whose axes every pass adds the same keeps known sizes."""
+    if not (isinstance(old, Array) and isinstance(before, Array) and isinstance(after, Array)):
+        return None
+    first, start, end = (m.facts.settle_shape(each.shape) for each in (old, before, after))
+    if not (is_ranked(first) and is_ranked(start) and is_ranked(end)) or len({*map(len, (first, start, end))}) > 1:
+        return None
+    steps = [m.facts.resolve(b - a) for a, b in zip(start, end)]
+    is_steady = all(symbol.kind in (Kind.DECLARED, Kind.GIVEN) for step in steps for symbol in symbols_of(step))
+    # Only an axis that stood for any size shows what every pass adds.
+    is_general = all(step == 0 or (isinstance(a, Symbol) and a.kind is Kind.VARYING) for a, step in zip(start, steps))
+    if not is_steady or not is_general or not any(steps) or old.kind != after.kind:
+        return None
+    return after.like(tuple(size + step * count for size, step in zip(first, steps)))

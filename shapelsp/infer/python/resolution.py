@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 _BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
 _MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
+_WRAPPED = {**dtypes.JAXTYPING, "Array": dtypes.ANY}
 _DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
 
 
@@ -146,6 +148,10 @@ def _module_attribute(m: Machine, module: Module, name: str) -> Value:
 
 
 def attribute(m: Machine, module: Module | External, name: str) -> Value:
+    if (library := m.program.settings.annotation_wrappers.get(module.name)) and name in _WRAPPED:
+        from shapelsp.infer.python.annotations import ShapeOnly
+
+        return ShapeOnly(_WRAPPED[name], library)
     if isinstance(module, Module):
         return _module_attribute(m, module, name)
     return (m.program.settings.stubs and _stubbed(m, module.name, name)) or external(f"{module.name}.{name}")

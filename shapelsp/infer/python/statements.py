@@ -44,6 +44,7 @@ from shapelsp.infer.values import (
     guesses,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of
+from shapelsp.infer.values.declarations import AttributeHints
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shape
 from shapelsp.shapes.causes import Why
@@ -134,18 +135,14 @@ def _annotated(m: Machine, node: ast.AnnAssign) -> None:
     if isinstance(node.target, ast.Attribute) and isinstance(
         owner := expressions.evaluate(m, node.target.value), Instance
     ):
-        m.remembered["hint", owner, node.target.attr] = hint, m.place(node)
+        m.state(AttributeHints)[owner, node.target.attr] = hint, m.place(node)
     if node.value is None:
         return
     value = expressions.evaluate(m, node.value)
     axes = next((frame.axes for frame in reversed(m.frames) if frame.axes and frame.function), None)
     scope = (m.frame.axes or (axes if m.frame.parent else None) or AxisScope()).extended(m)
     if m.frame.namespace.cls is None or m.frame.function is not None:  # in a class body the value is only a default
-        name, is_taken = ast.unparse(node.target), has_shape(hint) and isinstance(m.narrow(value), Unknown)
-        if is_taken:
-            m.ledger.assume(f"`{name}` has the shape that its annotation says")
-        with m.ledger.trust(is_taken):
-            value = conformance.check_variable(m, value, hint, scope, name, node.value)
+        value = conformance.check_variable(m, value, hint, scope, ast.unparse(node.target), node.value)
     assign(m, node.target, value, declared=has_shape(hint))
 
 
@@ -240,7 +237,7 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
         return _with(m, node, at + 1)
 
     def expected_to_fail() -> bool:
-        with m.ledger.silence(), m.within(None), m.unobserved():
+        with m.ledger.silence(), m.ledger.aside(), m.within(None), m.unobserved():
             return _with(m, node, at + 1)
 
     return _branch(m, Test(), expected_to_fail, lambda: True)

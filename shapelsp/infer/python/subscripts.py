@@ -25,10 +25,11 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     is_none,
     key_of,
 )
-from shapelsp.infer.values.hints import Hint
+from shapelsp.infer.values.hints import Hint, specialised
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.syntax.source import Located
@@ -82,17 +83,26 @@ def _load(m: Machine, value: Value, key: Value, node: Located) -> Value | None:
         value = List(iteration.items_of(m, value, node))
     if isinstance(value, Tuple | List | Dict):
         return dispatch.apply(m, "indexing", _of_container, Arguments((value, key)), node)
-    if isinstance(value, External) and (hint := reader.subscript(m, value, key)) is not None:
+    if isinstance(value, External) and (hint := reader.subscript(m, value, key, node)) is not None:
         return hint
     if isinstance(value, External):
         return dispatch.external(m, f"{value.name}.__getitem__", Arguments((key,)), node)
     if isinstance(value, Class):
-        special = classes.find_member(m, value, "__class_getitem__")
+        if (hint := reader.own_dtype(m, value, key)) is not None:
+            return hint
+        metaclass = classes.metaclass(m, value)
+        special = (metaclass and classes.find_member(m, metaclass, "__getitem__")) or classes.find_member(
+            m, value, "__class_getitem__"
+        )
         function = getattr(special, "function", special)
         return calls.call(m, function, Arguments((value, key)), node) if function else value
     if isinstance(value, Unknown):
         return _of_unknown(m, value, m.narrow(key), node)
-    return value if isinstance(value, Hint) else m.unknown(Why.LANGUAGE("a subscript is not understood"), node)
+    if isinstance(value, Hint):
+        return specialised(
+            value, [reader.to_hint(m, element_of(item)) for item in (key.items if isinstance(key, Tuple) else [key])]
+        )
+    return m.unknown(Why.LANGUAGE("a subscript is not understood"), node)
 
 
 def _of_container(call: Call, container: Value, key: Value) -> Value:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
@@ -35,6 +36,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.infer.values.conditions import Condition, Test, choose, negate
+from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.dtypes import BOOL
@@ -140,7 +142,8 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
     if is_none(old) or is_none(new):
         return Either(Test(), new if is_none(old) else old, Const(None))
     if isinstance(new, Array) and isinstance(old, Int | Number | Const):
-        return new  # an accumulator that starts as a number
+        provisos.assume(m, "a sum that starts as a number has an array added to it")
+        return new
     if isinstance(old, Array) and isinstance(new, Array) and old.library == new.library:
         shape = _widen_shape(m, old.shape, new.shape, cause)
         if shape is old.shape and new.dtype.within(old.dtype) and old.traced >= new.traced:
@@ -233,7 +236,7 @@ def _same_shape(m: Machine, left: Shape, right: Shape) -> bool:
 def _same_axis(m: Machine, left: Axis, right: Axis) -> bool:
     if isinstance(left, Run) or isinstance(right, Run):
         return left is right
-    return left == right or (_rounds(left, right) and compare(left, right, m.facts) is Answer.EQUAL)
+    return left == right or (_rounds(left, right) and certainty.is_zero(left - right, m.facts))
 
 
 def _rounds(*sizes: Size) -> bool:
@@ -253,19 +256,35 @@ def shared_shape(m: Machine, condition: Condition, yes: Shape, no: Shape) -> Sha
         m.trail.rewind(mark)
         if same:
             return shape
-    return None
+    return yes if _same_but_for_rounding(m, yes, no) else None
+
+
+def _same_but_for_rounding(m: Machine, left: Shape, right: Shape) -> bool:
+    """Takes them to be the same, if so."""
+    left, right = m.facts.resolve_shape(left), m.facts.resolve_shape(right)
+    differing = [(a, b) for a, b in zip(left, right) if not _same_axis(m, a, b)]
+    sizes = [(a, b) for a, b in differing if not isinstance(a, Run) and not isinstance(b, Run) and _rounds(a, b)]
+    if (
+        len(left) != len(right)
+        or sizes != differing
+        or any(compare(a, b, m.facts) is not Answer.EQUAL for a, b in sizes)
+    ):
+        return False
+    for a, b in sizes:
+        provisos.assume_equal(m, a, b)
+    return True
 
 
 def _widen_shape(m: Machine, old: Shape, new: Shape, cause: Cause) -> Shape:
     left, right = m.facts.settle_shape(old), m.facts.settle_shape(new)
-    if _same_shape(m, left, right):
+    if _same_but_for_rounding(m, left, right):
         return old
     paired = len(left) == len(right) and all(isinstance(a, Run) == isinstance(b, Run) for a, b in zip(left, right))
     if not paired:
         return old if len(left) == 1 and _is_varying(left[0]) else (Run(kind=Kind.VARYING, cause=cause),)
     shape = tuple(
         a
-        if _is_varying(a) or _same_shape(m, (a,), (b,))
+        if _is_varying(a) or _same_but_for_rounding(m, (a,), (b,))
         else Run(kind=Kind.VARYING, cause=cause)
         if isinstance(a, Run)
         else _varying(cause)

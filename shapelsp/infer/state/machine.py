@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind
 from shapelsp.infer.state import budgets
-from shapelsp.infer.state.ledger import Ledger
+from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.ranks import OpenRanks
-from shapelsp.infer.values import Either, Function, Place, Table, Unknown, Value, guesses, number_kind
+from shapelsp.infer.values import Either, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 
 T = TypeVar("T")
+_RAISING = (FaultKind.SHAPE, FaultKind.AXIS, FaultKind.PATTERN)
 UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
 
 
@@ -42,7 +43,7 @@ class Machine:
         self.frame: Frame = None  # type: ignore[assignment]  # set by the first `running`
         self.forks: list[tuple[Condition, bool]] = []  # open ones, and whether each is a branch in the source
         self.regions: list[Region] = []
-        self.ledger = Ledger()
+        self.ledger = Ledger(is_open=isolated)
         self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
         self.ranks = OpenRanks()
         self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
@@ -78,11 +79,6 @@ class Machine:
         """Whether a flag or an option selects this branch. Such a branch is often only for sizes that are equal."""
         return any(written and is_mode(condition) for condition, written in self.forks)
 
-    @property
-    def is_proving(self) -> bool:
-        """Whether a loss here would be the first reason why an annotated function is not proven."""
-        return self.annotated and self.ledger.loss is None and self.ledger.is_listening
-
     def place(self, node: Located) -> Place:
         return Place(self.frame.namespace.source, node)
 
@@ -102,7 +98,10 @@ class Machine:
         """An unknown counts if it has been used as a size, or is named like a count or a scalar field of a config."""
         if not isinstance(value, Unknown):
             return number_kind(value) is not None
-        return value in self.marks or (not value.traced and guesses.is_number(value.name or ""))
+        if value in self.marks or value.traced or not guesses.is_number(value.name or ""):
+            return value in self.marks
+        self.ledger.assume(Proviso(f"`{value.name}` is a number"))
+        return True
 
     def running(self, frame: Frame) -> _Running:
         return _Running(self, frame)
@@ -128,7 +127,8 @@ class Machine:
 
     def report(self, fault: Fault, node: Located) -> None:
         """Reports a shape fault. One that the entry point's values cause in a callee is reported at the call."""
-        self.lose(FINDING, self.place(node))
+        if not fault.certain or fault.rule not in _RAISING:  # a path on which the library raises needs no proof
+            self.lose(FINDING, self.place(node))
         self.ledger.fault_count += 1
         if self.isolated or self.ledger.silenced:
             return
@@ -148,7 +148,7 @@ class Machine:
             return
         inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
         called = Label(first.site.span, "it happens for the call here")
-        message = f"in `{_qualified(first.function)}`, {fault.message}"
+        message = f"in `{first.function.qualified_name}`, {fault.message}"
         rule = FaultKind.ARGUMENT if fault.rule in (FaultKind.RETURN, FaultKind.VARIABLE) else fault.rule
         self.ledger.events.append(
             CalleeFault(
@@ -165,7 +165,7 @@ class Machine:
 
     def lose(self, cause: Cause, place: object) -> None:
         """Notes the first reason why the entry point is not proven."""
-        if not self.is_proving:
+        if self.isolated or not self.ledger.is_proving:
             return
         if not (isinstance(place, Place) and self.root and _encloses(self.root, place)):
             callees, executing = self.callees(), self.frame.statements
@@ -206,10 +206,6 @@ class _Running:
         self.machine.frames.pop()
         del self.machine.forks[self.forks :]
         self.machine.frame = self.previous
-
-
-def _qualified(function: Function) -> str:
-    return f"{function.owner.name}.{function.name}" if function.owner else function.name
 
 
 def _encloses(outer: Place, inner: Place) -> bool:

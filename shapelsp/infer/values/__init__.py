@@ -22,6 +22,7 @@ from shapelsp.syntax.spans import Span
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
     from shapelsp.infer.values.frames import Frame
+    from shapelsp.infer.values.hints import Hint
     from shapelsp.infer.values.namespaces import Namespace
 
 K = TypeVar("K")
@@ -72,6 +73,7 @@ class Unknown(Value):
         "_size",
         "attributes",
         "cause",
+        "fits",
         "holds",
         "inputs",
         "name",
@@ -97,6 +99,7 @@ class Unknown(Value):
         self.name = name
         self.owner = owner
         self.inputs: tuple[Value, ...] = ()  # in a compiled region: what the unknown call that gave this was passed
+        self.fits: Hint | None = None  # the `PyTree` annotation that it was declared with
         self.holds: Condition | None = None  # when it is true, if it is a comparison that gave a bool
         self.parts: dict[object, Value] | None = None  # attributes and items read so far
         self.attributes: Table[str, Value] | None = Table() if name else None  # attributes written
@@ -304,6 +307,10 @@ class Function(Value):
     @property
     def name(self) -> str:
         return "lambda" if isinstance(self.node, ast.Lambda) else self.node.name
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.owner.name}.{self.name}" if self.owner else self.name
 
 
 @dataclass(eq=False, slots=True)

@@ -66,3 +66,7 @@ class Origin:
 
 class Downcasts(dict[Instance, dict[Condition, Instance]]):
     """What each instance is if an `isinstance` test holds."""
+
+
+class AttributeHints(dict[tuple[Instance, str], tuple[Hint, Place]]):
+    """The annotations on assignments such as `self.mask: Bool[...] = ...`."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.values import Place, Value
@@ -52,6 +52,10 @@ class SequenceHint(Hint):
     element: Hint
     is_tuple: bool = False
     takes_arrays: bool = False  # as `Iterable` does
+    is_list: bool = False
+
+    def admits(self, is_tuple: bool) -> bool:
+        return not self.is_list if is_tuple else not self.is_tuple
 
 
 @dataclass(eq=False, slots=True)
@@ -62,6 +66,7 @@ class DictHint(Hint):
 @dataclass(eq=False, slots=True)
 class TreeHint(Hint):
     element: Hint
+    structure: str | None = None  # the name that jaxtyping binds to its structure
 
 
 @dataclass(eq=False, slots=True)
@@ -78,6 +83,32 @@ class ClassHint(Hint):
 @dataclass(eq=False, slots=True)
 class ExternalHint(Hint):
     name: str
+
+
+@dataclass(eq=False, slots=True)
+class VariableHint(Hint):
+    """A `TypeVar`."""
+
+    name: str
+
+
+def specialised(alias: Hint, given: list[Hint]) -> Hint:
+    """A generic alias with its type variables replaced, in the order in which they first appear."""
+    chosen: dict[str, Hint] = {}
+
+    def fill(hint: Hint) -> Hint:
+        if isinstance(hint, VariableHint):
+            return chosen.setdefault(hint.name, given[len(chosen)] if len(chosen) < len(given) else ANYTHING)
+        if isinstance(hint, CallableHint):
+            return CallableHint(tuple(map(fill, hint.parameters)), fill(hint.returns))
+        if isinstance(hint, UnionHint | TupleHint):
+            members = list(map(fill, hint.members))
+            return union(members) if isinstance(hint, UnionHint) else TupleHint(tuple(members))
+        return (
+            replace(hint, element=fill(hint.element)) if isinstance(hint, SequenceHint | DictHint | TreeHint) else hint
+        )
+
+    return fill(alias)
 
 
 def jax_hint(dtype: DType, text: str, *, takes_numbers: bool = False) -> ArrayHint:
@@ -108,6 +139,10 @@ def shaped_parts(hint: Hint, depth: int = 0) -> Iterator[ArrayHint]:
         yield from shaped_parts(hint.element, depth + 1)
 
 
+def says_nothing(hint: Hint) -> bool:
+    return type(hint) in (Hint, VariableHint)
+
+
 def has_shape(hint: Hint) -> bool:
     return isinstance(hint, _HOLDERS) and next(shaped_parts(hint), None) is not None
 
@@ -115,4 +150,8 @@ def has_shape(hint: Hint) -> bool:
 def spell_hint(hint: Hint) -> str:
     if isinstance(hint, UnionHint):
         return " | ".join(dict.fromkeys(map(spell_hint, shaped_parts(hint))))
+    if isinstance(hint, TupleHint):
+        return f"({', '.join(map(spell_hint, hint.members))})"
+    if isinstance(hint, TreeHint):
+        return f"PyTree[{', '.join(filter(None, [spell_hint(hint.element), hint.structure]))}]"
     return f"{hint.dtype}[{' '.join(hint.text.split())}]" if isinstance(hint, ArrayHint) else "..."

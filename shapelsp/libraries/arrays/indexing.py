@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size
@@ -58,7 +59,6 @@ def getitem(call: Call, a: Array, key: Value) -> Array:
     try:
         shape = indexed(call, a.shape, key)
     except NotUnderstood as gap:
-        call.lose(gap.cause or Why.NOT_CONSTANT("an index is not known"), gap.origin)
         shape = (Run(cause=gap.cause or Why.NOT_CONSTANT("an index is not known"), origin=gap.origin or call.place),)
     return a.like(shape, traced=False)
 
@@ -80,10 +80,8 @@ def at(call: Call, self: Array) -> Value:
 def update_at(call: Call, self: Value, values: Array, **options: object) -> Array:
     assert isinstance(self, Indexer) and self.key is not None
     call.subject = "this update"
-    try:
+    with suppress(NotUnderstood):  # the update keeps the shape, whatever the key
         _fits(call, values, indexed(call, self.array.shape, self.key))
-    except NotUnderstood as gap:
-        call.lose(gap.cause or Why.NOT_CONSTANT("an index is not known"), gap.origin)
     promotes = call.short_name in ("divide", "power")
     return self.array.like(dtype=self.array.dtype | to_inexact(call, self.array.dtype) if promotes else None)
 
@@ -146,7 +144,19 @@ def slice_length(call: Call, size: Size, bounds: Slice) -> Size:
     else:
         extent = _position(call, size, stop, size) - _position(call, size, start, 0)
     extent = max(extent, 0) if isinstance(extent, int) else extent
+    _assume_within(call, size, [bound for bound in (start, stop) if bound is not None], extent, stride)
     return sizes.ceildiv(extent, stride)
+
+
+def _assume_within(call: Call, size: Size, bounds: list[Size], extent: Size, stride: Size) -> None:
+    for bound in bounds:
+        reach = -bound if _sign(call, bound) == -1 else bound
+        call.assume_at_most(int(reach is not bound), reach, extent)  # `-0` does not count from the end
+        if not call.is_less(size, reach):
+            call.assume_at_most(reach, size, extent)
+    if len(bounds) == 2:
+        call.assume_at_most(0, extent, extent)
+    call.assume_at_most(1, stride, extent)
 
 
 def _bound(call: Call, value: Value) -> Size:

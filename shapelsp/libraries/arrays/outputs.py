@@ -26,7 +26,6 @@ def shape_or_lost(call: Call, work_out: Callable[[], Shape]) -> Shape:
         return work_out()
     except NotUnderstood as gap:
         cause = gap.cause or Why.ARGUMENTS(f"`{call.short_name}` is not understood with these arguments")
-        call.lose(cause, gap.origin)
         return lost(cause, gap.origin or call.place)
 
 

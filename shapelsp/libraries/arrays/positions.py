@@ -34,7 +34,6 @@ def keeps_dtype(rule: R) -> R:
 
 def give_up(call: Call, gap: NotUnderstood) -> Shape:
     cause = gap.cause or Why.ARGUMENTS(f"`{call.short_name}` is not understood with these arguments")
-    call.lose(cause, gap.origin)
     return lost(cause, gap.origin or call.place)
 
 

@@ -54,6 +54,7 @@ def quotient(call: Call, dividend: Size, divisor: Size) -> Size | None:
             dividend, divisor = floordiv(dividend, rounded) * rounded.left, divisor * rounded.right
         else:
             break
+        call.assume_exact(rounded * rounded.right, rounded.left)
     return exact
 
 
@@ -87,6 +88,8 @@ def reshaped(call: Call, shape: Shape, target: Shape) -> Shape:
         size = floordiv(call.resolve(count), call.resolve(rest))
         if causes := sorted(symbol.cause for symbol in symbols_of(size) if symbol.cause):
             size = fresh(causes[0])
+        else:
+            call.facts.note_zero(count - rest * size)
     return (*target[: holes[0]], size, *target[holes[0] + 1 :])
 
 
@@ -248,6 +251,7 @@ def squeeze(call: Call, x: Array, dim: Ints | None = None, *more: int) -> Array:
         for size in (call.resolve(call.size(shape, axis)) for axis in axes):
             if isinstance(size, Symbol) and size.kind is Kind.DECLARED:
                 if call.in_mode:  # the branch is for when it is 1
+                    call.assume(f"{size} = 1")
                     call.facts.assume(size, 1)
                 else:
                     call.doubt_path()
@@ -268,6 +272,10 @@ def _squeezed(call: Call, shape: Shape, positions: list[int]) -> Shape:
         size = call.resolve(axis.count if isinstance(axis, Run) else axis)
         if at in positions and any(symbol.kind is not Kind.DECLARED for symbol in symbols_of(size)):
             doubtful.append(len(kept))
+        elif at in positions and isinstance(axis, Run):
+            call.assume(f"no axis of `{axis}` is 1")
+        elif at in positions and size != 1:
+            call.assume_not_one(size)
         if at not in positions or size != 1:
             kept.append(axis)
     if doubtful:

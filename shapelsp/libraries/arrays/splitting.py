@@ -74,6 +74,10 @@ class _Cut:
 
     def equal_parts(self, count: Size) -> list[Item]:
         size = quotient(self.call, self.size, count)
+        if size is None and self.call.short_name == "split":  # which refuses a remainder
+            self.call.facts.note_zero(self.size % count)
+        elif size is None:
+            self.call.assume_exact(self.size // count * count, self.size)
         return self.copies(count, self.size // count if size is None else size)
 
 

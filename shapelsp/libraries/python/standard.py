@@ -31,7 +31,7 @@ from shapelsp.infer.values import (
     element_of,
     key_of,
 )
-from shapelsp.infer.values.hints import ANYTHING, union
+from shapelsp.infer.values.hints import VariableHint, union
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Symbol
 
@@ -105,11 +105,9 @@ def cast(call: Call, typ: Value, val: Item) -> Value:
 
 
 @op("typing.TypeVar")
-def type_variable(
-    call: Call, name: object, *constraints: Value, bound: Value | None = None, **options: object
-) -> Value:
+def type_variable(call: Call, name: str, *constraints: Value, bound: Value | None = None, **options: object) -> Value:
     options_given = constraints or ([bound] if bound else [])
-    return union([call.hint(each) for each in options_given]) if options_given else ANYTHING
+    return union([call.hint(each) for each in options_given]) if options_given else VariableHint(name)
 
 
 @op("typing.{NewType,TypeAliasType}")

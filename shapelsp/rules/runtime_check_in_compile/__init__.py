@@ -32,10 +32,10 @@ jaxtyping types under `torch.jit.script`; and, in JAX, `jaxtyped` above `jit` an
 tracer. Annotations with no checker are harmless, and so is beartype with plain `Tensor` hints.
 
 Put the checker above `@torch.compile` (beartype only) or below `@jax.jit`; `--fix` does both. Or take it off: that fix
-is safe where shapelsp has proven the function, and otherwise needs `--unsafe-fixes`. So do both fixes where another
-decorator stands between `@torch.compile` and the checker. If the code runs with `JAXTYPING_DISABLE=1` set in the shell,
-say so with the setting `jaxtyping-disabled = true`. A checker or a hook that the project applies only under a flag of
-its own is not reported.
+is safe only if the function is proven outright and every call of it in the project has arguments that surely fit.
+Otherwise it needs `--unsafe-fixes`, and says what is given up. So do both fixes where another decorator stands between
+`@torch.compile` and the checker. If the code runs with `JAXTYPING_DISABLE=1` set in the shell, say so with the setting
+`jaxtyping-disabled = true`. A checker or a hook that the project applies only under a flag of its own is not reported.
 
 ## Bad
 
@@ -236,4 +236,9 @@ def _fixes(
     if below and (edits := decorator_edits.moved(source, checker, below, above=False)):
         yield Fix("move the checker below the transform", edits, safe=True)
     if function and (edits := decorator_edits.removed(source, checker)):
-        yield Fix("remove the checker", edits, safe=not passes_others and context.is_proven(function))
+        lost = context.unverified(function) or ("its arguments" if passes_others else None)
+        yield Fix(
+            f"remove the checker, which gives up the check of {lost}" if lost else "remove the checker",
+            edits,
+            safe=not lost,
+        )

@@ -6,7 +6,7 @@ Nothing is wrapped, so every function keeps its identity, signature, locals and 
 import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from shapelsp.infer.outcome import ShapeNote
 from shapelsp.runtime.testing import probes
@@ -22,8 +22,15 @@ _COMPILERS = re.compile(r"(^|\.)(njit|guvectorize)$|^(numba|nb|triton|cuda|wp|ti
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
-def instrument(source: Source, unproven: Mapping[int, str], notes: Iterable[ShapeNote]) -> None:
-    """`unproven` has the label of each function to check, by its line. The notes are audited."""
+class Checks(NamedTuple):
+    """A proof says nothing of callers, so the arguments are always checked."""
+
+    label: str
+    result: bool
+
+
+def instrument(source: Source, checks: Mapping[int, Checks], notes: Iterable[ShapeNote]) -> None:
+    """`checks` has each function to check, by its line. The notes are audited."""
     notes = [note for note in notes if note.dtype is not None]  # those of one array
     arrays = {note.span: note for note in notes if note.kind == "expression"}
     declared = [note for note in notes if note.kind == "parameter"]
@@ -35,7 +42,8 @@ def instrument(source: Source, unproven: Mapping[int, str], notes: Iterable[Shap
         if _is_compiled_elsewhere(node):
             continue
         parameters = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
-        watched = Watched(entry.key.partition("#")[0], unproven.get(node.lineno), _annotations(node))
+        label, checks_result = checks.get(node.lineno, (None, False))
+        watched = Watched(entry.key.partition("#")[0], label, _annotations(node), returns=checks_result)
         if arrays:
             watched.scope = AuditedCall(source, node, declared)
             expressions = _Expressions(source, arrays, watched, top_level=False)

@@ -17,7 +17,7 @@ from shapelsp.runtime.declared import Function, name_of
 from shapelsp.runtime.testing import probes
 from shapelsp.runtime.testing.audit import Audit
 from shapelsp.runtime.testing.importing import Finder
-from shapelsp.runtime.testing.instrument import instrument
+from shapelsp.runtime.testing.instrument import Checks, instrument
 from shapelsp.runtime.testing.items import location
 from shapelsp.runtime.testing.originals import Original, Originals, functions_in
 from shapelsp.runtime.testing.watched import CallWatcher
@@ -35,16 +35,15 @@ class ProjectUnderTest:
         self.folder = self._analysis.settings.root
         own = os.path.dirname(shapelsp.__file__) + os.sep
         files = [file for file in self._analysis.files() if not file.startswith(own)]
-        self.proofs = self._analysis.check(files, regions=False).proofs if check else []
-        self._unproven: defaultdict[str, list[Proof]] = defaultdict(list)
+        self.proofs = self._analysis.verdicts(self._analysis.check(files, regions=False).proofs) if check else []
+        self._annotated: defaultdict[str, list[Proof]] = defaultdict(list)
         for proof in self.proofs:
-            if not proof.proven:
-                self._unproven[proof.span.path].append(proof)
+            self._annotated[proof.span.path].append(proof)
         self.watcher = CallWatcher(Audit())
-        self.active = audit or bool(self._unproven)
-        watched = files if audit else list(self._unproven)
+        self.active = audit or bool(self._annotated)
+        watched = files if audit else list(self._annotated)
         names = {file: self._analysis.workspace.module_name(file) for file in watched}
-        functions = {file: {proof.name for proof in proofs} for file, proofs in self._unproven.items()}
+        functions = {file: {proof.name for proof in proofs} for file, proofs in self._annotated.items()}
         self._originals = Originals(files, names, functions)
         self._instrumented: dict[str, Original] = {}  # by the real path of what was imported
         self._finder = Finder(lambda *module: self._originals.find(*module) is not None, self._instrument, config)
@@ -90,10 +89,10 @@ class ProjectUnderTest:
             if (original := self._originals.find(name, imported.path)) is None:
                 return
             self._instrumented[os.path.realpath(imported.path)] = original
-            source, unproven = Source(original.path, imported.text, imported.tree), self._unproven[original.path]
+            source, proofs = Source(original.path, imported.text, imported.tree), self._annotated[original.path]
             if original.is_same:
-                labels = {proof.span.line: self.label(proof) for proof in unproven}
-            else:  # its lines are not those that were analysed
-                named = {proof.name: self.label(proof) for proof in unproven}
-                labels = {line: named[function] for line, function in functions_in(source.tree) if function in named}
-            instrument(source, labels, self._analysis.notes(source.path) if self._audit and original.is_same else [])
+                checks = {proof.span.line: Checks(self.label(proof), proof.verdict != "proven") for proof in proofs}
+            else:  # it is not the code that was proven, and its lines are others
+                named = {proof.name: Checks(self.label(proof), True) for proof in proofs}
+                checks = {line: named[function] for line, function in functions_in(source.tree) if function in named}
+            instrument(source, checks, self._analysis.notes(source.path) if self._audit and original.is_same else [])

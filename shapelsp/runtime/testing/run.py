@@ -111,8 +111,8 @@ class PytestRun:
         yield from sorted(results["notes"])
 
     def _coverage(self, project: "ProjectUnderTest") -> Iterator[str]:
-        unproven = [project.label(proof) for proof in project.proofs if not proof.proven]
-        failed = [label for label in unproven if label in self._results["failed"]]
+        unproven = [project.label(proof) for proof in project.proofs if proof.verdict != "proven"]
+        failed = [label for label in map(project.label, project.proofs) if label in self._results["failed"]]
         neither = [label for label in unproven if label not in self._results["checked"] and label not in failed]
         yield (
             f"functions with shapes: {len(project.proofs) - len(unproven)} proven statically, "

@@ -21,10 +21,10 @@ class Watched:
     """An instrumented function."""
 
     name: str
-    label: str | None  # set if it is unproven, and so to be checked
+    label: str | None  # set if it is to be checked
     annotations: dict[str, str]
     scope: AuditedCall | None = None  # set if it is audited
-    returns: bool = True  # False for a generator
+    returns: bool = True  # False if the result is not checked: it is proven, or a generator's
     hints: dict[str, Any] = field(default_factory=dict)
     unreadable: set[str] = field(default_factory=set)
     resolved: bool = False
@@ -76,7 +76,7 @@ class CallWatcher:
     def leave(self, watched: Watched, value: Any, frame: FrameType) -> None:
         __tracebackhide__ = True
         call = self._calls.pop(id(frame), None)
-        if call and call.watched is watched and call.checking:
+        if call and call.watched is watched and call.checking and watched.returns:
             problem, matched = _match(watched, call.arguments, {"return": value})
             self._judge(watched, problem, matched and "return" not in watched.unreadable)
 
