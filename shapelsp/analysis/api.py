@@ -199,7 +199,7 @@ class Analysis:
     ) -> dict[str, ModuleResult]:
         """Also the results of the files that can put a finding in these.
 
-        A compile site can, and so can the caller of an unproven function, by showing its return annotation to be wrong.
+        A compile site can, and so can the caller of a function that is not proven outright, by breaking its return.
         """
         others = sorted(set(self.files()).difference(paths))
         sites = []
@@ -207,7 +207,9 @@ class Analysis:
             _stop_if(cancelled)
             sites += [path] * (path in self._sites)
         results = self._results([*paths, *sites], cancelled, progress)
-        unproven = [path for path in paths if not all(proof.proven for proof in results[path].proofs)]
+        unproven = [
+            path for path in paths if any(proof.assumptions or not proof.proven for proof in results[path].proofs)
+        ]
         callers = self._reach.importers([path for path in others if path not in results], unproven)
         return results | self._results(callers, cancelled)
 

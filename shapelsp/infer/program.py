@@ -203,7 +203,12 @@ class Program:
         if any(verdict.is_faulty for verdict in verdicts):
             return None
         last = event.callees[-1]
-        if event.at_return and (proof := verdicts[-1].proof) and not proof.proven and last.closure is None:
+        if (
+            event.at_return
+            and (proof := verdicts[-1].proof)
+            and (proof.assumptions or not proof.proven)
+            and last.closure is None
+        ):
             return event.at_return if self.is_first_party(last.namespace.source.path) else event
         return event
 

@@ -150,7 +150,9 @@ def _relibrary(m: Machine, name: str, arguments: Arguments) -> str | None:
 def _run(call: Call, rule: Operation, signature: _Signature, arguments: Arguments) -> object:
     given: tuple[Item, ...] = arguments.positional
     count = len(signature.positional)
-    if arguments.open_named or (len(given) > count and signature.variadic is None):
+    if (arguments.open_named and not _is_indifferent(signature, arguments)) or (
+        len(given) > count and signature.variadic is None
+    ):
         raise NotUnderstood
     positional = []
     for index, item in enumerate(given):
@@ -175,6 +177,14 @@ def _run(call: Call, rule: Operation, signature: _Signature, arguments: Argument
     if any(p.required and p.name not in filled and p.name not in named for p in signature.named.values()):
         raise NotUnderstood
     return rule(call, *positional, **named)
+
+
+def _is_indifferent(signature: _Signature, arguments: Arguments) -> bool:
+    """Whether no keyword that is left to pass has a bearing on the result."""
+    filled = {*(parameter.name for parameter in signature.positional[: len(arguments.positional)]), *arguments.named}
+    left = [parameter for name, parameter in signature.named.items() if name not in filled]
+    ignored = coercion_for("object")
+    return signature.keywords is not None and all(each.coerce is ignored for each in (*left, signature.keywords))
 
 
 # torch accepts NumPy's spellings, and rules that serve both take one of them.

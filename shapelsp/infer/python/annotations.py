@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -292,13 +293,12 @@ def _complain(
 
 def report_unreadable(m: Machine, hints: list[Hint], parameters: set[str]) -> None:
     """What jaxtyping cannot evaluate in a function's annotations, once it is called."""
-    bound = {
-        token.text
-        for hint in hints
-        for part in shaped_parts(hint)
-        for token in part.tokens or ()
-        if token.kind == "name"
-    }
+    tokens = [token for hint in hints for part in shaped_parts(hint) for token in part.tokens or ()]
+    # A name in several formulas still relates them, so it is taken as the author's notation.
+    repeated = Counter(
+        name for token in tokens if token.kind == "symbolic" for name in set(re.findall(r"\w+", token.text))
+    )
+    bound = {token.text for token in tokens if token.kind == "name"} | {name for name in repeated if repeated[name] > 1}
     for hint in hints:
         in_tree = {part for tree in _trees(hint) if tree.structure for part in shaped_parts(tree)}
         for part in shaped_parts(hint):

@@ -53,6 +53,7 @@ _AMBIGUOUS = frozenset(
     "size dim numel partition round log repeat select requires_grad_ bfloat16 flatten compress put fill".split()
 )
 _STATIC_ATTRIBUTES = ("ndim", "size", "dtype", "sharding")
+_NUMBER_ENUMS = frozenset(("enum.IntEnum", "enum.IntFlag", "builtins.int", "builtins.float"))
 _PARTS = "<parts>"
 _MAX_NAME = 80
 
@@ -298,7 +299,9 @@ def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
                 return Partial(External(f"{base}.{name}"), (cls,))
         return None
     if not classes.has_instances(m, cls) and not isinstance(member, Function | Descriptor):
-        known: Value = m.remembered.setdefault((cls, name, "enum member"), EnumMember(cls, name, key_of(member)))
+        is_number = not _NUMBER_ENUMS.isdisjoint(classes.ancestry(m, cls).external)
+        made = EnumMember(cls, name, key_of(member), is_number=is_number)
+        known: Value = m.remembered.setdefault((cls, name, "enum member"), made)
         return known
     return bind(m, member, None, cls, node)
 

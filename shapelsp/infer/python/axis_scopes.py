@@ -174,7 +174,16 @@ class AxisScope:
 
 def axis_key(token: Token) -> str:
     """`b` and `*b` are unrelated."""
-    return f"*{token.text}" if token.variadic else token.text
+    return "*" * token.variadic + "?" * token.per_leaf + token.text
+
+
+def structure_key(name: str) -> str:
+    return f"structure {name}"
+
+
+def formula_names(token: Token) -> set[str]:
+    """The axes that a formula reads."""
+    return set(re.findall(r"\b[A-Za-z_]\w*\b(?!\()", re.sub(r"\{[^{}]*\}", "1", token.text)))
 
 
 def names_in(hint: Hint) -> set[str]:

@@ -9,7 +9,7 @@ from shapelsp.infer.operations import wording
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault, FaultKind
-from shapelsp.infer.python import derivation, from_hints, naming
+from shapelsp.infer.python import array_likes, derivation, from_hints, naming
 from shapelsp.infer.python.axis_scopes import AxisScope, stretching_names
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.ledger import Proviso
@@ -95,6 +95,8 @@ class Check:
             if isinstance(value, Array):
                 return self._array(value, hint)
             if hint.tokens is not None and isinstance(value, Instance):
+                if array := "other" in hint.libraries and array_likes.as_array(self.m, value, self.node):
+                    self._array(array, hint)
                 self.scope.shape(self.m, hint)
         elif isinstance(hint, TupleHint) and isinstance(value, Tuple):
             values = exact(value.items)
@@ -299,8 +301,7 @@ class Check:
 
 
 def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what: str, call: Located) -> Value | None:
-    """The sharpened value, or None after a finding."""
-    derivation.derive(m, value, hint, scope, call, what)
+    """The sharpened value, or None after a finding. For a proof, `derive` is given all the arguments first."""
     check = Check(m, scope, call)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
@@ -314,14 +315,7 @@ def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what:
 
 def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: ast.Return) -> Value:
     declared, scope = scope, scope.extended(m)
-    derivation.derive(
-        m,
-        value,
-        hint,
-        scope,
-        node,
-        "the result" if m.frame.site is None else f"the result of `{m.frame.function and m.frame.function.name}`",
-    )
+    derivation.derive(m, [derivation.Claim(value, hint, _result_of(m))], scope, node)
     check = Check(m, scope, node, any_path=m.frame.local)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
@@ -336,7 +330,7 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
 
 def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name: str, node: Located) -> Value:
     with m.ledger.standing_in(Proviso(f"`{name}` has the shape that its annotation says")):  # jaxtyping checks no local
-        derivation.derive(m, value, hint, scope, node, f"`{name}`")
+        derivation.derive(m, [derivation.Claim(value, hint, f"`{name}`")], scope, node)
     check = Check(m, scope, node)
     result = check.conform(value, hint)
     if (problem := check.problem) is None:
@@ -344,6 +338,10 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
     message = f"`{name}` is declared `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
     _report(m, problem, FaultKind.VARIABLE, message, node, (Label(m.source.span(node), problem.described),))
     return m.unknown(FINDING, node)
+
+
+def _result_of(m: Machine) -> str:
+    return f"the result of `{m.frame.function.name}`" if m.frame.site and m.frame.function else "the result"
 
 
 def _declared(value: Value) -> Value:

@@ -6,14 +6,14 @@ thought of is lost and not proven. What it fits only on a condition goes in the 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.coercion import python_dtype
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
-from shapelsp.infer.python import classes
-from shapelsp.infer.python.axis_scopes import AxisScope, Met, axis_key
+from shapelsp.infer.python import array_likes, classes, iteration
+from shapelsp.infer.python.axis_scopes import AxisScope, Met, axis_key, structure_key
 from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -44,7 +44,6 @@ from shapelsp.infer.values.hints import (
     UnionHint,
     has_shape,
     shaped_parts,
-    spell_hint,
 )
 from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import FINDING, Cause, Why
@@ -54,6 +53,8 @@ from shapelsp.shapes.sizes import Kind, Size, substitute, symbols_of
 from shapelsp.syntax.source import Located
 
 _MAX_DEPTH = 6
+_MAX_STEPS = 600
+_NONE = Why.NONE("None is given where an annotation asks for an array")
 _UNDERIVED = Why.UNDERIVED("a size that depends on data, or has no name, is held to an annotation")
 
 
@@ -62,81 +63,71 @@ class Loss(NamedTuple):
     origin: object = None
 
 
-def derive(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: Located, subject: str) -> None:
+_OTHER_KIND = Loss(Why.UNDERIVED("a value is not of the kind that its annotation asks for"))
+
+
+class Claim(NamedTuple):
+    value: Value
+    hint: Hint
+    subject: str  # how a condition names the value
+    depth: int = 0
+
+    def about(self, value: Value, hint: Hint) -> Claim:
+        return Claim(value, hint, self.subject, self.depth + 1)
+
+
+def derive(m: Machine, claims: list[Claim], scope: AxisScope, node: Located) -> None:
     """Enters the answer in the ledger. It comes before the lenient check, which ties whatever it meets."""
-    if not m.ledger.is_proving or not has_shape(hint):
+    claims = [claim for claim in claims if has_shape(claim.hint)] if m.ledger.is_proving else []
+    if not claims:
         return
-    derivation = _Derivation(m, scope, subject, dict(scope.met))
-    loss = derivation.of(value, hint, 0)
-    scope.met = derivation.met
-    if loss:
+    derivation = _Derivation(m, scope, node)
+    if loss := derivation.all_of(claims):
         m.lose(loss.cause, loss.origin or m.place(node))
         return
+    scope.met = derivation.met
     for text in derivation.conditions:
         provisos.assume(m, text)
     provisos.rest_on(m, derivation.sizes)
 
 
 class _Derivation:
-    def __init__(self, m: Machine, scope: AxisScope, subject: str, met: dict[str, Met | None]) -> None:
-        self.m, self.scope, self.subject, self.met = m, scope, subject, met
+    """The claims share their axis names, so each alternative of a value is followed through all that come after it."""
+
+    def __init__(self, m: Machine, scope: AxisScope, node: Located) -> None:
+        self.m, self.scope, self.node, self.met = m, scope, node, dict(scope.met)
         self.conditions: list[str] = []
         self.sizes: list[Size] = []  # all that were compared
+        self._steps = 0
 
-    def of(self, value: Value, hint: Hint, depth: int) -> Loss | None:
-        value = self.m.narrow(value)
-        if not has_shape(hint):
-            return None
-        if depth > _MAX_DEPTH:
-            return Loss(Why.BUDGET("containers are nested too deeply"))
-        if isinstance(value, Either):
-            return self._alternatives(value, hint, depth)
-        if isinstance(value, Unknown):
-            return (
-                None if value.fits is not None and _is_same_tree(value.fits, hint) else Loss(value.cause, value.place)
-            )
-        if isinstance(hint, UnionHint):
-            return self._members(value, hint, depth)
-        if isinstance(hint, TreeHint):
-            return self._tree(value, hint, depth)
-        if isinstance(hint, ArrayHint) and isinstance(value, Array):
-            return self._kind(value, hint) or self._shape(value.shape, hint)
-        if isinstance(hint, ArrayHint) and hint.takes_numbers and (kind := number_kind(value)):
-            return self._kind(Array((), python_dtype(kind), hint.libraries[0]), hint) or self._shape((), hint)
-        if isinstance(hint, TupleHint) and isinstance(value, Tuple):
-            items = exact(containers.settled(self.m, value.items))
-            if items is None or len(items) != len(hint.members):
-                return Loss(Why.CONTAINER("a tuple may not have the length that its annotation gives"))
-            return self._each(zip(items, hint.members), depth)
-        if isinstance(hint, SequenceHint) and isinstance(value, Tuple | List) and hint.admits(isinstance(value, Tuple)):
-            return self._each(((each, hint.element) for each in self._elements(value.items)), depth)
-        if isinstance(hint, DictHint) and isinstance(value, Dict):
-            return self._each(((each, hint.element) for each in self._elements(_entries(value))), depth)
-        if is_none(value):
-            return Loss(Why.NONE("None is given where an annotation asks for an array"))
-        if number_kind(value):
-            return Loss(Why.NUMBER("a Python number is given where an annotation asks for an array"))
-        return Loss(Why.UNDERIVED("a value is not of the kind that its annotation asks for"))
+    def all_of(self, claims: list[Claim]) -> Loss | None:
+        pending = claims[::-1]
+        while pending:
+            claim = pending.pop()
+            claim = claim._replace(value=self.m.narrow(claim.value))
+            self._steps += 1
+            if self._steps > _MAX_STEPS or claim.depth > _MAX_DEPTH:
+                return Loss(Why.BUDGET("too many alternatives"))
+            if not has_shape(claim.hint) or _admits_plainly(claim.value, claim.hint):
+                continue
+            if isinstance(claim.value, Either):
+                return self._alternatives(claim, claim.value, pending[::-1])
+            if isinstance(claim.hint, UnionHint):
+                return self._members(claim, claim.hint, pending[::-1])
+            if isinstance(parts := self._parts(claim), Loss):
+                return parts
+            pending += parts[::-1]
+        return None
 
-    def _each(self, pairs: Iterable[tuple[Value, Hint]], depth: int) -> Loss | None:
-        return next(filter(None, (self.of(value, hint, depth + 1) for value, hint in pairs)), None)
-
-    def _elements(self, items: Items) -> Iterator[Value]:
-        """Two for each stand-in, since its items must also agree with one another."""
-        for item in items:
-            yield from (
-                (containers.refreshed(self.m, item.element) for _ in range(2)) if isinstance(item, Many) else [item]
-            )
-
-    def _alternatives(self, value: Either, hint: Hint, depth: int) -> Loss | None:
+    def _alternatives(self, claim: Claim, value: Either, rest: list[Claim]) -> Loss | None:
         before, after = self.met, []
         for outcome, side in ((True, value.yes), (False, value.no)):
-            if is_none(side) and not _admits_plainly(side, hint):
-                self.conditions.append(f"{self.subject} is not None")
+            if is_none(side) and not _admits_plainly(side, claim.hint):
+                self.conditions.append(f"{claim.subject} is not None")
                 continue
             mark, self.met = self.m.trail.mark(), dict(before)
             self.m.decisions.assume(value.condition, outcome)
-            loss = self.of(side, hint, depth)
+            loss = self.all_of([claim._replace(value=side), *rest])
             self.m.trail.rewind(mark)
             if loss:
                 return loss
@@ -144,45 +135,97 @@ class _Derivation:
         self.met = dict(before)
         for met in after:
             self.met |= {key: each if self.met.get(key, each) == each else None for key, each in met.items()}
-        return None
+        return None if after else Loss(_NONE)
 
-    def _members(self, value: Value, hint: UnionHint, depth: int) -> Loss | None:
-        if _admits_plainly(value, hint):
-            return None
-        trials = [_Derivation(self.m, self.scope, self.subject, dict(self.met)) for _ in hint.members]
-        answers = [
-            (trial.of(value, each, depth), trial) for trial, each in zip(trials, hint.members) if has_shape(each)
-        ]
-        loss, best = min(answers, key=lambda each: (each[0] is not None, not each[1].sizes, len(each[1].conditions)))
-        self.met, self.conditions, self.sizes = best.met, self.conditions + best.conditions, self.sizes + best.sizes
+    def _members(self, claim: Claim, hint: UnionHint, rest: list[Claim]) -> Loss | None:
+        """The member that fits on the fewest conditions."""
+        met, conditions, trials = self.met, self.conditions, []
+        for member in filter(has_shape, hint.members):
+            self.met, self.conditions = dict(met), []
+            loss = self.all_of([claim._replace(hint=member), *rest])
+            trials.append((loss, self.met, self.conditions))
+            if not loss and not self.conditions:
+                break
+        loss, self.met, own = min(trials, key=lambda each: (bool(each[0]), each[0] == _OTHER_KIND, len(each[2])))
+        self.conditions = conditions + own
         return loss
 
-    def _tree(self, value: Value, hint: TreeHint, depth: int) -> Loss | None:
-        if hint.structure and not depth:
-            if (key := f"structure {hint.structure}") in self.met:
-                self.conditions.append(f"{self.subject} has the structure `{hint.structure}`")
-            self.met[key] = None
-        if isinstance(value, Tuple | List | Dict) and isinstance(hint.element, ArrayHint):
-            items = _entries(value) if isinstance(value, Dict) else value.items
-            return self._each(((each, hint) for each in self._elements(items)), depth)
-        return None if is_none(value) else self.of(value, hint.element, depth + 1)
+    def _parts(self, claim: Claim) -> list[Claim] | Loss:
+        """What is left to show, once the value's own level fits."""
+        value, hint = claim.value, claim.hint
+        if isinstance(hint, TreeHint):
+            return self._tree(claim, hint)
+        if isinstance(value, Unknown):
+            return Loss(value.cause, value.place)
+        if isinstance(hint, ArrayHint) and (array := self._as_array(value, hint)):
+            return self._kind(array, hint, claim.subject) or self._shape(array.shape, hint) or []
+        if isinstance(hint, TupleHint) and isinstance(value, Tuple | Instance):
+            is_tuple = isinstance(value, Tuple) or classes.is_named_tuple(self.m, value.cls)
+            items = exact(iteration.items_of(self.m, value, self.node)) if is_tuple else None
+            if items is None or len(items) != len(hint.members):
+                return Loss(Why.CONTAINER("a tuple may not have the length that its annotation gives"))
+            return list(map(claim.about, items, hint.members))
+        if isinstance(hint, SequenceHint) and isinstance(value, Tuple | List) and hint.admits(isinstance(value, Tuple)):
+            return [claim.about(each, hint.element) for each in self._elements(value)]
+        if isinstance(hint, DictHint) and isinstance(value, Dict):
+            return [claim.about(each, hint.element) for each in self._elements(value)]
+        if number_kind(value):
+            return Loss(Why.NUMBER("a Python number is given where an annotation asks for an array"))
+        return Loss(_NONE) if is_none(value) else _OTHER_KIND
 
-    def _kind(self, array: Array, hint: ArrayHint) -> Loss | None:
+    def _as_array(self, value: Value, hint: ArrayHint) -> Array | None:
+        if hint.takes_numbers and (kind := number_kind(value)):
+            return Array((), python_dtype(kind), hint.libraries[0])
+        if isinstance(value, Instance) and "other" in hint.libraries:
+            return array_likes.as_array(self.m, value, self.node)
+        return value if isinstance(value, Array) else None
+
+    def _elements(self, container: Tuple | List | Dict) -> Iterator[Value]:
+        """Two for each stand-in, since its items must also agree with one another."""
+        for item in _entries(container) if isinstance(container, Dict) else container.items:
+            if isinstance(item, Many):
+                yield from (containers.refreshed(self.m, item.element) for _ in range(2))
+            else:
+                yield item
+
+    def _tree(self, claim: Claim, hint: TreeHint) -> list[Claim] | Loss:
+        value = claim.value
+        generic = value.tree if isinstance(value, Unknown) else None
+        if hint.structure:
+            structure = Met((generic.structure,)) if generic else None
+            if (key := structure_key(hint.structure)) in self.met and (structure is None or self.met[key] != structure):
+                self.conditions.append(f"{claim.subject} has the structure `{hint.structure}`")
+            self.met.setdefault(key, structure)
+        if generic:
+            return [claim.about(generic.leaf, hint.element)]
+        if any(token.per_leaf for part in shaped_parts(hint) for token in part.tokens or ()) and not isinstance(
+            value, Array
+        ):
+            return (
+                Loss(value.cause, value.place)
+                if isinstance(value, Unknown)
+                else Loss(Why.PYTREE("an axis with `?` is not followed"))
+            )
+        if isinstance(value, Tuple | List | Dict) and isinstance(hint.element, ArrayHint):
+            return [claim.about(each, TreeHint(hint.element)) for each in self._elements(value)]
+        return [claim.about(value, hint.element)]
+
+    def _kind(self, array: Array, hint: ArrayHint, subject: str) -> Loss | None:
         if array.dtype.outside(hint.dtype):
             return Loss(FINDING)
         if not array.dtype.within(hint.dtype):
-            self.conditions.append(f"the dtype of {self.subject} is `{hint.dtype}`")
+            self.conditions.append(f"the dtype of {subject} is `{hint.dtype}`")
         if hint.cls is not None and not hint.cls.is_protocol:
             if array.cls is None or hint.cls not in classes.ancestry(self.m, array.cls).classes:
-                self.conditions.append(f"{self.subject} is a `{hint.cls.name}`")
+                self.conditions.append(f"{subject} is a `{hint.cls.name}`")
         elif "other" in hint.libraries:
             return None
         elif array.library == "other":
-            self.conditions.append(f"{self.subject} is a `{ARRAY_CLASSES[hint.libraries[0]]}`")
+            self.conditions.append(f"{subject} is a `{ARRAY_CLASSES[hint.libraries[0]]}`")
         elif array.library not in hint.libraries:
             return Loss(Why.LIBRARY_OF_ARRAY("an array is of another library than its annotation says"))
         elif array.library == "numpy" and not fixed_rank(array.shape) and not hint.takes_numbers:
-            self.conditions.append(f"{self.subject} is an `ndarray`, and not one of NumPy's scalars")
+            self.conditions.append(f"{subject} is an `ndarray`, and not one of NumPy's scalars")
         return None
 
     def _shape(self, shape: Shape, hint: ArrayHint) -> Loss | None:
@@ -198,8 +241,6 @@ class _Derivation:
     def _token(self, part: Shape, token: Token, hint: ArrayHint) -> Loss | None:
         if token.kind == "anonymous":
             return None
-        if token.per_leaf:
-            return Loss(Why.PYTREE("an axis with `?` is not followed"))
         self.sizes += [axis.count if isinstance(axis, Run) else axis for axis in part]
         if token.broadcasts and not token.variadic and self.m.facts.resolve_shape(part) == (1,):
             return None
@@ -262,16 +303,6 @@ def _loss_in(runs: list[Run]) -> Loss:
 def _entries(mapping: Dict) -> Items:
     known, rest = mapping.entries
     return (*known.values(), *([Many(rest)] if rest else []))
-
-
-def _is_same_tree(declared: Hint, wanted: Hint) -> bool:
-    """For a parameter that is passed on. Only leaves whose axes have no names can be compared without seeing them."""
-    options = wanted.members if isinstance(wanted, UnionHint) else (wanted,)
-    trees = [each for each in options if isinstance(each, TreeHint) and not each.structure]
-    nameless = all(token.kind != "name" for part in shaped_parts(declared) for token in part.tokens or ())
-    return nameless and any(
-        [*map(spell_hint, shaped_parts(declared))] == [*map(spell_hint, shaped_parts(each))] for each in trees
-    )
 
 
 def _admits_plainly(value: Value, hint: Hint) -> bool:

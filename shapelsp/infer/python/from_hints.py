@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import reduce
+from itertools import takewhile
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS
-from shapelsp.infer.python import classes, conformance
-from shapelsp.infer.python.axis_scopes import AxisScope, names_in
+from shapelsp.infer.python import array_likes, classes, conformance, derivation
+from shapelsp.infer.python.axis_scopes import AxisScope, names_in, structure_key
 from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.joins import MAX_ALTERNATIVES
 from shapelsp.infer.state.machine import Machine
@@ -19,6 +20,7 @@ from shapelsp.infer.values import (
     Class,
     Dict,
     Either,
+    GenericTree,
     Instance,
     Int,
     List,
@@ -29,6 +31,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    element_of,
     given_kind,
     guesses,
     run_items,
@@ -70,10 +73,14 @@ class DeclaredCallable(Native):
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         m, scope = call._machine, AxisScope()
         name = self.origin.name or "a callable"
-        for index, (value, hint) in enumerate(zip(arguments.positional, self.hint.parameters)):
-            if isinstance(value, Many):
-                break
-            conformance.check_argument(m, value, hint, scope, f"argument {index + 1} of `{name}`", call.node)
+        given = takewhile(lambda item: not isinstance(item, Many), arguments.positional)
+        claims = [
+            derivation.Claim(element_of(value), hint, f"argument {index} of `{name}`")
+            for index, (value, hint) in enumerate(zip(given, self.hint.parameters), 1)
+        ]
+        derivation.derive(m, claims, scope, call.node)
+        for value, hint, what, _ in claims:
+            conformance.check_argument(m, value, hint, scope, what, call.node)
         call.assume(f"`{name}` returns what its annotation says")
         return value_of(
             m, self.hint.returns, scope, Origin(Why.CALLEE(f"`{name}` has no shape in its annotation"), call.place)
@@ -121,8 +128,22 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
     if isinstance(hint, ExternalHint) and hint.name in GENERICS and origin.place:
         return GENERICS[hint.name](Call(m, origin.place.node, hint.name), origin)
     unknown = origin.unknown()
-    unknown.fits = hint if isinstance(hint, TreeHint) and has_shape(hint) else None
+    if isinstance(hint, TreeHint) and has_shape(hint) and scope.kind is Kind.DECLARED:
+        unknown.tree = _generic_tree(m, hint, scope, origin, present)
     return unknown
+
+
+def _generic_tree(m: Machine, hint: TreeHint, scope: AxisScope, origin: Origin, present: Condition) -> GenericTree:
+    """An axis with `?` is the same in the leaves that two trees of one structure have at one place."""
+    structure = scope.sizes.setdefault(structure_key(hint.structure), Symbol()) if hint.structure else Symbol()
+    assert isinstance(structure, Symbol)
+    element = hint.element
+    if isinstance(element, ArrayHint) and element.tokens:
+        tokens = (
+            each._replace(text=f"?{each.text}", per_leaf=False) if each.per_leaf else each for each in element.tokens
+        )
+        element = replace(element, tokens=tuple(tokens))
+    return GenericTree(value_of(m, element, scope, origin.part("[]"), present), structure)
 
 
 def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, present: Condition) -> Value:
@@ -133,6 +154,8 @@ def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, presen
         for name in names_in(hint):
             scope.present[name] = any_of([scope.present.get(name, False), present])
     m.facts.shapes[shape] = None
+    if hint.cls and hint.libraries == ("other",) and (made := array_likes.with_shape(m, hint.cls, shape, origin)):
+        return made
     arrays: list[Value] = [Array(shape, hint.dtype, library, cls=hint.cls) for library in hint.libraries]
     # One test for all parameters: arrays of several libraries are not mixed in one call.
     return reduce(
@@ -191,7 +214,8 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
             provisos.assume(m, f"`{origin.name or 'a result'}` is an array, and not a Python number")
         members = others
     arrays = [member for member in members if isinstance(member, ArrayHint) and member.tokens is not None]
-    if len(arrays) == len(members) and len({tuple(array.text.split()) for array in arrays}) == 1:
+    masks = {array.dtype.within(dtypes.BOOL) for array in arrays}  # as an index, a mask is nothing like the others
+    if len(arrays) == len(members) and len(masks) == 1 and len({tuple(array.text.split()) for array in arrays}) == 1:
         libraries = tuple(dict.fromkeys(library for array in arrays for library in array.libraries))
         dtype = reduce(DType.__or__, (array.dtype for array in arrays))
         return _array(m, replace(arrays[0], dtype=dtype, libraries=libraries), scope, origin, present)

@@ -10,7 +10,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import classes, conformance, derivation, expressions, from_hints, instances, statements
-from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, names_in
+from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, formula_names, names_in
 from shapelsp.infer.state import branching, budgets, provisos
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.ledger import Proviso
@@ -116,11 +116,14 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
     scope = frame.axes = AxisScope()
     if declared.has_shapes:
         scope.frame = _snapshot(frame)
-    for name, hint in declared.hints.items():
-        what = (
-            f"`{name}` of `{function.owner.name if function.name == '__init__' and function.owner else function.name}`"
-        )
-        checked = conformance.check_argument(m, frame.variables[name], hint, scope, what, node)
+    title = function.owner.name if function.name == "__init__" and function.owner else function.name
+    claims = {
+        name: derivation.Claim(frame.variables[name], hint, f"`{name}` of `{title}`")
+        for name, hint in declared.hints.items()
+    }
+    derivation.derive(m, list(claims.values()), scope, node)
+    for name, (value, hint, what, _) in claims.items():
+        checked = conformance.check_argument(m, value, hint, scope, what, node)
         if checked is None:
             return m.unknown(FINDING, node)
         frame.variables[name] = checked
@@ -218,7 +221,10 @@ def _assume_as_declared(m: Machine, function: Function, declared: Signature) -> 
         for part in shaped_parts(hint)
         for token in part.tokens or ()
     ]
+    bound = {token.text for _, token in tokens if token.kind == "name"}
     for name, token in tokens:
+        if token.kind == "symbolic" and (free := formula_names(token) - bound):
+            provisos.assume(m, f"something binds `{min(free)}`, without which jaxtyping cannot evaluate `{token.text}`")
         if token.broadcasts and sum(axis_key(other) == axis_key(token) for _, other in tokens) > 1:
             provisos.assume(m, f"`{name}` has the whole of `{axis_key(token)}`, with no 1 in its place")
 
@@ -300,7 +306,7 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
         return Why.BUDGET(f"`{function.name}` is not followed, since calls are nested too deeply")
     repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
-    if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else 0):
+    if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else int(m.annotated)):
         return Why.CALLEE(f"`{function.name}` is recursive")
     is_stub = function.namespace.source.path.endswith(".pyi")
     if is_stub and function.name == "__init__":
@@ -357,7 +363,9 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
             return expressions.evaluate(m, node.body)
         last = NONE if statements.block(m, node.body) else None
         if last is not None and frame.returns and frame.axes and not m.source.is_generator(node):
-            derivation.derive(m, NONE, frame.returns, frame.axes.extended(m), node.body[-1], "the result")
+            derivation.derive(
+                m, [derivation.Claim(NONE, frame.returns, "the result")], frame.axes.extended(m), node.body[-1]
+            )
         if m.recorder and last is not None:
             m.recorder.note_ties(m, m.source.span(node.body[-1]))
         result = branching.gather(m, exits, last)

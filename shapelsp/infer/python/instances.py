@@ -9,7 +9,17 @@ from typing import NamedTuple
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_construct, on_store_attribute
-from shapelsp.infer.python import attributes, calls, classes, conformance, from_hints, functions, resolution
+from shapelsp.infer.python import (
+    attributes,
+    calls,
+    classes,
+    conformance,
+    derivation,
+    from_hints,
+    functions,
+    invariants,
+    resolution,
+)
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.machine import Machine
@@ -216,7 +226,9 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
         if failed or (m.regions and has_shape(field.hint)):
             values[name] = value
             continue
-        checked = conformance.check_argument(m, value, field.hint, scope, f"`{name}` of `{cls.name}`", node)
+        claim = derivation.Claim(value, field.hint, f"`{name}` of `{cls.name}`")
+        derivation.derive(m, [claim], scope, node)
+        checked = conformance.check_argument(m, value, field.hint, scope, claim.subject, node)
         failed = checked is None
         values[name] = checked or m.unknown(FINDING, node)
     return values
@@ -275,6 +287,8 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
     hints = {name: (field.hint, field.place) for name, field in classes.fields(m, cls).items()}
     hints |= {name: hint for (owner, name), hint in m.state(AttributeHints).items() if owner is instance}
     scope.declare(hint for hint, _ in hints.values())
+    for name in invariants.kept_in_shape(m, instance, changed, ran):
+        del changed[name]
     found: dict[str, Value] = {}
     for name in dict.fromkeys([*instance.attributes, *changed, *hints]):
         value = instance.attributes.get(name)

@@ -26,12 +26,14 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    number_kind,
 )
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
 from shapelsp.shapes import dtypes
-from shapelsp.shapes.causes import Why
+from shapelsp.shapes.causes import Cause, Why
+from shapelsp.shapes.sizes import Symbol
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode
 
@@ -230,7 +232,8 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
             Why.LANGUAGE(f"`{name}` is bound by a statement that is not followed"), place
         )
         if isinstance(value, Dict):  # any function may add to it
-            return Dict(value.entries.known, Unknown(Why.CHANGED(f"`{name}` may be changed elsewhere"), place))
+            cause = Why.CHANGED(f"`{name}` may be changed elsewhere")
+            return Dict(value.entries.known, _another_entry(value, cause, place))
         if isinstance(value, List) and not value.items:
             return Unknown(Why.CHANGED(f"`{name}` is filled elsewhere"), place)
         return value
@@ -238,6 +241,18 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
     circular: Value = Unknown(Why.CALLEE("a definition refers to itself"))
     value = m.program.remember(m, ("global", statement, name), namespace, compute, circular)
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
+
+
+def _another_entry(table: Dict, cause: Cause, place: Place) -> Value:
+    """A table of numbers is taken to hold nothing else."""
+    kinds = {number_kind(each) for each in (*table.entries.known.values(), *filter(None, [table.entries.rest]))}
+    if kinds == {"int"}:
+        return Int(Symbol(cause=cause, origin=place))
+    return (
+        Number("float" if kinds == {"float"} else "real")
+        if kinds and kinds <= {"int", "float"}
+        else Unknown(cause, place)
+    )
 
 
 def is_of_library(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:

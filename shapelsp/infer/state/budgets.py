@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 ENTRY_STEPS = 400_000
 DEFINITION_STEPS = 6_000  # for a global, an annotation or a generic instance
+INVARIANT_STEPS = 600  # of those, for a method that may keep the shape of an attribute
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 

@@ -12,7 +12,7 @@ from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.ranks import OpenRanks
-from shapelsp.infer.values import Either, Place, Table, Unknown, Value, guesses, number_kind
+from shapelsp.infer.values import Either, EnumMember, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
@@ -98,6 +98,8 @@ class Machine:
         """An unknown counts if it has been used as a size, or is named like a count or a scalar field of a config."""
         if not isinstance(value, Unknown):
             return number_kind(value) is not None
+        if isinstance(value, EnumMember):
+            return value.is_number
         if value in self.marks or value.traced or not guesses.is_number(value.name or ""):
             return value in self.marks
         self.ledger.assume(Proviso(f"`{value.name}` is a number"))

@@ -22,7 +22,6 @@ from shapelsp.syntax.spans import Span
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
     from shapelsp.infer.values.frames import Frame
-    from shapelsp.infer.values.hints import Hint
     from shapelsp.infer.values.namespaces import Namespace
 
 K = TypeVar("K")
@@ -65,6 +64,13 @@ class Value:
     __slots__ = ()
 
 
+class GenericTree(NamedTuple):
+    """What is known of a pytree that comes from an annotation."""
+
+    leaf: Value  # stands for each
+    structure: Symbol  # the same for trees whose structure is
+
+
 class Unknown(Value):
     """Anything. One with a name is given from outside: a parameter without a usable annotation, or a field of one."""
 
@@ -73,7 +79,6 @@ class Unknown(Value):
         "_size",
         "attributes",
         "cause",
-        "fits",
         "holds",
         "inputs",
         "name",
@@ -81,6 +86,7 @@ class Unknown(Value):
         "parts",
         "place",
         "traced",
+        "tree",
     )
 
     def __init__(
@@ -99,7 +105,7 @@ class Unknown(Value):
         self.name = name
         self.owner = owner
         self.inputs: tuple[Value, ...] = ()  # in a compiled region: what the unknown call that gave this was passed
-        self.fits: Hint | None = None  # the `PyTree` annotation that it was declared with
+        self.tree: GenericTree | None = None
         self.holds: Condition | None = None  # when it is true, if it is a comparison that gave a bool
         self.parts: dict[object, Value] | None = None  # attributes and items read so far
         self.attributes: Table[str, Value] | None = Table() if name else None  # attributes written
@@ -127,11 +133,11 @@ class Unknown(Value):
 class EnumMember(Unknown):
     """Only which member it is, and its value if that is a constant, are known."""
 
-    __slots__ = ("constant",)
+    __slots__ = ("constant", "is_number")
 
-    def __init__(self, cls: Class, name: str, constant: object) -> None:
+    def __init__(self, cls: Class, name: str, constant: object, *, is_number: bool) -> None:
         super().__init__(Why.NOT_CONSTANT("an enum member"), name=f"{cls.name}.{name}", owner=cls)
-        self.constant = constant
+        self.constant, self.is_number = constant, is_number
 
 
 @dataclass(eq=False, slots=True)

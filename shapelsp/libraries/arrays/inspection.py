@@ -45,9 +45,15 @@ class Limits(Native):
         self.integral = integral
 
     def attribute(self, call: Call, name: str) -> Value | None:
-        if name == "bits" or (self.integral and name in ("min", "max")):
+        if name in ("bits", "precision", "nmant", "nexp", "iexp", "maxexp", "minexp", "machep", "negep") or (
+            self.integral and name in ("min", "max")
+        ):
             return Int(Symbol(cause=Why.ARGUMENTS("the limits of a dtype are not followed")))
-        return Number() if name in ("min", "max", "eps", "epsneg", "tiny", "smallest_normal", "resolution") else None
+        return (
+            Number()
+            if name in ("min", "max", "eps", "epsneg", "tiny", "smallest_normal", "smallest_subnormal", "resolution")
+            else None
+        )
 
 
 @op("{torch,numpy,jax.numpy}.{finfo,iinfo}")

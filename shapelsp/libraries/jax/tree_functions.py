@@ -16,6 +16,7 @@ from shapelsp.infer.values import (
     DTypeValue,
     External,
     FieldSpec,
+    GenericTree,
     Instance,
     Item,
     List,
@@ -29,6 +30,7 @@ from shapelsp.infer.values import (
     exact,
     is_none,
     key_of,
+    leaves,
     number_kind,
 )
 from shapelsp.libraries.jax import pytrees
@@ -39,8 +41,10 @@ from shapelsp.shapes.causes import Why
 
 alias("jax.tree_map", "jax.tree.map")
 alias("{jax.tree_util,equinox}.Partial", "functools.partial")
-for _name in ("map", "leaves", "flatten", "unflatten", "structure"):
+for _name in ("map", "leaves", "flatten", "unflatten", "structure", "reduce"):
     alias(f"jax.tree_util.tree_{_name}", f"jax.tree.{_name}")
+
+_UNKNOWN_LEAVES = Why.PYTREE("the leaves of a pytree are not known")
 
 
 class _Structure(Native):
@@ -65,6 +69,8 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
             ):
                 foreign.append(result)
             return result
+        if isinstance(value, Unknown) and value.tree:
+            return _mapped(call, f, value, value.tree, others)
         if isinstance(value, Unknown) and value.traced:  # for what the function does to a tracer
             with call.without_faults():
                 call.invoke(f, pytrees.another(value), *map(pytrees.another, others))
@@ -79,16 +85,37 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
     return result
 
 
+def _mapped(call: Call, f: Value, whole: Unknown, tree: GenericTree, others: tuple[Value, ...]) -> Value:
+    """JAX insists that the others have the first tree's structure, down to its leaves."""
+    beside = [each.tree if isinstance(each, Unknown) else None for each in others]
+    parts = [each.leaf if each and each.structure is tree.structure else pytrees.another(whole) for each in beside]
+    result, leaf = pytrees.another(whole), call.invoke(f, tree.leaf, *parts)
+    if all(isinstance(each, Array) for each in leaves(leaf)):
+        result.tree = tree._replace(leaf=leaf)
+    return result
+
+
+@op("jax.tree.reduce")
+def tree_reduce(call: Call, function: Value, tree: Value, *initializer: Value, **named: Value) -> Value:
+    if "is_leaf" in named:
+        raise NotUnderstood(Why.PYTREE("`is_leaf` is not followed"))
+    return call.invoke(External("functools.reduce"), function, _flat(call, tree), *initializer, *named.values())
+
+
+def _flat(call: Call, tree: Value) -> List:
+    if (found := _leaves(call, tree)) is not None:
+        return List(found)
+    if isinstance(tree, Unknown) and tree.tree:
+        return List([Many(tree.tree.leaf)])
+    traced = isinstance(tree, Unknown) and tree.traced
+    return List([Many(Unknown(_UNKNOWN_LEAVES, call.place, traced=traced))])
+
+
 @op("jax.tree.{leaves,flatten,structure}")
 def flatten(call: Call, tree: Value, is_leaf: Value = NONE) -> Value:
     call.invoked = True
     found = _leaves(call, tree) if is_none(is_leaf) else None
-    traced = is_none(is_leaf) and isinstance(tree, Unknown) and tree.traced
-    flat = List(
-        [Many(Unknown(Why.PYTREE("the leaves of a pytree are not known"), call.place, traced=traced))]
-        if found is None
-        else found
-    )
+    flat = _flat(call, tree) if is_none(is_leaf) else List([Many(call.unknown(_UNKNOWN_LEAVES))])
     structure = (
         call.unknown(Why.PYTREE("the structure of a pytree is not known"))
         if found is None

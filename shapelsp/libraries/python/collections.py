@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from functools import reduce
 
 from shapelsp.infer.operations import containers
@@ -325,3 +326,22 @@ def joined(call: Call, self: str, parts: list[Value]) -> Value:
     if not all(isinstance(text, str) and len(text) < 999 for text in texts):
         raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
     return Const(self.join(map(str, texts)))
+
+
+@op("builtins.{list,tuple,str}.{index,count}", "builtins.str.{find,rfind,rindex}")
+def position(call: Call, self: Value, item: Value, *bounds: object) -> Size:
+    keys = key_of(self) if isinstance(self, Const) else [key_of(element_of(each)) for each in call.items(self)]
+    is_known = isinstance(self, Const) or (exact(call.items(self)) is not None and ... not in keys)  # type: ignore[operator]
+    if is_known and not bounds and key_of(item) is not ...:
+        with suppress(ValueError, TypeError, AttributeError):
+            return int(getattr(keys, call.short_name)(key_of(item)))
+    return Symbol(cause=Why.CONTAINER(f"the result of `{call.short_name}` depends on the items"), origin=call.place)
+
+
+@op("builtins.{set,frozenset}")
+def distinct(call: Call, iterable: Items) -> Value:
+    """Only a set of constants is followed. It stands as a list, which any method that changes it makes unknown."""
+    by_key = {key_of(item) if isinstance(item, Value) else ...: item for item in iterable}
+    if ... in by_key or not by_key:
+        raise NotUnderstood(Why.LANGUAGE("a set is not followed"))
+    return List(by_key.values())

@@ -1,0 +1,73 @@
+"""Attributes that methods reassign, but only ever with the shape that the constructor gave them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from shapelsp.infer.python import classes, functions
+from shapelsp.infer.python.axis_scopes import AxisScope
+from shapelsp.infer.state import budgets
+from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.values import Array, Class, Instance, Unknown, Value, leaves
+from shapelsp.shapes.causes import Why
+from shapelsp.shapes.shape import is_ranked
+from shapelsp.shapes.sizes import Kind
+
+_MAX_METHODS = 3
+
+
+def kept_in_shape(m: Machine, instance: Instance, changed: Iterable[str], excepted: set[str]) -> set[str]:
+    """By induction: each method that changes one is run with all of them intact, and must leave them so."""
+    held = {name: value for name in changed if _is_candidate(value := instance.attributes.get(name))}
+    owners = classes.ancestry(m, instance.cls).classes
+    changers = {
+        (cls, method)
+        for cls in owners
+        for method, change in cls.changes
+        if change.attribute in held and method not in excepted
+    }
+    if not held or len(changers) > _MAX_METHODS or m.meter.budget in budgets.SMALL:
+        return set()
+    mark, provisos = m.trail.mark(), dict(m.ledger.provisos)
+    for name in set(changed) - held.keys():
+        m.trail.set(
+            instance.attributes, name, Unknown(Why.ATTRIBUTE(f"the attribute `{name}` is set outside the constructor"))
+        )
+    is_kept = all(_keeps(m, instance, cls, method, held) for cls, method in sorted(changers, key=lambda each: each[1]))
+    m.trail.rewind(mark)
+    if not is_kept:
+        m.ledger.provisos = provisos
+    return set(held) if is_kept else set()
+
+
+def _is_candidate(value: Value | None) -> bool:
+    """One with no axes, or an axis of 0 or 1, is usually a start that is meant to grow."""
+    return isinstance(value, Array) and bool(value.shape) and is_ranked(value.shape) and not {0, 1} & set(value.shape)
+
+
+def _keeps(m: Machine, instance: Instance, cls: Class, method: str, held: dict[str, Value | None]) -> bool:
+    member = classes.own_member(m, cls, method)
+    function = functions.underlying(m, member, cls, method) if member else None
+    if function is None:
+        return False
+    mark, limit = m.trail.mark(), m.meter.limit
+    m.meter.limit = min(limit, m.meter.steps + budgets.INVARIANT_STEPS)
+    try:
+        if functions.run_generic(m, function, AxisScope(Kind.VARYING), instance) is None:
+            return False
+        return all(_has_shape_of(m, instance.attributes.get(name), before) for name, before in held.items())
+    except budgets.Exhausted:
+        return False
+    finally:
+        m.meter.limit = limit
+        m.trail.rewind(mark)
+
+
+def _has_shape_of(m: Machine, after: Value | None, before: Value | None) -> bool:
+    return isinstance(before, Array) and all(
+        isinstance(each, Array)
+        and each.library == before.library
+        and each.dtype.within(before.dtype)
+        and m.facts.settle_shape(each.shape) == m.facts.settle_shape(before.shape)
+        for each in (leaves(after) if after else [None])
+    )
