@@ -15,6 +15,7 @@ from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.infer.values.regions import Region
 from shapelsp.project.settings import Settings
+from shapelsp.shapes import certainty
 from shapelsp.shapes.bounds import usual_range
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.facts import Facts
@@ -167,6 +168,10 @@ class View:
         """Whether `left < right` for certain."""
         gap = self.resolve(right - left)
         return not any(s.kind is not Kind.DECLARED for s in symbols_of(gap)) and usual_range(gap)[0] > 0
+
+    def is_natural(self, size: Size) -> bool:
+        """Whether it is at least 0 for every size that the facts allow."""
+        return certainty.is_natural(size, self.facts)
 
     def may_be_one(self, size: Size) -> bool:
         """Whether an axis might well be 1, which a name in an annotation is not taken to be."""

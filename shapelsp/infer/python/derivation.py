@@ -6,6 +6,7 @@ thought of is lost and not proven. What it fits only on a condition goes in the 
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -244,12 +245,13 @@ class _Derivation:
         self.sizes += [axis.count if isinstance(axis, Run) else axis for axis in part]
         if token.broadcasts and not token.variadic and self.m.facts.resolve_shape(part) == (1,):
             return None
-        if token.kind != "name":
-            expected = self._formula(token, hint)
-            return (
-                self._same(part, expected)
-                if expected
-                else Loss(Why.UNBOUND("a formula names an axis that nothing binds"))
+        if token.kind != "name" and (expected := self._formula(token, hint)):
+            return self._same(part, expected)
+        if token.kind != "name" and not isinstance(self.node, ast.Call):
+            return Loss(Why.UNBOUND("a formula names an axis that nothing binds"))
+        if token.kind != "name":  # the callee's own proof rests on the same
+            self.conditions.append(
+                f"something binds the names in `{token.text}`, which jaxtyping cannot evaluate otherwise"
             )
         key = axis_key(token)
         if (met := self.met.setdefault(key, Met(part, token.broadcasts))) is None:

@@ -8,8 +8,10 @@ from shapelsp.infer.python import classes, functions
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Array, Class, Instance, Unknown, Value, leaves
+from shapelsp.infer.values import NONE, Array, Class, Instance, Unknown, Value, leaves
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Kind
 
@@ -33,11 +35,18 @@ def kept_in_shape(m: Machine, instance: Instance, changed: Iterable[str], except
         m.trail.set(
             instance.attributes, name, Unknown(Why.ATTRIBUTE(f"the attribute `{name}` is set outside the constructor"))
         )
-    is_kept = all(_keeps(m, instance, cls, method, held) for cls, method in sorted(changers, key=lambda each: each[1]))
+    seen = dict.fromkeys(held, dtypes.dtype())
+    is_kept = all(
+        _keeps(m, instance, cls, method, held, seen) for cls, method in sorted(changers, key=lambda each: each[1])
+    )
     m.trail.rewind(mark)
     if not is_kept:
         m.ledger.provisos = provisos
-    return set(held) if is_kept else set()
+        return set()
+    for name, value in held.items():
+        assert isinstance(value, Array)
+        m.trail.set(instance.attributes, name, value.like(dtype=value.dtype | seen[name]))
+    return set(held)
 
 
 def _is_candidate(value: Value | None) -> bool:
@@ -45,7 +54,10 @@ def _is_candidate(value: Value | None) -> bool:
     return isinstance(value, Array) and bool(value.shape) and is_ranked(value.shape) and not {0, 1} & set(value.shape)
 
 
-def _keeps(m: Machine, instance: Instance, cls: Class, method: str, held: dict[str, Value | None]) -> bool:
+def _keeps(
+    m: Machine, instance: Instance, cls: Class, method: str, held: dict[str, Value | None], seen: dict[str, DType]
+) -> bool:
+    """Adds to `seen` the dtypes that the method leaves."""
     member = classes.own_member(m, cls, method)
     function = functions.underlying(m, member, cls, method) if member else None
     if function is None:
@@ -55,6 +67,9 @@ def _keeps(m: Machine, instance: Instance, cls: Class, method: str, held: dict[s
     try:
         if functions.run_generic(m, function, AxisScope(Kind.VARYING), instance) is None:
             return False
+        for name in held:
+            for each in leaves(instance.attributes.get(name, NONE)):
+                seen[name] |= each.dtype if isinstance(each, Array) else seen[name]
         return all(_has_shape_of(m, instance.attributes.get(name), before) for name, before in held.items())
     except budgets.Exhausted:
         return False
@@ -67,7 +82,6 @@ def _has_shape_of(m: Machine, after: Value | None, before: Value | None) -> bool
     return isinstance(before, Array) and all(
         isinstance(each, Array)
         and each.library == before.library
-        and each.dtype.within(before.dtype)
         and m.facts.settle_shape(each.shape) == m.facts.settle_shape(before.shape)
         for each in (leaves(after) if after else [None])
     )

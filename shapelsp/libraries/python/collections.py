@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 from contextlib import suppress
-from functools import reduce
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.coercion import NotUnderstood, to_str
@@ -13,6 +13,7 @@ from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import (
     NONE,
     Arguments,
+    Array,
     Const,
     Dict,
     Entries,
@@ -194,11 +195,18 @@ def multiplied(call: Call, iterable: Value, start: Value | None = None) -> Value
 
 
 @op("functools.reduce")
-def reduced(call: Call, function: Value, iterable: list[Value], initial: Value | None = None) -> Value:
-    values = [initial, *iterable] if initial else iterable
-    if not values:
+def reduced(call: Call, function: Value, iterable: Items, initial: Value | None = None) -> Value:
+    if initial is None and not iterable:
         raise NotUnderstood
-    return reduce(lambda left, right: call.invoke(function, left, right), values)
+    first = initial or call.refreshed(element_of(iterable[0]))
+    rest = iterable if initial or isinstance(iterable[0], Many) else iterable[1:]
+    for item in rest:
+        if isinstance(item, Many):  # which may stand for no item
+            once = call.widen(first, call.invoke(function, first, call.refreshed(item.element)))
+            first = call.widen(once, call.invoke(function, once, call.refreshed(item.element)))
+        else:
+            first = call.invoke(function, first, item)
+    return first
 
 
 def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Value:
@@ -207,6 +215,8 @@ def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Valu
         result = call.binary(operator, result, element)
         if isinstance(item, Many):
             result = call.widen(result, call.binary(operator, result, element))
+            if isinstance(result, Array) and exact(items[:1]) is None and not call.is_natural(item.count - 1):
+                call.assume(f"`{ast.unparse(call.node)}` has at least one item")
     call.invoked = True
     return result
 
