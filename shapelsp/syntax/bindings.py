@@ -45,11 +45,13 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
 
 
 def instance_changes(method: FunctionNode) -> Iterator[Change]:
-    """To the receiver's attributes, and assignments through a local name, which may hold a new instance or a copy."""
+    """To the receiver's attributes, and, without a `name`, through a local that may hold a new instance or a copy."""
     names = [each.arg for each in method.args.posonlyargs + method.args.args + method.args.kwonlyargs]
     for change in changes(method.body):
-        if change.attribute and (change.name in names[:1] or (change.kind == "assign" and change.name not in names)):
+        if change.attribute and change.name in names[:1]:
             yield change
+        elif change.attribute and change.kind == "assign" and change.name not in names:
+            yield change._replace(name="")
 
 
 def bound_name(alias: ast.alias) -> str:

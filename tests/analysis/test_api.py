@@ -123,10 +123,10 @@ def test_memory_is_flat_over_many_edits(project):
 def test_a_crash_in_one_function_is_a_finding_and_is_not_cached(project, monkeypatch):
     path, run = project.write("model.py", MODEL), Program.run
 
-    def crashing(self, source, entry, notes=False):
+    def crashing(self, source, entry, *options):
         if entry.key == "Model.second":
             raise KeyError(object())
-        return run(self, source, entry, notes)
+        return run(self, source, entry, *options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Program, "run", crashing)

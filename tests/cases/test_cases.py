@@ -5,7 +5,8 @@ A `##` heading starts a case, and each `python` fence in it is a file: `main.py`
 
     y = x.sum(0)    # shape: Float[d]              the variable on this line; `?` if nothing is known
     y = x @ x       # error: shape-mismatch        or `warning:`; text in "quotes" must be in the message
-    def f(...):     # proven                       or `# unproven: part of the cause`
+    def f(...):     # proven                       outright; or `# conditional: part of a condition`,
+                                                   or `# unproven: part of the cause`
 
 Any other finding fails the case.
 """
@@ -38,14 +39,14 @@ def test_case(files, tmp_path):
         (tmp_path / name).write_text(code, encoding="utf-8")
     analysis = Analysis(load_settings(str(tmp_path)), cache=False)
     report = analysis.check(analysis.files())
-    problems = []
+    verdicts, problems = analysis.verdicts(report.proofs), []
     for name, code in files.items():
         path = str(tmp_path / name)
         notes = analysis.notes(path) if "# shape:" in code else []
         for number, line in enumerate(code.split("\n"), 1):
             findings, shapes, proofs = (
                 [each for each in found if each.span[:2] == (path, number)]
-                for found in (report.findings, notes, report.proofs)
+                for found in (report.findings, notes, verdicts)
             )
             problems += [f"{name}: {line.strip()}\n    {each}" for each in differences(line, findings, shapes, proofs)]
     assert not problems, "\n".join(problems)
@@ -64,11 +65,7 @@ def differences(line, findings, notes, proofs):
         inferred = ", ".join(note.text for note in assigned) or "?"
         if inferred != expected[1].strip():
             yield f"inferred {inferred}"
-    if expected := re.search(r"# (proven|unproven)(?:: ([^#]*))?", line):
-        causes = [proof.cause for proof in proofs]
-        if not (
-            causes == [None]
-            if expected[1] == "proven"
-            else any((expected[2] or "") in (c or "\0") and c for c in causes)
-        ):
-            yield f"the proof's cause is {causes}"
+    if expected := re.search(r"# (proven|conditional|unproven)(?:: ([^#]*))?", line):
+        found = [(proof.verdict, proof.cause or "; ".join(proof.assumptions)) for proof in proofs]
+        if [verdict for verdict, why in found if (expected[2] or "").strip() in why] != [expected[1]]:
+            yield f"the verdict is {found}"

@@ -48,11 +48,28 @@ def test_coverage_says_where_and_why_shapes_were_lost(project):
     assert (proven["name"], proven["proven"], proven["lost_at"]) == ("total", True, None)
     assert (lost["name"], lost["proven"], lost["lost_at"]["line"]) == ("lost", False, 8)
     assert report["causes"] == [{"cause": lost["cause"], "count": 2}]
+    advice = f"{lost['cause']}; {lost['help']}"
     assert project.run("coverage").out == (
-        f"a.py\n    3  total  proven\n    7  lost   not proven at a.py:8: {lost['cause']}\n\n"
-        f"b.py\n    3  lost  not proven at b.py:4: {lost['cause']}\n\n"
-        f"Top causes\n    2  {lost['cause']}\n\nProved 1 of 3 annotated functions (33.3%).\n"
+        f"a.py\n    3  total  proven\n    7  lost   not proven at a.py:8: {advice}\n\n"
+        f"b.py\n    3  lost  not proven at b.py:4: {advice}\n\n"
+        f"Top causes\n    2  {lost['cause']}\n\n"
+        "Proved 1 of 3 annotated functions (33.3%): 1 outright, 0 on conditions.\n"
     )
+
+
+def test_coverage_tells_outright_proofs_from_conditional_ones(project):
+    halves = 'def halves(x: Float[Tensor, "n"]) -> Float[Tensor, "n"]:\n    return x[::2].repeat(2)\n'
+    project.write("a.py", GOOD + halves)
+    report = json.loads(project.run("coverage", "--format", "json").out)
+    verdicts = [(each["proven"], each["verdict"], each["assumptions"]) for each in report["functions"]]
+    assert verdicts == [(True, "proven", []), (True, "conditional", ["`n` is even"])]
+    assert (report["proven"], report["outright"], report["percent"]) == (2, 1, 100)
+    assert "halves  conditional, assuming `n` is even" in project.run("coverage").out
+    codes = [
+        project.run("coverage", *flags).code
+        for flags in (["--fail-under", "100"], ["--fail-under-outright", "50"], ["--fail-under-outright", "51"])
+    ]
+    assert codes == [0, 0, 1]
 
 
 def test_fail_under(project):

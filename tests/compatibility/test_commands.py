@@ -123,7 +123,7 @@ def test_the_environment_flag(project, command):
         "a.py", "from library import total\n" + GOOD.replace("total", "f").replace("    return x.sum(1)\n", body)
     )
     without, given = (project.run(command, "a.py", *flags).out for flags in ([], ["--python", "../env"]))
-    sign = {"check": "argument-shape", "shapes": "y: Float[n]", "coverage": "assuming `total`"}[command]
+    sign = {"check": "argument-shape", "shapes": "y: Float[n]", "coverage": "f  proven"}[command]
     assert sign in given and sign not in without
 
 

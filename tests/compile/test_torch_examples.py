@@ -97,7 +97,7 @@ def test_a_checker_comes_off_an_unproven_function_only_on_request(project):
 
 def test_imports_go_with_the_last_checker_that_uses_them(project):
     functions = [f"def {name}(x: {VECTOR}) -> {VECTOR}:\n    return x * 2\n" for name in ("first", "second", "eager")]
-    use = "torch.compile(first), torch.compile(second)\n"
+    use = f"@torch.compile\ndef step(x: {VECTOR}):\n    return first(x), second(x)\n"
     project.write("all.py", IMPORTS + "".join(f"{CHECKER}\n{each}" for each in functions[:2]) + use)
     project.write("some.py", IMPORTS + "".join(f"{CHECKER}\n{each}" for each in functions) + use)
     assert project.run("check", "--fix").code == 0
@@ -126,7 +126,8 @@ def test_the_checked_forward_and_its_two_cures(project, monkeypatch):
     subprocess.run([sys.executable, "train.py"], env={**os.environ, "JAXTYPING_DISABLE": "1"}, check=True, timeout=120)
 
     project.configure("")
-    assert project.run("check", "--fix").code == 0
+    assert project.run("check", "--fix").code == 1  # nothing shows that the callers pass what `forward` asks for
+    assert project.run("check", "--fix", "--unsafe-fixes").code == 0
     assert train() is None
 
 
@@ -163,3 +164,28 @@ def test_the_docs_list_each_fact_that_depends_on_a_version(fact):
     library, first, text = fact.value
     page = (EXAMPLES.parent / "docs" / "torch-compile.md").read_text("utf-8")
     assert f"| {library} {'.'.join(map(str, first))} | {text} |" in page
+
+
+@pytest.mark.parametrize(
+    ("result", "use", "given_up"),
+    [
+        ("x * 2", "def other(x: {vector}):\n    return double(x[1:].cumsum(0))", None),
+        ("x * 2", "def other(x):\n    return double(x)", "its arguments"),
+        ("x * 2", "def other(x: {vector}):\n    return double(x.squeeze())", "its arguments"),
+        ("x * 2", "table = [double]", "its arguments"),
+        ("x * 2", "from model import double as twice", "its arguments"),
+        ("x[::2].repeat(2)", "", "its arguments and its result"),
+        ("eval('x')", "", "its arguments and its result"),
+    ],
+)
+def test_a_checker_comes_off_safely_only_if_nothing_is_left_to_check(project, result, use, given_up):
+    step = f"@torch.compile\ndef step(x: {VECTOR}):\n    return double(x)\n"
+    path = project.write(
+        "model.py", f"{IMPORTS}{CHECKER}\ndef double(x: {VECTOR}) -> {VECTOR}:\n    return {result}\n{step}"
+    )
+    project.analysis().check([path])  # the other file comes after the result is cached
+    project.write("other.py", f"{IMPORTS}from model import double\n{use.format(vector=VECTOR)}\n")
+    (finding,) = project.analysis().check([path]).findings
+    removal = next(fix for fix in finding.fixes if fix.title.startswith("remove the checker"))
+    expected = f"remove the checker, which gives up the check of {given_up}" if given_up else "remove the checker"
+    assert (removal.title, removal.safe) == (expected, not given_up)

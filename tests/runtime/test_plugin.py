@@ -107,7 +107,7 @@ def helper(x: Float[np.ndarray, "n"]) -> Float[np.ndarray, "n"]:
 def test_right():
     right(np.ones((2, 3)), 4, lr="only arrays are checked")
     assert right.__doc__ == "Its documentation."
-    proven("a proven function is left alone")
+    proven(np.ones(2))
     helper(np.ones(2))
     with checks_disabled():
         wrong(np.ones((2, 3)))
@@ -115,15 +115,19 @@ def test_right():
 def test_wrong():
     wrong(np.ones((2, 3)))
 
+def test_wrong_argument():
+    proven(np.ones((2, 3)))
+
 def test_asserts_are_still_explained():
     assert [1, 2] == [1, 3]
 """
 
 
 @pytest.mark.parametrize("flags", [[], ["-n", "1", "--import-mode=importlib"]], ids=["plain", "xdist"])
-def test_only_unproven_functions_are_checked(run, tmp_path, flags):
+def test_arguments_and_unproven_results_are_checked(run, tmp_path, flags):
     output = run("--shapelsp", *flags, model=MODEL, test_it=MODEL_TESTS, conftest="import model")
-    assert "2 failed, 1 passed" in output
+    assert "3 failed, 1 passed" in output
+    assert "TypeCheckError: in `proven`, " in output
     assert "TypeCheckError: in `wrong`, the result[0] is float64[3], not Float[ndarray, 'n']" in output
     assert "At index 1 diff" in output
     assert "1 proven statically, 3 checked by these tests, 1 neither" in output

@@ -112,7 +112,7 @@ def checkers(count):
     function = 'def f{}(x: Float[torch.Tensor, "n"]) -> Float[torch.Tensor, "n"]:\n    return x * 2  # é\n'
     calls = " + ".join(f"f{number}(x)" for number in range(count))
     text = "".join(checker + function.format(number) for number in range(count))
-    text += f"@torch.compile\ndef step(x: torch.Tensor):\n    return {calls}"
+    text += f'@torch.compile\ndef step(x: Float[torch.Tensor, "n"]):\n    return {calls}'
     return imports + text, "import torch\nfrom jaxtyping import Float\n" + text.replace(checker, "")
 
 
@@ -131,4 +131,5 @@ def test_no_fix_is_safe_beside_a_syntax_error(editor, root):
     uri = editor.open(root / "model.py", checkers(1)[0].replace("    return x * 2", "    x.unsqueeze_(\n    return x"))
     editor.diagnostics(uri, "runtime-check-in-compile", "syntax-error")
     assert editor.actions(uri, "import", only=["source.fixAll"]) == {}
-    assert "Remove the checker (unsafe)" in editor.actions(uri, "@jaxtyped")
+    (removal,) = (title for title in editor.actions(uri, "@jaxtyped") if title.startswith("Remove the checker"))
+    assert removal.endswith("(unsafe)")

@@ -212,7 +212,7 @@ def test_a_client_that_pulls_is_not_pushed_to_and_is_told_when_to_pull(launch, r
 
 def test_watchers_are_registered_and_loading_reports_progress(launch, root):
     for number in range(3):
-        (root / f"train{number}.py").write_text("import torch\nstep = torch.compile(print)\n")
+        (root / f"train{number}.py").write_text("import model, torch\nstep = torch.compile(model.total)\n")
     workspace = {"didChangeWatchedFiles": {"dynamicRegistration": True}}
     editor = launch().start(
         root, capabilities={**CAPABILITIES, "workspace": workspace, "window": {"workDoneProgress": True}}

@@ -18,7 +18,7 @@ from functools import cache
 
 from support.inference import outcomes
 
-from shapelsp.infer.outcome import Fault
+from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.shapes import dtypes
 
 IMPORTS = {
@@ -101,7 +101,8 @@ def infer(probe, shapes=None):
     )
     outcome = outcomes(f"{probe.imports}\nimport jaxtyping as jt\ndef probe({parameters}):\n{_body(probe)}")["probe"]
     result = next((note.text for note in outcome.notes if note.kind == "return"), None)
-    return [event for event in outcome.events if isinstance(event, Fault)], result
+    # An input may be given as a formula over axes that no other input binds, which jaxtyping itself would refuse.
+    return [each for each in outcome.events if isinstance(each, Fault) and each.rule != FaultKind.ANNOTATION], result
 
 
 def _body(probe):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 FOLDER = Path(__file__).parent.parent / "programs"
 FAILURES = ("internal-error", "syntax-error")
-_MARKER = re.compile(r"^( *)(.*?)  # (mutant|expect): (.*)$")
+_MARKER = re.compile(r"^( *)(.*?)  # (mutant|expect|proof): (.*)$")
 
 
 class Program(NamedTuple):
@@ -20,6 +20,7 @@ class Program(NamedTuple):
     text: str  # as shapelsp sees it: without the docstring, the markers and the proof, and with the same line numbers
     mutants: dict[int, str]  # the text with a bug on this line
     expected: dict[int, set[str]]  # the rules of which one must report this line
+    holds: dict[int, bool]  # whether jaxtyping accepts the function on this line for every valid input
 
 
 def load(kind):
@@ -28,7 +29,7 @@ def load(kind):
 
 def _read(path):
     source = path.read_text(encoding="utf-8").partition("# --- proof ---")[0]
-    lines, bugs, expected = source.splitlines(keepends=True), {}, {}
+    lines, bugs, expected, holds = source.splitlines(keepends=True), {}, {}, {}
     docstring = ast.parse(source).body[0]
     assert isinstance(docstring, ast.Expr), f"{path} does not start with a docstring"
     for number, line in enumerate(lines, 1):
@@ -39,10 +40,12 @@ def _read(path):
             lines[number - 1] = f"{indent}{code}\n"
             if kind == "mutant":
                 bugs[number] = f"{indent}{value}\n"
+            elif kind == "proof":
+                holds[number] = value == "holds"
             else:
                 expected[number] = set(value.split("|"))
     mutants = {number: "".join([*lines[: number - 1], bug, *lines[number:]]) for number, bug in bugs.items()}
-    return Program(path.stem, "".join(lines), mutants, expected)
+    return Program(path.stem, "".join(lines), mutants, expected, holds)
 
 
 def findings(texts):
@@ -88,7 +91,7 @@ def score_compile():
     programs = load("compile")
     found = findings({program.name: program.text for program in programs})
     caught, missed, alarms = [], [], []
-    for name, _, _, expected in programs:
+    for name, _, _, expected, _ in programs:
         reported = {line for line, rule in found[name] if rule in expected.get(line, ())}
         caught += [f"{name}:{line}" for line in expected if line in reported]
         missed += [f"{name}:{line}" for line in expected if line not in reported]

@@ -7,7 +7,19 @@ from collections.abc import Iterator
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Dict, External, Function, Instance, List, Partial, Unknown, Value, key_of
+from shapelsp.infer.values import (
+    Dict,
+    External,
+    Function,
+    Instance,
+    List,
+    Partial,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    key_of,
+)
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.shapes.causes import Cause
 from shapelsp.syntax.bindings import MUTATORS, changes
@@ -18,6 +30,10 @@ _MAX_DEPTH = 2
 
 def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, depth: int = 0) -> None:
     """The project's `own` code may change any container. A library only fills an empty one, but runs callbacks."""
+    if isinstance(value, Tuple | List | Dict) and depth < _MAX_DEPTH:  # as in `hooks=[(name, hook)]`
+        for inner in value.entries.known.values() if isinstance(value, Dict) else map(element_of, value.items):
+            if isinstance(inner, Function | Partial | Tuple):
+                let_escape(m, inner, cause, depth=depth + 1)
     if isinstance(value, List | Dict):
         if containers.is_empty(value) or (own and not _holds_sizes(value)):
             containers.forget(m, value, cause)

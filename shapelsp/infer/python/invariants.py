@@ -20,8 +20,13 @@ _MAX_METHODS = 3
 
 def kept_in_shape(m: Machine, instance: Instance, changed: Iterable[str], excepted: set[str]) -> set[str]:
     """By induction: each method that changes one is run with all of them intact, and must leave them so."""
-    held = {name: value for name in changed if _is_candidate(value := instance.attributes.get(name))}
     owners = classes.ancestry(m, instance.cls).classes
+    of_others = {change.attribute for cls in owners for _, change in cls.changes if not change.name}
+    held = {
+        name: value
+        for name in changed
+        if name not in of_others and _is_candidate(value := instance.attributes.get(name))
+    }
     changers = {
         (cls, method)
         for cls in owners

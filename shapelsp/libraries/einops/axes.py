@@ -70,6 +70,7 @@ class Axes:
             rest = call.resolve(mod(call.resolve(size), call.resolve(known)))
             if isinstance(rest, int) and rest:
                 call.fail(f"`{text}` cannot split `{call.spell((size,))}` into parts of `{call.spell((known,))}`")
+            call.facts.note_zero(rest)
             whole, part = call.resolve(size), call.resolve(known)
             self.sizes[missing[0]] = size if known == 1 else whole // part if rest == 0 else floordiv(size, known)
 

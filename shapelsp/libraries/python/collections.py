@@ -17,6 +17,7 @@ from shapelsp.infer.values import (
     Const,
     Dict,
     Entries,
+    External,
     Int,
     Item,
     Items,
@@ -355,3 +356,25 @@ def distinct(call: Call, iterable: Items) -> Value:
     if ... in by_key or not by_key:
         raise NotUnderstood(Why.LANGUAGE("a set is not followed"))
     return List(by_key.values())
+
+
+@op("itertools.accumulate")
+def running_totals(call: Call, iterable: Items) -> Value:
+    if not iterable:
+        return List()
+    element = call.refreshed(call.one_of([element_of(item) for item in iterable]))
+    return List([Many(call.widen(element, call.binary("add", element, element)), call.length(List(iterable)))])
+
+
+@op("random.sample")
+def sampled(call: Call, population: Items, k: Size) -> Value:
+    return List([Many(call.one_of([element_of(item) for item in population]), k)])
+
+
+@op("{tqdm,tqdm.auto,tqdm.notebook,tqdm.autonotebook}.{tqdm,trange}", "rich.progress.track")
+def with_progress(call: Call, arguments: Arguments) -> Value:
+    if call.short_name == "trange":
+        return call.invoke(External("builtins.range"), *arguments.positional)
+    if not arguments.positional:
+        raise NotUnderstood
+    return List(call.items(element_of(arguments.positional[0])))

@@ -62,6 +62,7 @@ PROBES = [
         "{lax|nnx}.switch(i[0], [lambda p: p, jnp.sin, lambda p: y], x)",
         "jax.tree.map(lambda p, q: p @ q, (x, [y]), (v, [v]))",
         "jax.tree_util.tree_map(jnp.transpose, {'w': x, 'none': None})['w']",
+        "{jax.tree.reduce|jax.tree_util.tree_reduce}(jnp.add, {'z': x, 'a': (v, None)})",
         "jax.tree.leaves({'z': x, 'a': (v, None)})",
         "flat, tree = jax.tree.flatten({'z': x, 'a': v}); jax.tree.unflatten(tree, flat[::-1])['z']",
         "jax.tree.structure((x, v)).unflatten([v, x])",
