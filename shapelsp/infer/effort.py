@@ -22,7 +22,9 @@ from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.uses import Uses, uses_of
 
 # These are matched against the dotted name of something in a known library, or against `.method`.
-_COMPILES = re.compile(r"[._](compile|p?jit|vmap)\b|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$")
+_COMPILES = re.compile(
+    r"[._](compile|p?jit|vmap)$|\.jit\.(script|trace)|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$"
+)
 _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beartype\.claw")
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")

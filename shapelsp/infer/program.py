@@ -7,15 +7,16 @@ import sys
 import typing
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from shapelsp.infer import effort, entrypoints, reading
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
 from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome, Proof
 from shapelsp.infer.python.interpreter import Interpreter
 from shapelsp.infer.state.budgets import Exhausted
-from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.state.memos import Remembered, Waits
+from shapelsp.infer.state.reuse import Reuse
 from shapelsp.infer.values import Function, Table
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.project.workspace import Workspace
@@ -27,20 +28,6 @@ from shapelsp.syntax.source import Source
 T = TypeVar("T")
 _RECURSION_LIMIT = 20_000
 _MAX_NESTING = 100  # of definitions that wait on one another
-
-
-class _Memo(NamedTuple):
-    value: Any
-    consulted: set[Dependency]
-    provisos: tuple[Proviso, ...] = ()
-    height: int = 0  # how many definitions waited on one another at most, to work it out
-
-
-class _Waits:
-    """Of one run on the definitions that it needed."""
-
-    met_cycle = False  # its result depends on where a cycle of them was entered
-    height = 0  # of the longest chain of them
 
 
 class _Verdict(NamedTuple):
@@ -58,9 +45,10 @@ class Program:
         self._workspace = workspace
         self.interpreter = Interpreter()
         self._namespaces: dict[str, Namespace] = {}
-        self._memos: dict[Hashable, _Memo] = {}
-        self._passing: dict[Hashable, _Memo] = {}  # those that met a cycle, kept for one entry point
+        self._memos: dict[Hashable, Remembered] = {}
+        self._passing: dict[Hashable, Remembered] = {}  # those that met a cycle, kept for one entry point
         self._waiting: set[Hashable] = set()
+        self.reuse = Reuse()
         self._resolved: dict[Dependency, str | None] = {}
         self.settings, self.version = workspace.settings, workspace.version
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
@@ -82,6 +70,7 @@ class Program:
 
     def forget(self, path: str) -> None:
         """After a file was changed, created or deleted."""
+        self.reuse = Reuse()
         if self._namespaces.pop(path, None) is None or self._workspace.text(path) is None:
             self._memos.clear()  # any import may resolve differently now
             return
@@ -92,20 +81,20 @@ class Program:
 
     def remember(self, m: Machine, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> T:
         """Works something out on a machine of its own, once for as long as what it consulted stays the same."""
-        if key in m.remembered:
-            known: T = m.remembered[key]
+        if (memo := m.recalled.get(key)) is not None:
+            known: T = memo.value
             return known
         memo = self._memos.get(key)
         if memo is None or len(self._waiting) + memo.height > _MAX_NESTING:
             if key in self._waiting or len(self._waiting) >= _MAX_NESTING:
-                m.state(_Waits).met_cycle = True
+                m.state(Waits).met_cycle = True
                 return circular
             memo = self._passing.get(key) or self._compute(key, home, compute, circular)
-            m.state(_Waits).met_cycle |= key in self._passing
+            m.state(Waits).met_cycle |= key in self._passing
         reading.note_all(memo.consulted)
         m.ledger.provisos.update(dict.fromkeys(memo.provisos))
-        m.state(_Waits).height = max(m.state(_Waits).height, memo.height)
-        value: T = m.remembered.setdefault(key, memo.value)
+        m.state(Waits).height = max(m.state(Waits).height, memo.height)
+        value: T = m.recalled.setdefault(key, memo).value
         return value
 
     def namespace(self, path: str) -> Namespace | None:
@@ -158,7 +147,7 @@ class Program:
             or (module == "typing" and last in typing.__all__)
         )
 
-    def _compute(self, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> _Memo:
+    def _compute(self, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> Remembered:
         outer_maker = Table.current_maker
         inner = Machine(self, isolated=True)
         self._waiting.add(key)
@@ -173,8 +162,8 @@ class Program:
             Table.current_maker = outer_maker
             self._waiting.remove(key)
             inner.trail.rewind_tables(lambda table: isinstance(table, Table) and table.maker is not maker)
-        waits = inner.state(_Waits)
-        memo = (self._passing if waits.met_cycle else self._memos)[key] = _Memo(
+        waits = inner.state(Waits)
+        memo = (self._passing if waits.met_cycle else self._memos)[key] = Remembered(
             value, consulted, tuple(inner.ledger.provisos), waits.height + 1
         )
         return memo
@@ -224,7 +213,7 @@ class Program:
                 own = self._run(namespace.source, namespace.entries[node], False)
             is_faulty = any(isinstance(event, Fault) for event in own.events)
             verdict = _Verdict(is_faulty, next(iter(own.proofs), None))
-            memo = self._memos[node, "verdict"] = _Memo(verdict, consulted)
+            memo = self._memos[node, "verdict"] = Remembered(verdict, consulted)
         reading.note_all(memo.consulted)
         known: _Verdict = memo.value
         return known

@@ -134,16 +134,19 @@ class _Named(Protocol):
 
 
 def watch(
-    rule: _Named, hook: Hook[P], *, traced: bool = False, names: tuple[str, ...] = ("",)
+    rule: _Named, hook: Hook[P], *, traced: bool | str = False, names: tuple[str, ...] = ("",)
 ) -> Callable[[Callable[Concatenate[Scene, P], None]], Callable[Concatenate[Scene, P], None]]:
-    """Runs a function at a hook: if `traced` only in a region, and only for an operation with a prefix in `names`."""
+    """Runs a function at a hook, for an operation with a prefix in `names`.
+
+    If `traced`, only in a region: of any library, or of the one that it names.
+    """
 
     def register(action: Callable[Concatenate[Scene, P], None]) -> Callable[Concatenate[Scene, P], None]:
         def see(view: View, *args: object) -> None:
             scene = Scene(view, rule.name)
             scene._run(action, scene, *args)
 
-        (hook.in_regions if traced else hook.everywhere).append(Observer(see, names))
+        hook.observe(Observer(see, names, traced))
         return action
 
     return register

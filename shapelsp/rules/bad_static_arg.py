@@ -177,7 +177,7 @@ def _not_traceable(scene: Scene, value: Value) -> str | None:
     return next(filter(None, (_not_traceable(scene, leaf) for leaf in leaves)), None)
 
 
-@watch(RULE, on_enter, traced=True)
+@watch(RULE, on_enter, traced="jax")
 def _entered(scene: Scene, function: Function) -> None:
     if open_traces(scene) and scene.frame.site and cache_decorator(scene, function, "lru_cache", "cache"):
         if any(map(is_tracer, scene.frame.variables.values())):

@@ -157,7 +157,7 @@ def _report_disable_as_block(scene: Scene, manager: Value) -> None:
         report_traced(scene, "`torch.compiler.disable` is no context manager, and raises here", cure)
 
 
-@watch(RULE, on_call, traced=True)
+@watch(RULE, on_call, traced="torch")
 def _report_forbidden(scene: Scene, callee: Value, arguments: Arguments) -> None:
     if compiling(scene) and isinstance(callee, Forbidden | Function):
         if isinstance(callee, Forbidden) or is_marked(scene, callee, "forbid_in_graph"):

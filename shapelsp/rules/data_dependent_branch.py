@@ -119,7 +119,7 @@ def _is_flag(scene: Scene, value: Unknown) -> bool:
     return True
 
 
-@watch(RULE, on_operation, traced=True, names=("builtins.", "operator.contains"))
+@watch(RULE, on_operation, traced="jax", names=("builtins.", "operator.contains"))
 def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
     if abstract_trace(scene) is None or not arguments.values:
         return
@@ -165,7 +165,7 @@ def _tested_in_torch(scene: Scene, value: Value) -> None:
         breaks(scene, "a branch on a number that comes from the values in a tensor", _CHOOSE_IN_TORCH, at=at)
 
 
-@watch(RULE, on_operation, traced=True, names=("builtins.", *COMPARISONS))
+@watch(RULE, on_operation, traced="torch", names=("builtins.", *COMPARISONS))
 def _used_in_torch(scene: Scene, arguments: Arguments) -> None:
     if graph_mode(scene) is None or not arguments.values:
         return

@@ -109,7 +109,7 @@ _SIZE_POSITIONS = {"rand": 0, "randn": 0, "random": 0, "random_sample": 0, "rand
 _BACKWARD = ("torch.Tensor.backward", "torch.autograd.backward", "torch.autograd.grad")
 
 
-@watch(RULE, on_operation, traced=True)
+@watch(RULE, on_operation, traced="torch")
 def _report_operation(scene: Scene, arguments: Arguments) -> None:
     if (mode := compiling(scene)) is None:
         return
@@ -173,7 +173,7 @@ def _has_weights(value: Value) -> bool:
     )
 
 
-@watch(RULE, on_result, traced=True)
+@watch(RULE, on_result, traced="torch")
 def _report_layer(scene: Scene, arguments: Arguments, result: Value) -> None:
     # Parts of a layer are built by calls at the same node, which only repeat the finding.
     if compiling(scene) and isinstance(result, Layer) and result.name == scene.name and _has_weights(result):
@@ -192,7 +192,7 @@ def _report_construction(scene: Scene, what: str) -> None:
     breaks(scene, what, "build it once, in `__init__`; built here, it is also never trained", at=at)
 
 
-@watch(RULE, on_call, traced=True)
+@watch(RULE, on_call, traced="torch")
 def _report_call(scene: Scene, callee: Value, arguments: Arguments) -> None:
     if (mode := compiling(scene)) is None:
         return

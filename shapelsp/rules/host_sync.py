@@ -68,7 +68,7 @@ _WATCHED_IN_JAX = ("builtins.", "math.", "numpy.", "scipy.", "jax.Array.", "oper
 _DEBUG_PRINT = "print it with `jax.debug.print`"
 
 
-@watch(RULE, on_operation, traced=True, names=_WATCHED_IN_JAX)
+@watch(RULE, on_operation, traced="jax", names=_WATCHED_IN_JAX)
 def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
     if not open_traces(scene):
         return
@@ -92,7 +92,7 @@ def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
             _sync(scene, "indexing a NumPy array", "TracerArrayConversionError", "wrap the table in `jnp.asarray`")
 
 
-@watch(RULE, on_call, traced=True)
+@watch(RULE, on_call, traced="jax")
 def _called(scene: Scene, callee: Value, arguments: Arguments) -> None:
     if not open_traces(scene):
         return
@@ -166,7 +166,7 @@ def _needed_by_torch(scene: Scene, use: DataUse) -> None:
         breaks_unless_captured(scene, use, "a tensor as the bound of a slice", "mask instead of slicing")
 
 
-@watch(RULE, on_operation, traced=True, names=("operator.", "torch.", "math."))
+@watch(RULE, on_operation, traced="torch", names=("operator.", "torch.", "math."))
 def _used_in_torch(scene: Scene, arguments: Arguments) -> None:
     if (mode := graph_mode(scene)) is None or not arguments.values:
         return

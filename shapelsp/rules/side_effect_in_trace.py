@@ -231,7 +231,7 @@ def _report(scene: Scene, message: str, cure: str, *, fails: bool = True, prints
         scene.report(scene.hazard(message, cure, fails=fails, related=chain(scene), fixes=fixes))
 
 
-@watch(RULE, on_return, traced=True)
+@watch(RULE, on_return, traced="jax")
 def _read(scene: Scene, function: Function, result: Value) -> None:
     traces = open_traces(scene)
     if not traces or traces[0].opening.mode is not TraceMode.COMPILED:

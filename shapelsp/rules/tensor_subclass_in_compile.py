@@ -90,7 +90,7 @@ class _Checked(set[tuple[Class, CompileMode]]):
     pass
 
 
-@watch(RULE, on_enter, traced=True)
+@watch(RULE, on_enter, traced="torch")
 def _check_parameters(scene: Scene, function: Function) -> None:
     if compiling(scene):
         _check_all(scene, list(scene.frame.variables.values()))
@@ -98,7 +98,7 @@ def _check_parameters(scene: Scene, function: Function) -> None:
             _check_override(scene, function)
 
 
-@watch(RULE, on_operation, traced=True)
+@watch(RULE, on_operation, traced="torch")
 def _check_operands(scene: Scene, arguments: Arguments) -> None:
     if compiling(scene):
         _check_all(scene, arguments.values)

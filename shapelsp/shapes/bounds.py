@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -11,8 +11,9 @@ from shapelsp.shapes.sizes import Atom, Monomial, Opaque, Size, Symbol, inverse,
 
 Bound: TypeAlias = int | Fraction | float  # a float only for infinity
 Interval: TypeAlias = tuple[Bound, Bound]
-Terms: TypeAlias = dict[Monomial, Fraction]
+Terms: TypeAlias = dict[Monomial, int | Fraction]  # an int where it can be, since fractions are slow
 _ANYTHING: Interval = (-math.inf, math.inf)
+_NEARLY_ONE = Fraction(10**9 - 1, 10**9)
 
 
 def certain_range(size: Size) -> Interval:
@@ -32,8 +33,8 @@ class Relaxed(NamedTuple):
     rounding: Interval
 
     @property
-    def constant(self) -> Fraction | None:
-        return None if any(self.exact) else self.exact.get((), Fraction(0))
+    def constant(self) -> int | Fraction | None:
+        return None if any(self.exact) else self.exact.get((), 0)
 
     def exact_range(self) -> Interval:
         return _sum_range(self.exact, usual_range)
@@ -53,12 +54,12 @@ def relax(size: Size, is_exact: Callable[[Size, Size], bool] | None = None) -> R
 def _expand(size: Size, errors: dict[Atom, Interval], named: dict[tuple[Size, Size], Symbol]) -> Terms:
     result: Terms = {}
     for monomial, factor in terms_of(size).items():
-        term: Terms = {(): Fraction(factor)}
+        term: Terms = {(): factor}
         for atom, count in monomial:
             for _ in range(count):
                 term = _times(term, _expand_atom(atom, errors, named))
         for key, value in term.items():
-            result[key] = result.get(key, Fraction(0)) + value
+            result[key] = result.get(key, 0) + value
     return {monomial: factor for monomial, factor in result.items() if factor}
 
 
@@ -71,21 +72,27 @@ def _expand_atom(atom: Atom, errors: dict[Atom, Interval], named: dict[tuple[Siz
             divisor = {m: f for m, f in divisor.items() if not any(factor in errors for factor, _ in m)}
         if len(divisor) == 1:
             ((monomial, factor),) = divisor.items()
-            error = named.setdefault((atom.left, atom.right), Symbol("error"))
-            errors[error] = (0, 1 - 1 / factor if not monomial else Fraction(10**9 - 1, 10**9))
+            error, share = named.setdefault((atom.left, atom.right), Symbol("error")), _reciprocal(factor)
+            errors[error] = (0, 1 - share if not monomial else _NEARLY_ONE)
             if atom.operator == "%":
-                return _times(divisor, {((error, 1),): Fraction(1)})
-            quotient = _times(_expand(atom.left, errors, named), {inverse(monomial): 1 / factor})
-            return {**quotient, ((error, 1),): Fraction(-1)}
-    return {((atom, 1),): Fraction(1)}
+                return _times(divisor, {((error, 1),): 1})
+            quotient = _times(_expand(atom.left, errors, named), {inverse(monomial): share})
+            return {**quotient, ((error, 1),): -1}
+    return {((atom, 1),): 1}
+
+
+def _reciprocal(number: Bound) -> int | Fraction:
+    return 1 if number == 1 else 1 / Fraction(number)
 
 
 def _times(left: Terms, right: Terms) -> Terms:
+    if left == {(): 1}:
+        return right
     result: Terms = {}
     for a, x in left.items():
         for b, y in right.items():
             monomial = multiply(a, b)
-            result[monomial] = result.get(monomial, Fraction(0)) + x * y
+            result[monomial] = result.get(monomial, 0) + x * y
     return result
 
 
@@ -110,7 +117,7 @@ def _range(size: Size, lowest: Callable[[Symbol], Bound]) -> Interval:
     return (0 if d in (0, math.inf) else a // d), (b if b == math.inf else b // max(c, 1))
 
 
-def _sum_range(terms: dict[Monomial, int] | Terms, range_of: Callable[[Atom], Interval]) -> Interval:
+def _sum_range(terms: Mapping[Monomial, int | Fraction], range_of: Callable[[Atom], Interval]) -> Interval:
     low: Bound = 0
     high: Bound = 0
     for monomial, factor in terms.items():
@@ -118,7 +125,7 @@ def _sum_range(terms: dict[Monomial, int] | Terms, range_of: Callable[[Atom], In
         for atom, count in monomial:
             span = range_of(atom)
             if count < 0:
-                span = (0, Fraction(1) / span[0]) if span[0] > 0 else (0, math.inf)
+                span = (0, _reciprocal(span[0])) if span[0] > 0 else (0, math.inf)
             for _ in range(abs(count)):
                 corners = [x * y if x and y else 0 for x in term for y in span]
                 term = min(corners), max(corners)

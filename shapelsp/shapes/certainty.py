@@ -25,6 +25,7 @@ from shapelsp.shapes.sizes import (
 )
 
 _MAX_POINTS = 1500
+_ANY_SIZE = 10_007  # one point is enough to refute, and far quicker than a proof
 _MAX_STEPS = 2  # known inequalities that are chained
 
 
@@ -33,6 +34,8 @@ def is_zero(size: Size, facts: Facts) -> bool:
     if isinstance(size, int):
         return size == 0
     zeros = [zero for zero in map(facts.resolve, facts.zeros) if not isinstance(zero, int)]
+    if all(size.symbols.isdisjoint(zero.symbols) for zero in zeros) and substitute(size, lambda _: _ANY_SIZE) != 0:
+        return False
     if any(divide_exactly(size, zero) is not None for zero in zeros):
         return True
     known = [division for zero in zeros for division in _exact_divisions(zero)]

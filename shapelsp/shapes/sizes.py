@@ -15,6 +15,7 @@ _MAX_TERMS = 24
 _MAX_TEXT = 160
 _MAX_BITS = 128
 _serials = itertools.count()
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
 
 
 class Kind(IntEnum):
@@ -36,10 +37,11 @@ class Formula:
 
     def __init__(self, terms: dict[Monomial, int]) -> None:
         self.terms = terms
-        self._hash = hash(frozenset(terms.items()))
-        self.symbols = frozenset().union(*[atom.symbols for monomial in terms for atom, _ in monomial])
+        self._hash = 0
+        self.symbols = _NO_SYMBOLS.union(*[atom.symbols for monomial in terms for atom, _ in monomial])
 
     def __hash__(self) -> int:
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
@@ -214,11 +216,12 @@ def terms_of(size: Size) -> dict[Monomial, int]:
 
 
 def symbols_of(size: Size) -> frozenset[Symbol]:
-    return size.symbols if isinstance(size, Formula) else frozenset()
+    return size.symbols if isinstance(size, Formula) else _NO_SYMBOLS
 
 
 def from_terms(terms: dict[Monomial, int]) -> Size:
-    terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    if 0 in terms.values():
+        terms = {monomial: factor for monomial, factor in terms.items() if factor}
     if not terms:
         return 0
     if len(terms) == 1:
@@ -280,6 +283,12 @@ def common_factor(*sizes: Size) -> Size:
 def divide_exactly(dividend: Size, divisor: Size) -> Size | None:
     """The quotient if it is a polynomial with integer coefficients."""
     if not terms_of(divisor):
+        return None
+    if isinstance(divisor, int):
+        terms = terms_of(dividend)
+        is_exact = not any(factor % divisor for factor in terms.values())
+        return from_terms({monomial: factor // divisor for monomial, factor in terms.items()}) if is_exact else None
+    if dividend != 0 and not divisor.symbols <= symbols_of(dividend):
         return None
     atoms = sorted({a for size in (dividend, divisor) for m in terms_of(size) for a, _ in m}, key=lambda a: a.order)
 
@@ -362,11 +371,15 @@ def substitute(size: Size, replacement: Callable[[Symbol], Size]) -> Size:
         return replacement(size)
     if isinstance(size, Opaque):
         left, right = substitute(size.left, replacement), substitute(size.right, replacement)
-        return _OPERATORS[size.operator](left, right)
-    return total(
-        factor * product(power(substitute(atom, replacement), count) for atom, count in monomial)
-        for monomial, factor in size.terms.items()
-    )
+        return size if left is size.left and right is size.right else _OPERATORS[size.operator](left, right)
+    result: Size = 0
+    for monomial, factor in size.terms.items():
+        term: Size = factor
+        for atom, count in monomial:
+            part = substitute(atom, replacement)
+            term = term * (part if count == 1 else power(part, count))
+        result = result + term
+    return result
 
 
 _OPERATORS: dict[str, Callable[[Size, Size], Size]] = {"//": floordiv, "%": mod, "min": minimum, "max": maximum}

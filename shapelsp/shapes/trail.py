@@ -24,6 +24,10 @@ class Trail:
         else:
             table[key] = value
 
+    def note(self, table: dict[K, V], key: K, old: V) -> None:
+        """As if the slot had just been written over `old`."""
+        self._log.append((table, key, old))
+
     def mark(self) -> int:
         return len(self._log)
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.entries import FunctionNode, flattened
 
 
 def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
@@ -38,3 +38,10 @@ def decorator_names(node: FunctionNode) -> list[str]:
 
 def argument_nodes(node: ast.AST) -> list[ast.expr]:
     return [*node.args, *(keyword.value for keyword in node.keywords)] if isinstance(node, ast.Call) else []
+
+
+def length(node: FunctionNode | ast.Lambda) -> int:
+    """In statements, without a docstring."""
+    if isinstance(node, ast.Lambda):
+        return 1
+    return sum(not (type(each) is ast.Expr and type(each.value) is ast.Constant) for each in flattened(node.body))

@@ -151,7 +151,8 @@ def test_what_a_rule_asks_is_a_dependency_and_its_crash_spares_the_other_rules(p
 
     crashes = False
     project.analysis().check([good])  # so that the real rules are watching already
-    monkeypatch.setattr(on_operation, "everywhere", [*on_operation.everywhere])
+    for name, value in vars(on_operation).items():  # so that the hook is put back
+        monkeypatch.setattr(on_operation, name, value)
     watch(Rule("host-sync", ""), on_operation, names=("torch.Tensor.sum",))(see)
 
     def findings():

@@ -69,6 +69,11 @@ class Observer(NamedTuple):
 
     see: Callable[..., None]
     names: tuple[str, ...]  # what the name of the operation must start with
+    traced: bool | str  # whether it looks only in regions, or the library in whose regions
+
+    def looks_at(self, name: str, tracers: frozenset[str]) -> bool:
+        is_there = self.traced in tracers if isinstance(self.traced, str) else bool(tracers) >= self.traced
+        return is_there and name.startswith(self.names)
 
 
 class Hook(Generic[P]):
@@ -79,8 +84,12 @@ class Hook(Generic[P]):
 
     def __init__(self) -> None:
         self._watchers: list[Callable[Concatenate[Call, P], None]] = []
-        self.everywhere: list[Observer] = []
-        self.in_regions: list[Observer] = []
+        self._observers: list[Observer] = []
+        self._looking: dict[tuple[str, frozenset[str]], list[Callable[..., None]]] = {}
+
+    def observe(self, observer: Observer) -> None:
+        self._observers = sorted([*self._observers, observer], key=lambda each: bool(each.traced))
+        self._looking = {}
 
     def __call__(self, watcher: Callable[Concatenate[Call, P], None]) -> Callable[Concatenate[Call, P], None]:
         self._watchers.append(watcher)
@@ -89,10 +98,11 @@ class Hook(Generic[P]):
     def fire(self, call: Call, /, *args: P.args, **kwargs: P.kwargs) -> None:
         for watcher in self._watchers:
             watcher(call, *args, **kwargs)
-        if not call.isolated:
-            for see, names in self.everywhere + self.in_regions if call.regions else self.everywhere:
-                if call.name.startswith(names):
-                    see(call, *args)
+        if not (m := call._machine).isolated:
+            if (looking := self._looking.get(key := (call.name, m.tracers))) is None:
+                looking = self._looking[key] = [each.see for each in self._observers if each.looks_at(*key)]
+            for see in looking:
+                see(call, *args)
 
 
 # Before a call of anything external, known or not, and before an operator on arrays (`operator.getitem`).

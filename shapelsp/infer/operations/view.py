@@ -72,12 +72,15 @@ class View:
     @property
     def frames(self) -> Sequence[Frame]:
         """The open ones, outermost first."""
+        self._machine.meter.saw_callers = True
         return self._machine.frames
 
     @property
     def traced_frames(self) -> Sequence[Frame]:
         """Those that lie within the outermost region."""
-        return self.frames[self.regions[0].depth :] if self.regions else ()
+        m = self._machine
+        m.meter.saw_callers |= bool(m.regions) and m.regions[0].depth < m.meter.base
+        return m.frames[m.regions[0].depth :] if m.regions else ()
 
     @property
     def module(self) -> Namespace:

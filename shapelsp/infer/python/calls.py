@@ -61,7 +61,9 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Valu
     if not m.meter.nesting:
         m.meter.nest_started = m.meter.steps
     elif m.meter.nesting > _MAX_NESTING or (
-        m.meter.nesting > _USUAL_NESTING and m.meter.steps - m.meter.nest_started > m.allowance.total
+        m.meter.nesting > _USUAL_NESTING
+        and not m.meter.is_trace
+        and m.meter.steps - m.meter.nest_started > m.allowance.total
     ):
         return dispatch.unmodelled(m, Why.BUDGET("calls are nested too deeply"), arguments, node)
     m.meter.nesting += 1

@@ -9,7 +9,7 @@ from shapelsp.infer.operations.registry import on_class
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import calls, classes, expressions, functions, statements
 from shapelsp.infer.python.axis_scopes import AxisScope
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.state.machine import Entered, Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import shaped_parts
@@ -83,7 +83,7 @@ def _check_later(m: Machine, function: Function) -> None:
     m.remembered[function.node, "deferred"] = True
 
     def check() -> None:
-        called = function.node in m.state(functions.Entered)
+        called = function.node in m.state(Entered)
         if signatures.is_abstract(function.node) or (called and not functions.signature(m, function).has_shapes):
             return
         # Its axis names are tied to the enclosing function's sizes as they meet, whatever they are called.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from shapelsp.infer.operations import dispatch, escapes
 from shapelsp.infer.operations.containers import refreshed
@@ -11,14 +12,12 @@ from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import classes, conformance, derivation, expressions, from_hints, instances, statements
 from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, formula_names, names_in
-from shapelsp.infer.state import branching, budgets, provisos
-from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state import branching, metering, provisos
 from shapelsp.infer.state.ledger import Proviso
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.state.machine import Entered, Machine
 from shapelsp.infer.values import (
     NONE,
     Arguments,
-    Array,
     Class,
     Dict,
     Function,
@@ -48,17 +47,11 @@ from shapelsp.infer.values.hints import (
     union,
 )
 from shapelsp.shapes.causes import FINDING, Cause, Why
-from shapelsp.shapes.shape import is_ranked, runs_of
+from shapelsp.shapes.shape import runs_of
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
-from shapelsp.syntax.entries import FunctionNode, flattened
+from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
-
-_MAX_FRAMES = 60
-
-
-class Entered(set[ast.AST]):
-    """The functions whose bodies have been run."""
 
 
 def signature(m: Machine, function: Function) -> Signature:
@@ -148,7 +141,7 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         escapes.forget_changes(m, function, frame.variables, cause)
         unknown = dispatch.unmodelled(m, cause, arguments, node, own=True)
         made = from_hints.value_of(m, declared.returns, scope.extended(m), Origin(cause, m.place(node)))
-        return unknown if isinstance(made, Unknown) or is_none(made) else made
+        return (metering.likeness(m, frame, cause) or unknown) if isinstance(made, Unknown) or is_none(made) else made
     return result
 
 
@@ -300,55 +293,15 @@ def _snapshot(frame: Frame) -> Frame:
 def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     """The result, or why the body was not followed."""
     node = function.node
-    if m.meter.budget is budgets.WITHOUT_ARRAYS and m.frame.local and _has_shaped_input(frame):
-        m.meter.budget = budgets.WITH_ARRAYS
-    budget = m.allowance
-    if sum(not each.local for each in m.frames) >= budget.depth or len(m.frames) > _MAX_FRAMES:
-        return Why.BUDGET(f"`{function.name}` is not followed, since calls are nested too deeply")
-    repeats = sum(each.function is not None and each.function.node is node for each in m.frames)
-    if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else int(m.annotated)):
-        return Why.CALLEE(f"`{function.name}` is recursive")
     is_stub = function.namespace.source.path.endswith(".pyi")
     if is_stub and function.name == "__init__":
         return instances.keep_arguments(m, frame.variables)
     if signatures.is_abstract(node) or is_stub:
         return Why.CALLEE(f"`{function.name}` is abstract, with no shape in its annotation")
-    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and _length(node) > 2 and not m.regions:
-        return Why.NOT_CONSTANT("a string is not a constant")
-    mark, limit, started = m.trail.mark(), m.meter.limit, m.meter.steps
-    opens = not frame.local and (m.frame.local or (m.isolated and len(m.frames) <= 2))
-    allowed = min(limit - started, budget.per_call, budget.total - m.meter.callee_steps) if opens else limit - started
-    if not frame.local and _length(node) * budgets.STEPS_PER_STATEMENT > allowed:
-        return Why.BUDGET(f"the step budget ran out in `{function.name}`")
-    m.meter.limit = started + allowed
-    try:
-        result = _body(m, frame, function)
-    except Exhausted:
-        if not opens or m.meter.steps >= limit:
-            raise
-        m.trail.rewind(mark)
-        return Why.BUDGET(f"the step budget ran out in `{function.name}`")
-    finally:
-        m.meter.limit = limit
-        m.meter.callee_steps += (m.meter.steps - started) * opens
-    if result is None:
-        m.trail.rewind(mark)
-        return Why.CALLEE(f"`{function.name}` does not return for these arguments")
-    return result
-
-
-_REENTRANT = ("__init__", "__call__", "forward")  # a layer may hold another of its own class
-
-
-def _has_shaped_input(frame: Frame) -> bool:
-    return any(isinstance(value, Array) and is_ranked(value.shape) for value in frame.variables.values())
-
-
-def _length(node: FunctionNode | ast.Lambda) -> int:
-    """In statements, without a docstring."""
-    if isinstance(node, ast.Lambda):
-        return 1
-    return sum(not (type(each) is ast.Expr and type(each.value) is ast.Constant) for each in flattened(node.body))
+    if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and not m.regions:
+        if signatures.length(node) > 2:
+            return Why.NOT_CONSTANT("a string is not a constant")
+    return metering.run(m, frame, function, partial(_body, m, frame, function))
 
 
 def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
@@ -368,7 +321,7 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
             )
         if m.recorder and last is not None:
             m.recorder.note_ties(m, m.source.span(node.body[-1]))
-        result = branching.gather(m, exits, last)
+        result, frame.exits = branching.gather(m, exits, last), None
         if frame.yielded is not None or m.source.is_generator(node):
             yielded = List((Many(frame.yielded or m.unknown(Why.LANGUAGE("a generator yields nothing known"), node)),))
             if frame.returns is not None and has_shape(frame.returns):

@@ -22,7 +22,7 @@ from shapelsp.infer.python import (
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state import budgets, provisos
-from shapelsp.infer.state.machine import Machine
+from shapelsp.infer.state.machine import Entered, Machine
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -282,7 +282,7 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
 def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value]:
     """The attributes after construction, without what other methods, or the class's users, may change."""
     cls = instance.cls
-    ran = {node.name for node in m.state(functions.Entered) if isinstance(node, FunctionNode)} | {"__init__"}
+    ran = {node.name for node in m.state(Entered) if isinstance(node, FunctionNode)} | {"__init__"}
     changed = _changes(m, cls, ran)
     hints = {name: (field.hint, field.place) for name, field in classes.fields(m, cls).items()}
     hints |= {name: hint for (owner, name), hint in m.state(AttributeHints).items() if owner is instance}

@@ -132,7 +132,7 @@ def _while(m: Machine, node: ast.While) -> bool:
         if not body():
             return branching.gather(m, breaks, None) is not None
     mark = m.trail.mark()
-    if _is_spent(m) or len(m.frame.loops) > 3:
+    if _is_spent(m) or len(m.frame.loops) > 3 or m.meter.is_doubt_spent:
         if not body():
             m.trail.rewind(mark)
         _again(m, body, mark, fresh())
@@ -210,13 +210,14 @@ def _manageable(m: Machine, items: Items) -> Items:
 def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
     """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
     idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.ledger.reached and not m.frame.namespace.module.uses_jax
-    if not idle and not _is_spent(m):
-        _repeat(m, body, previous_pass, count)
+    if not idle and not _is_spent(m) and not m.meter.is_doubt_spent:
+        with m.meter.doubting():
+            _repeat(m, body, previous_pass, count)
         return
     for (at, key), (table, value) in m.trail.changes(previous_pass).items():
         if at in m.decisions.tables or table is m.marks or value is MISSING:
             continue
-        unknown = Unknown(Why.LOOP("the value changes in a loop"))
+        unknown = Unknown(Why.LOOP("the value changes in a loop"), traced=is_traced(value))
         contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
 

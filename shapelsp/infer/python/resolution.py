@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
     Value,
     number_kind,
 )
+from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
@@ -46,7 +47,7 @@ _WRAPPED = {**dtypes.JAXTYPING, "Array": dtypes.ANY}
 _DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
 
 
-class _Globals(dict[tuple[Namespace, str], Value]):
+class _Globals(dict[tuple[Namespace, str], Value], Scratch):
     """Those that this run has looked up."""
 
 

@@ -57,7 +57,10 @@ _SHAPE_ERRORS = frozenset("Exception BaseException RuntimeError ValueError TypeE
 
 
 def block(m: Machine, body: list[ast.stmt]) -> bool:
-    return all(execute(m, node) for node in body)
+    for node in body:  # noqa: SIM110  (`all` would put a C frame between every two calls)
+        if not execute(m, node):
+            return False
+    return True
 
 
 def execute(m: Machine, node: ast.stmt) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 from shapelsp.infer.python import expressions, resolution
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Module, Value
+from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.syntax.entries import FunctionNode, flattened
@@ -20,15 +21,15 @@ class _Declared(list[Value]):
     """What calls have set up for the whole process."""
 
 
-class _Packages(dict[str, list[Namespace | None]]):
+class _Packages(dict[str, list[Namespace | None]], Scratch):
     """For each file, the packages around it and itself."""
 
 
 def involved(m: Machine) -> list[Namespace]:
     """The modules of the open frames and of the compile sites, and the packages that hold them."""
-    paths = [*(frame.namespace.source.path for frame in m.frames), *(region.site.span.path for region in m.regions)]
+    m.meter.saw_files = True
     found: dict[Namespace | None, None] = {}
-    for path in dict.fromkeys(paths):
+    for path in m.files:
         if path not in m.state(_Packages):
             parts = m.program.module_name(path).split(".")
             packages = [m.program.resolve(".".join(parts[:depth]), path) for depth in range(1, len(parts))]

@@ -1,16 +1,27 @@
-"""How much work an entry point is worth. A step is about one expression or statement."""
+"""How much work an entry point is worth. A step is about one expression or statement.
+
+Budgets are there to bound doubt: forks, loops of unknown length, and calls on values that are not known. A call on
+known values is only as long as the program's own run, and a trace is only as long as its code if each function in it
+is run once. So those two get a meter of their own, which also makes them the same work whoever calls them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from shapelsp.infer.values import Value
 
 ENTRY_STEPS = 400_000
 DEFINITION_STEPS = 6_000  # for a global, an annotation or a generic instance
 INVARIANT_STEPS = 600  # of those, for a method that may keep the shape of an attribute
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
+OWN_STEPS = 100_000  # on a meter of its own
+POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
+MAX_METERS = 20  # within one another
+DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
 
@@ -23,7 +34,7 @@ class Budget(NamedTuple):
     passes: int  # over a loop of unknown length, after the first
 
 
-IN_REGION = Budget(24, 20_000, 60_000, 3_000, 8_000, 3)
+IN_REGION = Budget(24, OWN_STEPS, 20_000, 3_000, 8_000, 3)
 ANNOTATED = Budget(5, 3_000, 5_000, 2_500, 4_000, 3)
 DEFINITION = Budget(7, 1_500, 4_000, 1_500, 3_000, 2)
 COMPILING = Budget(5, 2_000, 5_000, 500, 3_000, 2)
@@ -50,6 +61,28 @@ class Meter:
     nesting: int = 0  # of calls of every sort
     nest_started: int = 0  # the step at which the outermost open call began
     loop_started: int | None = None  # the same for loops
+    in_call: bool = False  # one that is paid for from `per_call`
+    level: int = 0  # how many meters this one is within
+    base: int = 0  # how many frames were open when it started
+    is_trace: bool = False
+    doubt: int = 0  # the steps that count towards `DOUBT_STEPS`
+    results: dict[Hashable, tuple[Value, int]] = field(
+        default_factory=dict
+    )  # of traced calls by outline, with their steps
+    saw_callers: bool = False  # something looked at the frames below `base`
+    saw_files: bool = False  # or only at their files
+
+    @property
+    def is_doubt_spent(self) -> bool:
+        return self.is_trace and self.doubt >= DOUBT_STEPS
+
+    @contextmanager
+    def doubting(self) -> Iterator[None]:
+        doubt, started = self.doubt, self.steps
+        try:
+            yield
+        finally:
+            self.doubt = doubt + (self.steps - started) * self.is_trace
 
     @contextmanager
     def decorating(self) -> Iterator[None]:

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
+from shapelsp.infer.state.memos import Remembered
 from shapelsp.infer.state.ranks import OpenRanks
 from shapelsp.infer.values import Either, EnumMember, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
+from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
 from shapelsp.shapes.causes import FINDING, Cause
@@ -32,6 +34,10 @@ _RAISING = (FaultKind.SHAPE, FaultKind.AXIS, FaultKind.PATTERN)
 UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
 
 
+class Entered(set[ast.AST], Scratch):
+    """The functions whose bodies have been run."""
+
+
 class Machine:
     def __init__(self, program: Program, *, isolated: bool = False) -> None:
         self.program = program
@@ -43,23 +49,26 @@ class Machine:
         self.frame: Frame = None  # type: ignore[assignment]  # set by the first `running`
         self.forks: list[tuple[Condition, bool]] = []  # open ones, and whether each is a branch in the source
         self.regions: list[Region] = []
+        self.tracers: frozenset[str] = frozenset()  # the libraries of those
         self.ledger = Ledger(is_open=isolated)
         self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
+        self.pooled = 0  # the steps on meters of their own
         self.ranks = OpenRanks()
         self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
         self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
         self.remembered: dict[Hashable, Any] = {}  # what `python/` has worked out once in this run
+        self.recalled: dict[Hashable, Remembered] = {}  # the program's memos that it has used
         self.recorder: Recorder | None = None
         self.root: Place | None = None  # the function that is the entry point
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
-        self._states: dict[type, Any] = {}
+        self.states: dict[type, Any] = {}
 
     def state(self, kind: type[T]) -> T:
         """The one instance of a class for this run. It is not undone with a branch, as `marks` are."""
-        if kind not in self._states:
-            self._states[kind] = kind()
-        found: T = self._states[kind]
+        if kind not in self.states:
+            self.states[kind] = kind()
+        found: T = self.states[kind]
         return found
 
     @property
@@ -69,6 +78,12 @@ class Machine:
     @property
     def region(self) -> Region | None:
         return self.regions[-1] if self.regions else None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Of the open frames and of the compile sites."""
+        paths = [frame.namespace.source.path for frame in self.frames]
+        return tuple(dict.fromkeys([*paths, *(region.site.span.path for region in self.regions)]))
 
     @property
     def allowance(self) -> budgets.Budget:
@@ -111,12 +126,13 @@ class Machine:
     @contextmanager
     def within(self, region: Region | None) -> Iterator[None]:
         """Enters a region; None steps out of all of them, as a callback does."""
-        previous = self.regions
-        self.regions = [] if region is None else [*previous, replace(region, depth=len(self.frames))]
+        previous = self.regions, self.tracers
+        self.regions = [] if region is None else [*self.regions, replace(region, depth=len(self.frames))]
+        self.tracers = frozenset(each.library for each in self.regions)
         try:
             yield
         finally:
-            self.regions = previous
+            self.regions, self.tracers = previous
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:
@@ -177,7 +193,7 @@ class Machine:
 
     def callees(self) -> list[Frame]:
         """The open frames above the innermost one whose code lies within the entry point."""
-        count = len(self.frames)
+        count, self.meter.saw_callers = len(self.frames), True
         while count and not self.frames[count - 1].local:
             count -= 1
         return self.frames[count:]

@@ -376,7 +376,8 @@ class Arguments:
 
     @property
     def values(self) -> list[Value]:
-        return [*(item.element if isinstance(item, Many) else item for item in self.positional), *self.named.values()]
+        values = [item.element if isinstance(item, Many) else item for item in self.positional]
+        return [*values, *self.named.values()] if self.named else values
 
 
 class Native(Value):

@@ -36,12 +36,13 @@ _conditions: WeakValueDictionary[object, Undecided] = WeakValueDictionary()
 class Test(Undecided):
     """Two tests with one key have one outcome. One with no key is like no other."""
 
-    __slots__ = ("is_input",)
+    __slots__ = ("is_input", "key")
+    key: Hashable
     is_input: bool  # the caller chooses it freely: a flag, or whether a parameter is None
 
     def __new__(cls, key: Hashable = None, *, is_input: bool = False) -> Self:
         made = cls._interned(key)
-        made.is_input = is_input
+        made.key, made.is_input = key, is_input
         return made
 
 
@@ -164,8 +165,8 @@ class Decisions:
         self.outcomes: dict[Undecided, bool] = {}
         # What was learnt about sizes inside a branch, kept for when the same side of the same test is taken again.
         self.by_branch: dict[Condition, LearntFacts] = {}
-        self._own: tuple[dict[Any, Any], ...] = (self.outcomes, self.by_branch, *facts.tables)
-        self.tables = {id(table): index for index, table in enumerate(self._own)}
+        self.own: tuple[dict[Any, Any], ...] = (self.outcomes, self.by_branch, *facts.tables)
+        self.tables = {id(table): index for index, table in enumerate(self.own)}
         self.size_tables = {self.tables[id(facts.ties)], self.tables[id(facts.runs)]}
 
     def decide(self, condition: Condition) -> bool | None:
@@ -213,7 +214,7 @@ class Decisions:
     def replay(self, known: LearntFacts) -> None:
         facts = self.facts
         for (index, key), value in known.items():
-            table = self._own[index]
+            table = self.own[index]
             if value is MISSING:
                 continue
             if table is facts.runs:

@@ -70,3 +70,7 @@ class Downcasts(dict[Instance, dict[Condition, Instance]]):
 
 class AttributeHints(dict[tuple[Instance, str], tuple[Hint, Place]]):
     """The annotations on assignments such as `self.mask: Bool[...] = ...`."""
+
+
+class Scratch:
+    """A dict or set in a run's state that only spares work, so that a call may be recorded without it."""

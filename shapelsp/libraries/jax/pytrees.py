@@ -24,6 +24,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
+from shapelsp.infer.values.declarations import Scratch
 from shapelsp.libraries.python.standard import copy_of
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import loop_pass
@@ -45,7 +46,7 @@ class TreeLayout(NamedTuple):
     static: tuple[str, ...]
 
 
-class _Layouts(dict[Class, TreeLayout]):
+class _Layouts(dict[Class, TreeLayout], Scratch):
     pass
 
 

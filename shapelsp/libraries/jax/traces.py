@@ -100,9 +100,11 @@ def abstract_trace(view: View) -> Trace | None:
 
 def runs_eagerly(view: View) -> bool:
     """False also for a function that is being checked by itself, although a decorator traces it."""
+    if view.regions:
+        return False
     functions = (frame.function.node for frame in view.frames if frame.function)
     decorators = (each for node in functions for each in getattr(node, "decorator_list", ()))
-    return not view.regions and not any(guesses.is_transform(word) for each in decorators for word in words_of(each))
+    return not any(guesses.is_transform(word) for each in decorators for word in words_of(each))
 
 
 def is_tracer(value: Value) -> bool:

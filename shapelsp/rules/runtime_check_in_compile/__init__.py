@@ -99,8 +99,8 @@ def _report(scene: Scene, checker: Checker, function: Function, mode: CompileMod
     report_compiled(scene, scene.hazard(**wording, help=cure, at=checker.place.span, fixes=fixes))
 
 
-watch(RULE, on_enter, traced=True)(hooked.report_hooked_function)
-watch(RULE, on_operation, traced=True)(hooked.report_unread_callee)
+watch(RULE, on_enter, traced="torch")(hooked.report_hooked_function)
+watch(RULE, on_operation, traced="torch")(hooked.report_unread_callee)
 watch(RULE, on_compile)(hooked.report_unread_target)
 
 
@@ -115,7 +115,7 @@ def _report_checked_function(scene: Scene, callee: Value, arguments: Arguments) 
         _report(scene, callee.checker, target.function, mode, removable=True)
 
 
-@watch(RULE, on_enter, traced=True)
+@watch(RULE, on_enter, traced="torch")
 def _report_checked_class(scene: Scene, function: Function) -> None:
     if function.owner is not None and (mode := tracing_bytecode(scene)) is not None:
         checker = scene.trait(function.owner, CHECKED)
@@ -123,7 +123,7 @@ def _report_checked_class(scene: Scene, function: Function) -> None:
             _report(scene, checker, function, mode, removable=False)
 
 
-@watch(RULE, on_construct, traced=True)
+@watch(RULE, on_construct, traced="torch")
 def _report_checked_record(scene: Scene, instance: Instance) -> None:
     if (mode := tracing_bytecode(scene)) is None:
         return
@@ -179,7 +179,7 @@ def _next_decorator(scene: Scene, place: Place, decorated: Value) -> Span | None
     return place.source.span(decorators[decorators.index(place.node) + 1]) if place.node in decorators[:-1] else None
 
 
-@watch(RULE, on_operation, traced=True)
+@watch(RULE, on_operation, traced="torch")
 def _report_explicit_check(scene: Scene, arguments: Arguments) -> None:
     if (mode := tracing_bytecode(scene)) is None:
         return
@@ -213,7 +213,7 @@ def _may_decorate(use: ast.AST) -> bool:
     return not is_context and not isinstance(use, ast.Import | ast.ImportFrom)
 
 
-@watch(RULE, on_enter, traced=True)
+@watch(RULE, on_enter, traced="torch")
 def _report_scripted_annotation(scene: Scene, function: Function) -> None:
     if (mode := mode_of(scene)) is None or mode.compiler != "script":
         return

@@ -33,8 +33,9 @@ def mode_of(view: View) -> CompileMode | None:
     """None where the code runs eagerly."""
     for region in reversed(view.regions):
         if isinstance(mode := region.options.get("mode"), CompileMode):
-            depth = sum(frame.function is not None for frame in view.frames[region.depth :])
-            return None if mode.skips_frame and depth <= 1 else mode
+            if mode.skips_frame and sum(frame.function is not None for frame in view.frames[region.depth :]) <= 1:
+                return None
+            return mode
     return None
 
 
