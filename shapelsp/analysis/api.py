@@ -25,11 +25,18 @@ from shapelsp.syntax.spans import Label, Span
 _FILES_PER_WORKER = 4  # with fewer, starting a process costs more than it saves
 
 
+class Cost(NamedTuple):
+    steps: int
+    path: str
+    name: str  # of a function, or "" for the top level of the file
+
+
 class Report(NamedTuple):
     findings: list[Finding]  # sorted
     proofs: list[Proof]  # sorted
     baselined: int = 0  # findings that the baseline hides
     stale: int = 0  # entries of the baseline, for these files or for deleted ones, that match nothing
+    costs: tuple[Cost, ...] = ()  # of each file's costliest entry points, in the files that had to be analysed too
 
 
 class Draft(NamedTuple):
@@ -132,7 +139,10 @@ class Analysis:
                 stale += idle if idle and gaps and not gaps.affect(path) else 0
             findings += new
         proofs = sorted((proof for path in wanted for proof in results[path].proofs), key=lambda proof: proof.span)
-        return Report(findings, proofs, baselined, stale)
+        costs = tuple(
+            Cost(steps, path, key.partition("#")[0]) for path in results for steps, key in results[path].costs if steps
+        )
+        return Report(findings, proofs, baselined, stale, costs)
 
     def incomplete(self, paths: Sequence[str]) -> set[str]:
         """Those whose findings depend on something that could not be read, parsed or analysed."""

@@ -1,5 +1,6 @@
 """What is remembered of an entry and of a module, and its form in the cache."""
 
+import heapq
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Edit, Fix, Label, Span
 
 Value = TypeVar("Value")
+COSTLIEST = 10
 
 
 class Need(NamedTuple):
@@ -40,6 +42,7 @@ class EntryResult(NamedTuple):
     findings: tuple[Finding, ...]
     proofs: tuple[Proof, ...] = ()
     reached: tuple[tuple[Span, Label], ...] = ()
+    steps: int = 0
     notes: tuple[ShapeNote, ...] | None = None  # None if they were not asked for
     failed: bool = False  # so what it consulted is not known
 
@@ -74,6 +77,7 @@ class ModuleResult(NamedTuple):
     proofs: tuple[Proof, ...] = ()
     reached: tuple[tuple[Span, Label], ...] = ()
     failed: bool = False
+    costs: tuple[tuple[int, str], ...] = ()  # the steps and keys of its costliest entries
 
 
 def summarise(memo: Memo) -> ModuleResult:
@@ -87,6 +91,7 @@ def summarise(memo: Memo) -> ModuleResult:
         tuple(proof for entry in entries if entry.proofs for proof in entry.relocated(entry.proofs)),
         tuple(dict.fromkeys(item for entry in entries if entry.reached for item in entry.relocated(entry.reached))),
         any(entry.failed for entry in entries),
+        tuple(heapq.nlargest(COSTLIEST, ((entry.steps, key) for key, entry in memo.entries.items() if entry))),
     )
 
 
@@ -113,7 +118,7 @@ def memo_to_data(memo: Memo) -> object:
     """Without notes. The entries of a module share most of their needs, so each is written once."""
     numbers: dict[Need, int] = {}
     entries = {
-        key: entry and [[numbers.setdefault(need, len(numbers)) for need in entry.needs], *entry[1:5]]
+        key: entry and [[numbers.setdefault(need, len(numbers)) for need in entry.needs], *entry[1:6]]
         for key, entry in memo.entries.items()
     }
     return [memo.files, memo.problems, list(numbers), entries]
@@ -123,16 +128,17 @@ def memo_from_data(data: Any) -> Memo:
     files, problems, table, entries = data
     needs = list(map(Need._make, table))
 
-    def entry(numbers: Any, anchors: Any, findings: Any, proofs: Any, reached: Any) -> EntryResult:
+    def entry(numbers: Any, anchors: Any, findings: Any, proofs: Any, reached: Any, steps: int) -> EntryResult:
         own = tuple(map(needs.__getitem__, numbers))
-        return EntryResult(own, tuple(map(Anchor._make, anchors)), *_contents(findings, proofs, reached))
+        return EntryResult(own, tuple(map(Anchor._make, anchors)), *_contents(findings, proofs, reached), steps)
 
     return Memo(files, tuple(map(_finding, problems)), {key: row and entry(*row) for key, row in entries.items()})
 
 
 def result_from_data(data: Any) -> ModuleResult:
-    files, questions, findings, proofs, reached, failed = data
-    return ModuleResult(files, tuple(map(Need._make, questions)), *_contents(findings, proofs, reached), failed)
+    files, questions, findings, proofs, reached, failed, costs = data
+    needs, costliest = tuple(map(Need._make, questions)), tuple((steps, key) for steps, key in costs)
+    return ModuleResult(files, needs, *_contents(findings, proofs, reached), failed, costliest)
 
 
 def _contents(

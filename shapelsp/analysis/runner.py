@@ -38,7 +38,8 @@ class Runner:
             return EntryResult((), (), (failure,), notes=(), failed=True)
         context = _Context(self, outcome.consulted)
         findings = tuple(finding for event in outcome.events for finding in _findings(event, context))
-        contents = (findings, tuple(outcome.proofs), tuple(outcome.reached), tuple(outcome.notes) if notes else None)
+        shapes = tuple(outcome.notes) if notes else None
+        contents = (findings, tuple(outcome.proofs), tuple(outcome.reached), outcome.steps, shapes)
         needs, anchors = self.stamps.record(context.consulted, context.read, spans_in(contents))
         return EntryResult(needs, anchors, *contents, failed=context.failed)
 

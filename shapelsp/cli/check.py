@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import TextIO
 
 from shapelsp.analysis import Analysis
+from shapelsp.analysis.api import Cost
 from shapelsp.analysis.fixing import best_fix, file_text, fix_files
+from shapelsp.analysis.results import COSTLIEST
 from shapelsp.analysis.selection import UNCHECKED, enabled_rules, validate_rules
 from shapelsp.cli import formats, layout
 from shapelsp.cli.places import ShownFinding, shown_path
@@ -35,6 +37,7 @@ class _Tally:
     fixed: int = 0
     baselined: int = 0
     stale: int = 0
+    costs: list[Cost] = field(default_factory=list)
 
 
 def run(options: Namespace) -> int:
@@ -62,7 +65,7 @@ def run(options: Namespace) -> int:
         f"Wrote {counted(baseline.write(), 'finding')} to {harmless(shown_path(baseline.path))}." if baseline else ""
     )
     # With `--fix -`, standard output is the fixed source.
-    _print(tally, written, options.format, sys.stderr if piped is not None and options.fix else sys.stdout)
+    _print(tally, written, options, sys.stderr if piped is not None and options.fix else sys.stdout)
     return int(failed)
 
 
@@ -150,6 +153,7 @@ def _check(
     tally.proven += sum(proof.proven for proof in report.proofs)
     tally.baselined += report.baselined
     tally.stale += report.stale
+    tally.costs += report.costs
     yield from report.findings
 
 
@@ -191,7 +195,8 @@ def _accept(baseline: Baseline, analysis: Analysis, files: list[str], findings: 
     return [finding for finding in findings if finding.code == "internal-error"]
 
 
-def _print(tally: _Tally, written: str, format_name: str, stream: TextIO) -> None:
+def _print(tally: _Tally, written: str, options: Namespace, stream: TextIO) -> None:
+    format_name = options.format
     if format_name in _MACHINE_FORMATS:
         stream.write(_MACHINE_FORMATS[format_name](tally.findings))
         stream.flush()
@@ -200,7 +205,23 @@ def _print(tally: _Tally, written: str, format_name: str, stream: TextIO) -> Non
         render, paint = layout.full if format_name == "text" else layout.concise, palette(stream)
         for located in tally.findings:
             print(render(located, paint), file=stream)
+    if options.statistics:
+        stream.writelines(f"{line}\n" for line in _statistics(tally))
     print(palette(stream)("bold", " ".join(_summary(tally, written))), file=stream)
+
+
+def _statistics(tally: _Tally) -> Iterator[str]:
+    rules = Counter(finding.code for finding, _ in tally.findings)
+    costs = sorted(set(tally.costs), key=lambda cost: (-cost.steps, cost))[:COSTLIEST]
+    tables = {
+        "Findings by rule": [(count, rule) for rule, count in sorted(rules.items(), key=lambda each: (-each[1], each))],
+        "Costliest entry points, in steps": [
+            (steps, harmless(f"{shown_path(path)}  {name or '(top level)'}")) for steps, path, name in costs
+        ],
+    }
+    for title, rows in tables.items():
+        if rows:
+            yield from (title, *(f"{count:9,}  {text}" for count, text in rows), "")
 
 
 def _summary(tally: _Tally, written: str) -> Iterator[str]:

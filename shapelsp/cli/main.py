@@ -126,6 +126,7 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
     add("--write-baseline", metavar="FILE", help="accept the present findings by writing them to this file")
     add("--stdin-filename", metavar="FILE", help="the file that standard input stands in for")
     add("--dependents", action="store_true", help="also report what changes since git's HEAD broke in other files")
+    add("--statistics", action="store_true", help="also print the findings by rule, and the costliest functions")
 
 
 def _names(text: str) -> list[str]:

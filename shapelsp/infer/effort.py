@@ -7,13 +7,28 @@ from __future__ import annotations
 
 import ast
 import re
+from functools import partial
 from typing import NamedTuple
 
 from shapelsp.infer.operations.registry import PACKAGES
 from shapelsp.infer.python import classes, functions, resolution
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Array, Class, Descriptor, External, Function, Instance, Module, Native, Partial, Value
+from shapelsp.infer.values import (
+    Array,
+    Class,
+    Const,
+    Descriptor,
+    External,
+    Function,
+    Instance,
+    Int,
+    Module,
+    Native,
+    Partial,
+    Tuple,
+    Value,
+)
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.infer.values.namespaces import Namespace
@@ -40,6 +55,39 @@ class _Mentions(NamedTuple):
 def budget_for_module(m: Machine, module: Namespace) -> budgets.Budget:
     own = [each for statement in module.body for each in getattr(statement, "decorator_list", [statement])]
     return _budget(m, _mentions(m, module, uses_of(own, binds=False)))
+
+
+def can_wait(m: Machine, statement: ast.stmt) -> bool:
+    """Whether a statement of a module's body only defines a name, which is then worked out if someone asks for it.
+
+    So it is with the tables and the registering decorators of a collection of models.
+    """
+    module = m.frame.namespace
+    if m.meter.budget is not budgets.WITHOUT_ARRAYS or module.uses_jaxtyping:
+        return False
+    match statement:
+        case ast.FunctionDef(name, decorator_list=[_, *_] as parts):
+            pass
+        case ast.Assign([ast.Name(name)], ast.Call() | ast.Dict() as value):
+            parts = [value]
+        case _:
+            return False
+    uses = uses_of(parts, binds=False)
+    if len(module.bindings[name]) > 1 or name in module.mutated or uses.methods:
+        return False
+    return all(_is_inert(m, value) for value in _mentions(m, module, uses).values)
+
+
+def _is_inert(m: Machine, value: Value) -> bool:
+    if isinstance(value, Function):
+        home = value.namespace
+        return not home.uses_jaxtyping and m.program.remember(m, (home, "inert"), home, partial(_is_plain, home), False)
+    return isinstance(value, Const | Int | Tuple) or (isinstance(value, External) and value.name == "builtins.dict")
+
+
+def _is_plain(module: Namespace, m: Machine) -> bool:
+    mentions = _mentions(m, module, uses_of(module.body, binds=True), libraries_only=True)
+    return not _names(mentions, _SWITCHES) and not may_start_regions(m, module)
 
 
 def budget_for_function(m: Machine, function: Function) -> budgets.Budget | None:

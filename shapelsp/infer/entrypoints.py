@@ -63,6 +63,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool, verif
     outcome = Outcome(
         ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.reached))
     )
+    outcome.steps = m.meter.steps + m.pooled
     outcome.trusted = {each.text: each.callee for each in ledger.conditions if each.callee}
     if ledger.is_proving and not (ledger.faults or ledger.conditions or ledger.checked_members):
         outcome.verified_calls = ledger.checked_calls
@@ -132,7 +133,8 @@ def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
     m.meter.budget = effort.budget_for_module(m, frame.namespace)
     for statement in node.body:
         frame.before = statement.lineno
-        statements.execute(m, statement)
+        if not effort.can_wait(m, statement):
+            statements.execute(m, statement)
     frame.before = None
 
 

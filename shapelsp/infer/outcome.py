@@ -154,6 +154,7 @@ class Outcome:
     notes: list[ShapeNote] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)  # one per function with a shape in its signature and a body
     reached: list[tuple[Span, Label]] = field(default_factory=list)  # a function's name, and a region that enters it
+    steps: int = 0  # as if no call were reused, so that it depends on the code alone
     consulted: set[Dependency] = field(default_factory=set)
     trusted: dict[str, "Function"] = field(default_factory=dict)  # the callee that each such assumption is about
     verified_calls: set[Span] = field(default_factory=set)  # of annotated functions, with arguments that surely fit

@@ -2,12 +2,11 @@
 
 import gc
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SLOW_SECONDS = 0.05
-_MOST_GROWTH = 1.1
+# Survivors are set aside once there are this many, and a tenth of the heap. Each time strands the current tree.
+_MOST_SURVIVORS = 250_000
 _settled_blocks = 0
 
 
@@ -29,20 +28,14 @@ def set_aside() -> None:
 
 
 def collect_recent() -> None:
-    """Between two keys."""
-    started = time.thread_time()
+    """Between two keys, so it never walks what was set aside."""
     gc.collect()
-    if time.thread_time() - started <= _SLOW_SECONDS:
-        return
-    # Freezing strands the current tree, and on a slow machine it happens key after key.
-    if sys.getallocatedblocks() > _MOST_GROWTH * _settled_blocks:
-        collect_all()
-    else:
-        gc.freeze()
+    if sys.getallocatedblocks() - _settled_blocks > max(_MOST_SURVIVORS, _settled_blocks // 10):
+        set_aside()
 
 
 def collect_all() -> None:
-    """When the user is away, or stranded trees have piled up."""
+    """When the user is away."""
     gc.unfreeze()
     gc.collect()
     set_aside()

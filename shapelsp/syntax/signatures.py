@@ -1,10 +1,32 @@
 """What a `def` or a lambda declares."""
 
 import ast
+from collections.abc import Callable
+from functools import wraps
+from itertools import islice
+from typing import TypeVar
 
 from shapelsp.syntax.entries import FunctionNode, flattened
 
+T = TypeVar("T")
 
+
+def _once(work: Callable[[FunctionNode | ast.Lambda], T]) -> Callable[[FunctionNode | ast.Lambda], T]:
+    """Keeps the answer on the node, since it is asked at every call. The answer must not be changed."""
+    name = f"_{work.__name__}"
+
+    @wraps(work)
+    def answer(node: FunctionNode | ast.Lambda) -> T:
+        fields = vars(node)
+        if name not in fields:
+            fields[name] = work(node)
+        found: T = fields[name]
+        return found
+
+    return answer
+
+
+@_once
 def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
     given = node.args
     return [
@@ -16,6 +38,7 @@ def parameters(node: FunctionNode | ast.Lambda) -> list[ast.arg]:
     ]
 
 
+@_once
 def default_nodes(node: FunctionNode | ast.Lambda) -> dict[str, ast.expr]:
     given = node.args
     positional = (given.posonlyargs + given.args)[::-1]
@@ -40,8 +63,9 @@ def argument_nodes(node: ast.AST) -> list[ast.expr]:
     return [*node.args, *(keyword.value for keyword in node.keywords)] if isinstance(node, ast.Call) else []
 
 
-def length(node: FunctionNode | ast.Lambda) -> int:
-    """In statements, without a docstring."""
+def is_longer(node: FunctionNode | ast.Lambda, statements: int) -> bool:
+    """Without its docstring."""
     if isinstance(node, ast.Lambda):
-        return 1
-    return sum(not (type(each) is ast.Expr and type(each.value) is ast.Constant) for each in flattened(node.body))
+        return statements < 1
+    body = (each for each in flattened(node.body) if not (type(each) is ast.Expr and type(each.value) is ast.Constant))
+    return next(islice(body, max(statements, 0), None), None) is not None

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from support.checking import BAD_AXIS, CALLER, COMMAND, GOOD, HELPER, LUCKY, notebook
+from support.checking import BAD_AXIS, BAD_RETURN, CALLER, COMMAND, GOOD, HELPER, LUCKY, notebook
 from support.repositories import git
 
 
@@ -201,3 +201,15 @@ def test_a_stopped_run_is_quiet_and_leaves_no_worker(project, interrupt):
         assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode == (130 if interrupt else -signal.SIGKILL)
     assert list((project.root.parent / "cache").rglob("*.*")) == []
+
+
+def test_statistics_count_findings_and_name_what_costs_most(project):
+    project.write("a.py", BAD_AXIS)
+    project.write("b.py", BAD_AXIS + 'def long(x: Float[Tensor, "n"]):\n' + "    x = x + 1\n" * 200)
+    project.write("c.py", BAD_RETURN)
+    run = project.run("check", "--statistics", "--format", "json")
+    rules, costs, _ = (block.splitlines() for block in run.err.split("\n\n"))
+    assert [line.split() for line in rules[1:]] == [["2", "invalid-axis"], ["1", "return-shape"]]
+    assert costs[1].split()[1:] == ["b.py", "long"]
+    assert len(json.loads(run.out)) == 3
+    assert project.run("check", "--statistics", "--format", "json") == run  # from the cache

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-TYPING_ON_A_SLOW_MACHINE = """
-import sys
+TYPING = """
+import gc, sys
 from shapelsp.server import garbage
 
 def parse():
@@ -12,17 +12,21 @@ def parse():
     tree.append(tree)
     return tree
 
-garbage._SLOW_SECONDS = -1
 garbage.collect_all()
-start, most = sys.getallocatedblocks(), 0
+project = [[] for _ in range(400_000)]
+start, most, walked = sys.getallocatedblocks(), 0, []
+gc.callbacks.append(lambda phase, _: phase == "start" and walked.append(len(gc.get_objects())))
+gc.disable()
 for _ in range(200):
     tree = parse()
     garbage.collect_recent()
     most = max(most, sys.getallocatedblocks())
-print(most / start)
+print(most / start, max(walked[1:]))
 """
 
 
-def test_memory_stays_flat_when_every_collection_is_slow_and_the_typing_never_stops():
-    run = subprocess.run([sys.executable, "-c", TYPING_ON_A_SLOW_MACHINE], capture_output=True, text=True, check=True)
-    assert float(run.stdout) < 1.5
+def test_memory_stays_flat_and_no_key_walks_the_project_when_the_typing_never_stops():
+    run = subprocess.run([sys.executable, "-c", TYPING], capture_output=True, text=True, check=True)
+    growth, walked = map(float, run.stdout.split())
+    assert growth < 1.1
+    assert walked < 20_000

@@ -299,7 +299,7 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     if signatures.is_abstract(node) or is_stub:
         return Why.CALLEE(f"`{function.name}` is abstract, with no shape in its annotation")
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and not m.regions:
-        if signatures.length(node) > 2:
+        if signatures.is_longer(node, 2):
             return Why.NOT_CONSTANT("a string is not a constant")
     return metering.run(m, frame, function, partial(_body, m, frame, function))
 

@@ -109,7 +109,7 @@ def _on_budget(m: Machine, frame: Frame, function: Function, body: Body) -> Valu
     is_outermost = m.frame.local or (len(m.frames) <= 2 if m.isolated else meter.level > 0 and not in_call)
     opens = is_outermost and not frame.local
     allowed = min(limit - started, budget.per_call, budget.total - meter.callee_steps) if opens else limit - started
-    if not frame.local and signatures.length(function.node) * budgets.STEPS_PER_STATEMENT > allowed:
+    if not frame.local and signatures.is_longer(function.node, allowed // budgets.STEPS_PER_STATEMENT):
         return _spent(function)
     meter.limit, meter.in_call = started + allowed, in_call or opens
     try:
