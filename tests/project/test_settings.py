@@ -29,6 +29,9 @@ def test_the_documented_example_as_windows_saves_it(tree):
         ("versions = {torch = 2.10}", "in quotes"),
         ('stubs = ["gone"]', "not a folder"),
         ("exclude = ['a\\b']", "backslash"),
+        ('annotation-wrappers = ["a.typing"]', "a table"),
+        ('annotation-wrappers = {a = "tensorflow"}', '"torch", "jax" or "numpy"'),
+        ('annotation-wrappers = {a.typing = "jax"}', "quote a dotted name"),
         ("select = [", "not valid TOML"),
     ],
 )

@@ -88,6 +88,13 @@ def test_hover_on_a_function_says_whether_it_is_proven(editor, uri):
     assert "both(…) -> (Float[*lead], Float[*lead n])" in editor.hover(uri, "def bo|th")
 
 
+def test_hover_tells_an_outright_proof_from_a_conditional_one(editor, root):
+    half = 'def {}(x: Float[Tensor, "n"]) -> Float[Tensor, "n//2"]:\n    return x[{}]\n'
+    uri = editor.open(root / "halves.py", HEADER + half.format("odd", "1::2") + half.format("even", "::2"))
+    assert "**Proven**: no runtime shape check can fail in `odd`." in editor.hover(uri, "def o|dd")
+    assert "**Conditional**: `even` is proven, assuming `n` is even." in editor.hover(uri, "def ev|en")
+
+
 def test_hints_stand_only_where_they_tell_something_new(editor, uri):
     assert editor.hinted(uri) == [
         "pooled<<: Float[batch d]>> = x.sum(1)",

@@ -10,9 +10,9 @@ from typing import NoReturn
 from shapelsp.infer.operations.acting import Actor
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
-from shapelsp.infer.state import provisos
+from shapelsp.infer.state import dtype_tests, provisos
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Either, Item, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Either, Item, Truth, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.shapes import certainty, dtypes
 from shapelsp.shapes.causes import Cause, Why
@@ -207,6 +207,10 @@ class Call(Actor):
         if (outcome := self._machine.decisions.decide(condition)) is None:
             raise Split(condition)
         return outcome
+
+    def has_dtype(self, value: Value, kind: DType) -> Value:
+        """Whether an array, or its dtype, is of this kind, where that is open. An assert of it narrows the array."""
+        return Truth(dtype_tests.is_within(self._machine, (value, kind)))
 
     # Calls
 

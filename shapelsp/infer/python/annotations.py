@@ -184,19 +184,22 @@ def own_dtype(m: Machine, cls: Class, key: Value) -> Hint | None:
         for item in (listed.items if isinstance(listed, Tuple | List) else filter(None, [listed]))
     }
     known = dtypes.dtype(*map(str, names)) if names and names <= dtypes.ANY.names else None
-    return _jaxtyping(
-        m, known or (dtypes.ANY if names else dtypes.JAXTYPING.get(bases[0], dtypes.ANY)), exact(key.items) or ()
-    )
+    known = known or (dtypes.JAXTYPING.get(bases[0]) if listed is None else None)
+    hint = _jaxtyping(m, known or dtypes.ANY, exact(key.items) or ())
+    for part in () if known else shaped_parts(hint):
+        part.unread_dtype = cls.name
+    return hint
 
 
 class ShapeOnly(Native):
-    """A dtype from a module in the setting `annotation-wrappers`, which takes a dim string alone."""
+    """A dtype from a module in the setting `annotation-wrappers`, which needs no array type before its dim string."""
 
     def __init__(self, dtype: DType, library: str) -> None:
         self.bare = ArrayHint(dtype, (library,))
 
     def item(self, call: Call, key: Value) -> Value:
-        return _jaxtyping(call._machine, self.bare.dtype, (self.bare, key))
+        given = exact(key.items) if isinstance(key, Tuple) else (self.bare, key)
+        return _jaxtyping(call._machine, self.bare.dtype, given or ())
 
 
 def _check_form(m: Machine, dtype: str, key: Value, node: Located) -> None:
@@ -298,7 +301,8 @@ def report_unreadable(m: Machine, hints: list[Hint], parameters: set[str]) -> No
     repeated = Counter(
         name for token in tokens if token.kind == "symbolic" for name in set(re.findall(r"\w+", token.text))
     )
-    bound = {token.text for token in tokens if token.kind == "name"} | {name for name in repeated if repeated[name] > 1}
+    bound = {token.text for token in tokens if token.kind == "name" and not token.variadic}
+    bound |= {name for name in repeated if repeated[name] > 1}
     for hint in hints:
         in_tree = {part for tree in _trees(hint) if tree.structure for part in shaped_parts(tree)}
         for part in shaped_parts(hint):

@@ -216,7 +216,7 @@ def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | Non
     if name == "ndim":
         return Int(rank_of(m.facts.settle_shape(array.shape)))
     if name == "dtype":
-        return DTypeValue(dtypes.DType(array.dtype.names))
+        return DTypeValue(dtypes.DType(array.dtype.names), array)
     if array.cls is not None and (member := classes.find_member(m, array.cls, name)) is not None:
         return bind(m, member, array, array.cls, node)
     family = ARRAY_CLASSES.get(array.library, "an array")

@@ -116,6 +116,11 @@ class AxisScope:
         node = _formula(token.text)
         return (Symbol(cause=_UNREAD) if node is None else self._evaluate(m, node, hint.place),)
 
+    def fraction(self, m: Machine, token: Token, hint: ArrayHint) -> tuple[Size, Size]:
+        """A formula before it is rounded down. jaxtyping does not round, so no axis fits one that is not whole."""
+        node = _formula(token.text)
+        return (Symbol(cause=_UNREAD), 1) if node is None else self._fraction(m, node, hint.place)
+
     def _kind(self, key: str) -> Kind:
         return self.kind if key in self.binding else Kind.FREE
 
@@ -133,6 +138,10 @@ class AxisScope:
                 return number
             case ast.Name(name):
                 return self._size(name, origin)
+            case ast.UnaryOp() | ast.BinOp(op=ast.Pow() | ast.Mod()) | ast.Call(ast.Name("min" | "max")) if any(
+                isinstance(each, ast.Div) for each in ast.walk(node)
+            ):
+                pass  # its operand would be rounded too early
             case ast.UnaryOp(ast.USub(), operand):
                 return -self._evaluate(m, operand, origin)
             case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div()):

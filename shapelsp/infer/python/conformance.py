@@ -113,7 +113,7 @@ class Check:
                     )
                 )
         elif isinstance(hint, SequenceHint | DictHint | TreeHint) and has_shape(hint):
-            if isinstance(hint, TreeHint) and not depth and (structure := self._other_structure(value, hint)):
+            if isinstance(hint, TreeHint) and (structure := self._other_structure(value, hint)):
                 return self._refuse(
                     Problem(value, hint, structure[0], True, f": `{hint.structure}` is `{structure[1]}` here")
                 )
@@ -210,7 +210,7 @@ class Check:
             return  # which nodes are the leaves is not known
         for item in items:
             element = item.element if isinstance(item, Many) else item
-            self.conform(element, hint if isinstance(hint, TreeHint) else hint.element, depth + 1)
+            self.conform(element, TreeHint(hint.element) if isinstance(hint, TreeHint) else hint.element, depth + 1)
 
     def _other_structure(self, value: Value, hint: TreeHint) -> tuple[str, str] | None:
         """The tree's structure and the one that its name is bound to, if they differ."""
@@ -253,12 +253,22 @@ class Check:
             return self._refuse(
                 Problem(value, hint, described, conflict.certain, detail, related, in_rank=conflict.ranks)
             )
+        if broken := next((token for token in hint.tokens if self._is_fractional(token, hint)), None):
+            m.trail.rewind(mark)
+            detail = f": `{broken.text}` is not a whole number here"
+            return self._refuse(Problem(value, hint, wording.describe(m, value) or "", False, detail))
         self.passed = True
         m.ranks.entered_runs.update(dict.fromkeys(matcher.entered))
         if shape == value.shape and value.dtype.within(hint.dtype):
             return value
         library = value.library if value.library != "other" or len(hint.libraries) > 1 else hint.libraries[0]
         return value.like(shape, value.dtype & hint.dtype, library=library, cls=value.cls)
+
+    def _is_fractional(self, token: Token, hint: ArrayHint) -> bool:
+        if token.kind != "symbolic" or token.broadcasts or not {"/", "."} & set(token.text):
+            return False
+        top, bottom = map(self.m.facts.resolve, self.scope.fraction(self.m, token, hint))
+        return isinstance(top, int) and isinstance(bottom, int) and bottom != 0 and top % bottom != 0
 
     def _shape(self, matcher: Matcher, actual: Shape, hint: ArrayHint) -> Shape:
         scope, facts = self.scope, self.m.facts

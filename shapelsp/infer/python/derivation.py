@@ -214,8 +214,8 @@ class _Derivation:
     def _kind(self, array: Array, hint: ArrayHint, subject: str) -> Loss | None:
         if array.dtype.outside(hint.dtype):
             return Loss(FINDING)
-        if not array.dtype.within(hint.dtype):
-            self.conditions.append(f"the dtype of {subject} is `{hint.dtype}`")
+        if hint.unread_dtype or not array.dtype.within(hint.dtype):
+            self.conditions.append(f"the dtype of {subject} is `{hint.unread_dtype or hint.dtype}`")
         if hint.cls is not None and not hint.cls.is_protocol:
             if array.cls is None or hint.cls not in classes.ancestry(self.m, array.cls).classes:
                 self.conditions.append(f"{subject} is a `{hint.cls.name}`")
@@ -246,7 +246,8 @@ class _Derivation:
         if token.broadcasts and not token.variadic and self.m.facts.resolve_shape(part) == (1,):
             return None
         if token.kind != "name" and (expected := self._formula(token, hint)):
-            return self._same(part, expected)
+            assert not isinstance(part[0], Run)
+            return self._same((part[0] * expected[1],), (expected[0],))
         if token.kind != "name" and not isinstance(self.node, ast.Call):
             return Loss(Why.UNBOUND("a formula names an axis that nothing binds"))
         if token.kind != "name":  # the callee's own proof rests on the same
@@ -262,13 +263,16 @@ class _Derivation:
             return self._same(part, met.shape)
         return None
 
-    def _formula(self, token: Token, hint: ArrayHint) -> Shape | None:
-        (size,) = self.scope.axes(self.m, token, hint)
-        assert not isinstance(size, Run)
-        names = {symbol: name for name, symbol in self.scope.sizes.items() if symbol in symbols_of(size)}
+    def _formula(self, token: Token, hint: ArrayHint) -> list[Size] | None:
+        """Its numerator and its denominator."""
+        parts = self.scope.fraction(self.m, token, hint) if token.kind == "symbolic" else (int(token.text), 1)
+        used = {symbol for part in parts for symbol in symbols_of(part)}
+        names = {symbol: name for name, symbol in self.scope.sizes.items() if symbol in used}
         bound = {symbol: met.shape[0] for symbol, name in names.items() if (met := self.met.get(name))}
         sizes = {symbol: axis for symbol, axis in bound.items() if not isinstance(axis, Run)}
-        return (substitute(size, lambda symbol: sizes.get(symbol, symbol)),) if len(sizes) == len(names) else None
+        if len(sizes) < len(names):
+            return None
+        return [substitute(part, lambda symbol: sizes.get(symbol, symbol)) for part in parts]
 
     def _stretches(self, small: Shape, large: Shape) -> bool:
         small, large = map(self.m.facts.resolve_shape, (small, large))

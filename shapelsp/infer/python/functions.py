@@ -221,10 +221,14 @@ def _assume_as_declared(m: Machine, function: Function, declared: Signature) -> 
         for part in shaped_parts(hint)
         for token in part.tokens or ()
     ]
-    bound = {token.text for _, token in tokens if token.kind == "name"}
+    bound: set[str] = set()  # jaxtyping evaluates a formula over what has been bound before it
     for name, token in tokens:
+        if token.kind == "name" and not token.broadcasts:
+            bound.add(axis_key(token))
         if token.kind == "symbolic" and (free := formula_names(token) - bound):
-            provisos.assume(m, f"something binds `{min(free)}`, without which jaxtyping cannot evaluate `{token.text}`")
+            provisos.assume(
+                m, f"something binds `{min(free)}` first, without which jaxtyping cannot evaluate `{token.text}`"
+            )
         if token.broadcasts and sum(axis_key(other) == axis_key(token) for _, other in tokens) > 1:
             provisos.assume(m, f"`{name}` has the whole of `{axis_key(token)}`, with no 1 in its place")
 

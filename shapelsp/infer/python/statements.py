@@ -26,7 +26,7 @@ from shapelsp.infer.python import (
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
-from shapelsp.infer.state import branching
+from shapelsp.infer.state import branching, dtype_tests
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -162,7 +162,10 @@ def _augmented(m: Machine, node: ast.AugAssign) -> None:
 def _expression(m: Machine, node: ast.Expr) -> bool:
     if isinstance(node.value, ast.Constant):
         return True
+    mark, yielded, assumed = m.trail.mark(), m.frame.yielded, len(m.ledger.provisos)
     on_discard.fire(Call(m, node), expressions.evaluate(m, node.value))
+    if m.trail.mark() == mark and m.frame.yielded is yielded:
+        m.ledger.drop_results(assumed)
     return not _exits(m, node.value)
 
 
@@ -198,7 +201,10 @@ def _branch(m: Machine, condition: Condition, yes: Callable[[], bool], no: Calla
 
 
 def _if(m: Machine, node: ast.If) -> bool:
-    return _branch(m, expressions.test(m, node.test), lambda: block(m, node.body), lambda: block(m, node.orelse))
+    goes_on = _branch(m, expressions.test(m, node.test), lambda: block(m, node.body), lambda: block(m, node.orelse))
+    if isinstance(node.body[-1], ast.Raise):
+        dtype_tests.narrow(m)
+    return goes_on
 
 
 def _assert(m: Machine, node: ast.Assert) -> bool:
@@ -206,6 +212,7 @@ def _assert(m: Machine, node: ast.Assert) -> bool:
     if m.decisions.decide(condition) is False:
         return False
     m.decisions.assume(condition)
+    dtype_tests.narrow(m)
     match node.test:
         case ast.Call(ast.Name("isinstance"), [subject, kind]) if isinstance(
             old := m.frame.values.get(subject), Unknown

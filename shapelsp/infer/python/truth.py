@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.python import classes
+from shapelsp.infer.state import dtype_tests
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
@@ -104,7 +105,7 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
     if isinstance(left, DTypeValue) and isinstance(right, DTypeValue):
         if left.dtype.outside(right.dtype) or len(left.dtype.names | right.dtype.names) == 1:
             return not left.dtype.outside(right.dtype)
-        return Test()
+        return dtype_tests.is_within(m, (left, right.dtype), (right, left.dtype))
     if isinstance(left, External) and isinstance(right, External) and left.name == right.name:
         return True
     if isinstance(left, Class | Function) and type(left) is type(right):

@@ -22,6 +22,7 @@ class Proviso(NamedTuple):
     text: str
     about: frozenset[Symbol] | None = None  # it matters only to a check of these sizes; None for any check
     callee: Function | None = None  # it is moot if this function is proven outright
+    of_result: bool = False  # it matters only through the result of one operation
 
 
 class Ledger:
@@ -52,6 +53,12 @@ class Ledger:
     def assume(self, proviso: Proviso) -> None:
         if self.is_open:
             self.provisos[proviso] = None
+
+    def drop_results(self, since: int) -> None:
+        """After a statement that kept nothing of what it computed. `since` is the number of provisos before it."""
+        for proviso in list(self.provisos)[since:] if len(self.provisos) > since else ():
+            if proviso.of_result:
+                del self.provisos[proviso]
 
     def rest_on(self, is_checked: Callable[[frozenset[Symbol]], bool]) -> None:
         """After a check that was derived: makes conditions of the provisos about the sizes in it."""

@@ -20,12 +20,13 @@ from shapelsp.syntax.source import Located
 _SOURCES = {ast.arg: "a parameter", ast.AnnAssign: "a field", ast.Constant: "an axis", ast.JoinedStr: "an axis"}
 
 
-def assume(m: Machine, text: str, *sizes: Size) -> None:
+def assume(m: Machine, text: str, *sizes: Size, of_result: bool = False) -> None:
     """With `sizes`, it matters only to a check that involves one of their symbols."""
     symbols = frozenset(
         symbol for size in sizes for form in (size, m.facts.resolve(size)) for symbol in symbols_of(form)
     )
-    m.ledger.assume(Proviso(text, symbols if sizes and all(map(symbols_of, sizes)) else None))
+    about = symbols if sizes and all(map(symbols_of, sizes)) else None
+    m.ledger.assume(Proviso(text, about, of_result=of_result and not m.isolated))  # an isolated run's result is kept
 
 
 def assume_equal(m: Machine, left: Size, right: Size) -> None:
@@ -45,7 +46,7 @@ def assume_at_most(m: Machine, small: Size, large: Size, result: Size, otherwise
 def assume_not_one(m: Machine, size: Size, *, keeps_rank: bool) -> None:
     if m.ledger.is_proving and not certainty.is_natural(size - 2, m.facts):
         if m.decisions.decide(is_zero(size - 1)) is not False:
-            assume(m, f"{m.facts.named(size)} > 1", *[size] * keeps_rank)
+            assume(m, f"{m.facts.named(size)} > 1", *[size] * keeps_rank, of_result=True)
 
 
 def assume_matched(m: Machine, matcher: Matcher) -> None:

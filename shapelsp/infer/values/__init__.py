@@ -287,6 +287,7 @@ class Range(Value):
 @dataclass(eq=False, slots=True)
 class DTypeValue(Value):
     dtype: DType
+    of: Array | None = None  # the array that it was read from
 
 
 @dataclass(eq=False, slots=True)

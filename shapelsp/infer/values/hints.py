@@ -30,6 +30,7 @@ class ArrayHint(Hint):
     place: Place | None = None  # of the dim string
     cls: Class | None = None
     takes_numbers: bool = False  # as `ArrayLike` does
+    unread_dtype: str | None = None  # a project's dtype class, of which `dtype` is only an upper bound
 
 
 @dataclass(eq=False, slots=True)

@@ -93,27 +93,27 @@ def is_of_kind(call: Call, dtype: Value, kind: Value) -> Value | bool:
         and own.outside(dtypes.dtype("float16", "float32", "float64"))
         and not own.outside(FLOAT)
     )
-    return Truth(Test()) if wanted is None or doubtful else _holds(own, wanted)
+    return Truth(Test()) if wanted is None or doubtful else _holds(call, dtype, wanted, own)
 
 
 @op(under(TORCH, "is_floating_point"))
 def is_floating_point(call: Call, x: Value) -> Value | bool:
-    return _holds(_dtype_of(x), FLOAT)
+    return _holds(call, x, FLOAT)
 
 
 @op(under(TORCH, "is_complex"), under(NUMPY, "iscomplexobj"))
 def is_complex(call: Call, x: Value) -> Value | bool:
-    return _holds(_dtype_of(x), COMPLEX)
+    return _holds(call, x, COMPLEX)
 
 
 @op(under(NUMPY, "isrealobj"))
 def is_real(call: Call, x: Value) -> Value | bool:
-    return _holds(_dtype_of(x), DType(ANY.names - COMPLEX.names))
+    return _holds(call, x, DType(ANY.names - COMPLEX.names))
 
 
 @prop("torch.dtype.{is_floating_point,is_complex}")
 def dtype_is(call: Call, dtype: Value) -> Value | bool:
-    return _holds(_dtype_of(dtype), COMPLEX if call.short_name == "is_complex" else FLOAT)
+    return _holds(call, dtype, COMPLEX if call.short_name == "is_complex" else FLOAT)
 
 
 @op("torch.is_tensor")
@@ -151,9 +151,6 @@ def stride(call: Call, x: Array, dim: Value | None = None) -> Size | tuple[Item,
     )
 
 
-def _holds(dtype: DType, kind: DType) -> Value | bool:
-    return True if dtype.within(kind) else False if dtype.outside(kind) else Truth(Test())
-
-
-def _dtype_of(value: Value) -> DType:
-    return value.dtype if isinstance(value, Array | DTypeValue) else ANY
+def _holds(call: Call, value: Value, kind: DType, otherwise: DType = ANY) -> Value | bool:
+    dtype = value.dtype if isinstance(value, Array | DTypeValue) else otherwise
+    return True if dtype.within(kind) else False if dtype.outside(kind) else call.has_dtype(value, kind)
