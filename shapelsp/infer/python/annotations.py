@@ -16,6 +16,7 @@ from shapelsp.infer.python import classes, expressions
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
+    Arguments,
     Class,
     Const,
     Either,
@@ -199,7 +200,21 @@ class ShapeOnly(Native):
 
     def item(self, call: Call, key: Value) -> Value:
         given = exact(key.items) if isinstance(key, Tuple) else (self.bare, key)
-        return _jaxtyping(call._machine, self.bare.dtype, given or ())
+        with call._machine.ledger.silence():  # its grammar may go beyond jaxtyping's, and what does says nothing
+            return _jaxtyping(call._machine, self.bare.dtype, given or ())
+
+
+class WrapperChecker(Native):
+    """The `typechecked` of such a module, which leaves a function as it is."""
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return arguments.values[0] if arguments.positional else self
+
+
+def wrapped(library: str, name: str) -> Value | None:
+    """A name of a module in the setting `annotation-wrappers`."""
+    dtype = dtypes.ANY if name == "Array" else dtypes.JAXTYPING.get(name)
+    return ShapeOnly(dtype, library) if dtype else WrapperChecker() if name == "typechecked" else None
 
 
 def _check_form(m: Machine, dtype: str, key: Value, node: Located) -> None:

@@ -31,7 +31,6 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
 from shapelsp.project.paths import is_within
-from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.sizes import Symbol
 from shapelsp.syntax.bindings import bound_name
@@ -42,7 +41,6 @@ if TYPE_CHECKING:
 
 _BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
 _MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
-_WRAPPED = {**dtypes.JAXTYPING, "Array": dtypes.ANY}
 _DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
 
 
@@ -150,10 +148,11 @@ def _module_attribute(m: Machine, module: Module, name: str) -> Value:
 
 
 def attribute(m: Machine, module: Module | External, name: str) -> Value:
-    if (library := m.program.settings.annotation_wrappers.get(module.name)) and name in _WRAPPED:
-        from shapelsp.infer.python.annotations import ShapeOnly
+    if library := m.program.settings.annotation_wrappers.get(module.name):
+        from shapelsp.infer.python.annotations import wrapped
 
-        return ShapeOnly(_WRAPPED[name], library)
+        if found := wrapped(library, name):
+            return found
     if isinstance(module, Module):
         return _module_attribute(m, module, name)
     return (m.program.settings.stubs and _stubbed(m, module.name, name)) or external(f"{module.name}.{name}")

@@ -25,7 +25,8 @@ class ScalarType(DTypeValue, Native):
     """`np.float32` and `jnp.float32` are dtypes, and also make arrays."""
 
     def __init__(self, library: str, dtype: DType) -> None:
-        self.library, self.dtype = library, dtype
+        super().__init__(dtype)
+        self.library = library
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         def convert(inner: Call, x: Array) -> Array:
