@@ -37,6 +37,7 @@ class Matcher:
         self.doubts: list[Conflict] = []
         self.unenforced: list[tuple[Size, Size]] = []  # taken as equal, although the operation works if they are not
         self.kept: list[Size] = []  # taken to survive a broadcast with a size that is not known, as a 1 would not
+        self.aligned = False  # two `...` were taken to have one length, and the result depends on it
         self.leading: Run | None = None  # the axes that an operand of unknown shape may add in front of a broadcast
         self.entered: list[Run] = []  # declared runs whose axes would have had to be known
 
@@ -222,9 +223,10 @@ class Matcher:
         a, b = left[:-1], right[:-1]
         if not a or len(a) != len(b) or not is_ranked(a) or not is_ranked(b):
             return None
-        if not all(isinstance(run, Run) and run.kind is Kind.FREE for run in (left[-1], right[-1])):
+        if not all(isinstance(run, Run) and run.kind is not Kind.DECLARED for run in (left[-1], right[-1])):
             return None
         head = []
+        self.aligned |= len(a) > 1 or self.facts.resolve_shape(a) != self.facts.resolve_shape(b)
         for pair in zip(a, b):
             sizes = {self.facts.resolve(size) for size in pair} - {1}
             named = [size for size in sizes if isinstance(size, Symbol) and size.kind is Kind.DECLARED]

@@ -12,7 +12,7 @@ from dataclasses import replace
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault, FaultKind
-from shapelsp.infer.python import classes, expressions
+from shapelsp.infer.python import classes, expressions, resolution
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
@@ -23,6 +23,7 @@ from shapelsp.infer.values import (
     External,
     Int,
     List,
+    Module,
     Native,
     Tuple,
     Unknown,
@@ -33,7 +34,7 @@ from shapelsp.infer.values import (
     key_of,
     leaves,
 )
-from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.hints import (
     ANYTHING,
     KEY_HINT,
@@ -365,11 +366,22 @@ def _quoted(m: Machine, text: Const) -> Hint:
     recorder, m.recorder = m.recorder, None
     m.state(_BeingUnquoted).add(text.value)
     try:
-        with m.running(Frame(m.frame.namespace, parent=m.frame)):
+        with m.running(Frame(m.frame.namespace, parent=m.frame)) as frame:
+            frame.variables.update(_unimported_packages(m, node))
             return to_hint(m, expressions.evaluate(m, node))
     finally:
         m.state(_BeingUnquoted).remove(text.value)
         m.recorder = recorder
+
+
+def _unimported_packages(m: Machine, node: ast.expr) -> Iterator[tuple[str, Value]]:
+    """A forward reference may be a full dotted name whose package is not imported, which beartype resolves."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Attribute) and isinstance(part.value, ast.Name):
+            name = part.value.id
+            if frame_holding(m.frame, name) is None and resolution.lookup(m, m.frame.namespace, name) is None:
+                if isinstance(package := resolution.import_module(m, name), Module):
+                    yield name, package
 
 
 def _literal_kind(value: Value) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shapelsp.infer.operations import wording
@@ -47,6 +48,7 @@ from shapelsp.infer.values.hints import (
     says_nothing,
     spell_hint,
 )
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import FINDING, Why
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.grammar import Token
@@ -88,6 +90,9 @@ class Check:
         if isinstance(value, Either):
             return self._alternatives(value, hint, depth)
         if isinstance(value, Unknown):
+            has_leaves = value.tree and self.m.facts.resolve(value.tree.structure) != 0
+            if value.tree and has_leaves and isinstance(hint, TreeHint) and isinstance(hint.element, ArrayHint):
+                self.conform(value.tree.leaf, hint.element, depth + 1)
             return self._trusted(value, hint)
         if isinstance(hint, UnionHint):
             return self._members(value, hint, depth)
@@ -320,7 +325,7 @@ def check_argument(m: Machine, value: Value, hint: Hint, scope: AxisScope, what:
     given = [*call.args, *(keyword.value for keyword in call.keywords)] if isinstance(call, ast.Call) else []
     node = next((each for each in given if m.frame.values.get(each) is value), call)
     _report(m, problem, FaultKind.ARGUMENT, message, node, wording.operand_labels(m, call))
-    return None
+    return _past_width(m, value, problem, lambda array: check_argument(m, array, hint, scope, what, call))
 
 
 def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: ast.Return) -> Value:
@@ -335,7 +340,8 @@ def check_return(m: Machine, value: Value, hint: Hint, scope: AxisScope, node: a
     )
     labels = (Label(m.source.span(node.value), wording.describe(m, value) or problem.described),) if node.value else ()
     _report(m, problem, FaultKind.RETURN, message, node, labels, _rewrite(m, problem, declared))
-    return m.unknown(FINDING, node)
+    rest = _past_width(m, value, problem, lambda array: check_return(m, array, hint, declared, node))
+    return rest or m.unknown(FINDING, node)
 
 
 def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name: str, node: Located) -> Value:
@@ -347,7 +353,23 @@ def check_variable(m: Machine, value: Value, hint: Hint, scope: AxisScope, name:
         return _declared(result) if has_shape(hint) else result
     message = f"`{name}` is declared `{spell_hint(problem.hint)}`, but this is `{problem.described}`{problem.detail}"
     _report(m, problem, FaultKind.VARIABLE, message, node, (Label(m.source.span(node), problem.described),))
-    return m.unknown(FINDING, node)
+    rest = _past_width(m, value, problem, lambda array: check_variable(m, array, hint, scope, name, node))
+    return rest or m.unknown(FINDING, node)
+
+
+def _past_width(m: Machine, value: Value, problem: Problem, check: Callable[[Array], Value | None]) -> Value | None:
+    """A dtype that is wrong only in width is a fault by itself, so the shape is still checked and kept.
+
+    One of another kind may mean that this is the wrong array altogether, which is one fault.
+    """
+    array, hint = problem.actual, problem.hint
+    if not (problem.in_dtype and isinstance(array, Array) and isinstance(hint, ArrayHint) and array is m.narrow(value)):
+        return None
+    either = array.dtype | hint.dtype
+    if not any(either.within(kind) for kind in (dtypes.INTEGER, dtypes.FLOAT, dtypes.COMPLEX)):
+        return None
+    result = check(array.like(dtype=either, cls=array.cls))
+    return result.like(dtype=either, cls=result.cls) if isinstance(result, Array) else result
 
 
 def _result_of(m: Machine) -> str:

@@ -198,7 +198,7 @@ class _Derivation:
                 self.conditions.append(f"{claim.subject} has the structure `{hint.structure}`")
             self.met.setdefault(key, structure)
         if generic:
-            return [claim.about(generic.leaf, hint.element)]
+            return [claim.about(generic.leaf, hint.element)] if self.m.facts.resolve(generic.structure) != 0 else []
         if any(token.per_leaf for part in shaped_parts(hint) for token in part.tokens or ()) and not isinstance(
             value, Array
         ):

@@ -135,7 +135,8 @@ def value_of(m: Machine, hint: Hint, scope: AxisScope, origin: Origin, present: 
 
 def _generic_tree(m: Machine, hint: TreeHint, scope: AxisScope, origin: Origin, present: Condition) -> GenericTree:
     """An axis with `?` is the same in the leaves that two trees of one structure have at one place."""
-    structure = scope.sizes.setdefault(structure_key(hint.structure), Symbol()) if hint.structure else Symbol()
+    own = Symbol(minimum=0)
+    structure = scope.sizes.setdefault(structure_key(hint.structure), own) if hint.structure else own
     assert isinstance(structure, Symbol)
     element = hint.element
     if isinstance(element, ArrayHint) and element.tokens:
@@ -191,7 +192,9 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
         absent = Absence(is_input=origin.is_input)
         inner = members[0] if len(members) == 1 else UnionHint(tuple(members)) if members else NONE_HINT
         value = value_of(m, inner, scope, origin, all_of([present, Not(absent)]))
-        if isinstance(value, Unknown) or (isinstance(inner, SequenceHint | DictHint) and says_nothing(inner.element)):
+        if (isinstance(value, Unknown) and not value.tree) or (
+            isinstance(inner, SequenceHint | DictHint) and says_nothing(inner.element)
+        ):
             return origin.unknown()
         return Either(absent, NONE, value)
     if hint.members == KEY_HINT.members:

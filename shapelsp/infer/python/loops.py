@@ -216,7 +216,7 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
     for (at, key), (table, value) in m.trail.changes(previous_pass).items():
         if at in m.decisions.tables or table is m.marks or value is MISSING:
             continue
-        unknown = Unknown(Why.LOOP("the value changes in a loop"))
+        unknown = Unknown(Why.BUDGET("the step budget ran out in a loop"))
         contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
 

@@ -43,7 +43,7 @@ from shapelsp.infer.values import (
     exact,
     guesses,
 )
-from shapelsp.infer.values.conditions import Condition, Test, any_of
+from shapelsp.infer.values.conditions import Condition, Test, any_of, negate
 from shapelsp.infer.values.declarations import AttributeHints
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shape
@@ -201,8 +201,10 @@ def _branch(m: Machine, condition: Condition, yes: Callable[[], bool], no: Calla
 
 
 def _if(m: Machine, node: ast.If) -> bool:
-    goes_on = _branch(m, expressions.test(m, node.test), lambda: block(m, node.body), lambda: block(m, node.orelse))
+    condition = expressions.test(m, node.test)
+    goes_on = _branch(m, condition, lambda: block(m, node.body), lambda: block(m, node.orelse))
     if isinstance(node.body[-1], ast.Raise):
+        m.decisions.require(negate(condition))
         dtype_tests.narrow(m)
     return goes_on
 
@@ -212,6 +214,7 @@ def _assert(m: Machine, node: ast.Assert) -> bool:
     if m.decisions.decide(condition) is False:
         return False
     m.decisions.assume(condition)
+    m.decisions.require(condition)
     dtype_tests.narrow(m)
     match node.test:
         case ast.Call(ast.Name("isinstance"), [subject, kind]) if isinstance(

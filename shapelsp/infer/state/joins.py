@@ -70,7 +70,8 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
     elif (a := _as_condition(yes)) is not None and (b := _as_condition(no)) is not None:
         return boolean(choose(condition, a, b))
     elif isinstance(yes, Unknown) and isinstance(no, Unknown):
-        return Unknown(yes.cause, yes.place, traced=yes.traced and no.traced)
+        if not (yes.tree and no.tree):
+            return Unknown(yes.cause, yes.place, traced=yes.traced and no.traced)
     elif isinstance(yes, Unknown) or isinstance(no, Unknown):
         unknown, other = (yes, no) if isinstance(yes, Unknown) else (no, yes)
         if isinstance(unknown, Unknown) and not any(map(_bears_shapes, leaves(other))):

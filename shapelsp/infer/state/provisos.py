@@ -52,6 +52,8 @@ def assume_not_one(m: Machine, size: Size, *, keeps_rank: bool) -> None:
 def assume_matched(m: Machine, matcher: Matcher) -> None:
     for left, right in matcher.unenforced:
         assume_equal(m, left, right)
+    if matcher.aligned:
+        assume(m, "two `...` have one length", of_result=True)
     for size in matcher.kept:
         assume_not_one(m, size, keeps_rank=True)
 

@@ -68,7 +68,7 @@ class GenericTree(NamedTuple):
     """What is known of a pytree that comes from an annotation."""
 
     leaf: Value  # stands for each
-    structure: Symbol  # the same for trees whose structure is
+    structure: Symbol  # the same for trees whose structure is; as a size, the number of leaves
 
 
 class Unknown(Value):

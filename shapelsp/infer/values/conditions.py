@@ -206,6 +206,19 @@ class Decisions:
         if self.by_branch and (learnt := self.by_branch.get(condition if outcome else Not(condition))):
             self.replay(learnt)
 
+    def require(self, condition: Condition) -> None:
+        """After an assert of `a or b`: wherever one side is ruled out from here on, the other holds."""
+        if not (isinstance(condition, Not) and isinstance(condition.inner, All)):
+            return
+        parts, trail = [part for part in condition.inner.parts if self.decide(part) is None], self.facts.trail
+        for ruling_out, other in (parts, parts[::-1]) if len(parts) == 2 else ():
+            mark = trail.mark()
+            self.assume(ruling_out)
+            self.assume(other, False)
+            learnt = self.portable(trail.changes(mark))
+            trail.rewind(mark)
+            trail.set(self.by_branch, ruling_out, learnt)
+
     def portable(self, changes: Changes) -> LearntFacts:
         """The changes that are facts, in a form that any machine can replay."""
         return {(self.tables[at], key): value for (at, key), (_, value) in changes.items() if at in self.tables}

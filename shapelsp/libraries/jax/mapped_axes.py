@@ -8,6 +8,7 @@ from shapelsp.infer.values import (
     Array,
     Class,
     Const,
+    Either,
     External,
     Function,
     Instance,
@@ -18,6 +19,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
     key_of,
+    leaves,
     number_kind,
 )
 from shapelsp.libraries.jax import pytrees, traces
@@ -76,6 +78,10 @@ class Batch:
 
         if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "unbatched")
+        shapes = {each.shape if isinstance(each, Array) else None for each in leaves(call.narrowed(tree))}
+        if isinstance(tree, Either) and len(shapes) == 1 and not shapes_fit and isinstance(axis := key_of(axes), int):
+            if shape := shapes.pop():  # whichever library the array is of, this is the mapped axis
+                self._without_axis(shape, axis)
         whole = pytrees.children_of(call, axes) is None
         return pytrees.map_leaves(call, leaf, tree, axes, is_leaf=self._is_as_declared if whole else None)
 

@@ -106,7 +106,7 @@ def _flat(call: Call, tree: Value) -> List:
     if (found := _leaves(call, tree)) is not None:
         return List(found)
     if isinstance(tree, Unknown) and tree.tree:
-        return List([Many(tree.tree.leaf)])
+        return List([Many(tree.tree.leaf, tree.tree.structure)])
     traced = isinstance(tree, Unknown) and tree.traced
     return List([Many(Unknown(_UNKNOWN_LEAVES, call.place, traced=traced))])
 
