@@ -8,7 +8,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Class, DTypeValue, Instance, Tuple
 from shapelsp.infer.values.declarations import Origin
 from shapelsp.shapes import dtypes
-from shapelsp.shapes.shape import Shape, is_ranked
+from shapelsp.shapes.shape import Run, Shape, is_ranked
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
@@ -23,6 +23,18 @@ def as_array(m: Machine, instance: Instance, node: Located) -> Array | None:
     if shape is None:
         return None
     return Array(shape, dtype.dtype if isinstance(dtype, DTypeValue) else dtypes.ANY, "other", cls=instance.cls)
+
+
+def assume_shape(m: Machine, instance: Instance, shape: Shape, node: Located) -> None:
+    """For an annotated `self`: the axis names stand for its own sizes, so two of them may be one size."""
+    if (array := as_array(m, instance, node)) is None:
+        return
+    own = array.shape
+    while own and shape and not isinstance(own[-1], Run) and not isinstance(shape[-1], Run):
+        m.facts.assume(shape[-1], own[-1])
+        own, shape = own[:-1], shape[:-1]
+    if len(shape) == 1 and isinstance(shape[0], Run) and is_ranked(own):
+        m.facts.assume_run(shape[0], own)
 
 
 def with_shape(m: Machine, cls: Class, shape: Shape, origin: Origin) -> Instance | None:

@@ -9,7 +9,16 @@ from shapelsp.infer.operations.containers import refreshed
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import classes, conformance, derivation, expressions, from_hints, instances, statements
+from shapelsp.infer.python import (
+    array_likes,
+    classes,
+    conformance,
+    derivation,
+    expressions,
+    from_hints,
+    instances,
+    statements,
+)
 from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, formula_names, names_in
 from shapelsp.infer.state import branching, budgets, provisos
 from shapelsp.infer.state.budgets import Exhausted
@@ -37,6 +46,7 @@ from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
     NONE_HINT,
+    ArrayHint,
     ClassHint,
     DictHint,
     Hint,
@@ -195,6 +205,9 @@ def generic_parameters(
             values[name] = from_hints.value_of(m, hint, scope, origin)
         elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
             from_hints.value_of(m, hint, scope, origin)
+            if isinstance(receiver, Instance) and isinstance(hint, ArrayHint) and scope.kind is Kind.DECLARED:
+                if not any(token.broadcasts for token in hint.tokens or ()):
+                    array_likes.assume_shape(m, receiver, scope.shape(m, hint), parameter)
     scope.note_parameters()
     if scope.kind is Kind.DECLARED:
         _assume_as_declared(m, function, declared)
