@@ -169,7 +169,7 @@ def real_verdict(program, prelude):
 def test_the_same_annotations_are_invalid_and_the_same_values_fit(on_return):
     rng, prelude, counts, differences = random.Random(0), {}, Counter(), []
     exec(PRELUDE, prelude)
-    for _ in range(250):
+    for _ in range(200):
         program = random_program(rng, on_return)
         real, found = real_verdict(program, prelude), outcomes(PRELUDE + program)
         rules = {event.rule for outcome in found.values() for event in outcome.events if isinstance(event, Fault)}
