@@ -12,16 +12,18 @@ from dataclasses import replace
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES
 from shapelsp.infer.outcome import Fault, FaultKind
-from shapelsp.infer.python import classes, expressions
+from shapelsp.infer.python import classes, expressions, resolution
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
+    Arguments,
     Class,
     Const,
     Either,
     External,
     Int,
     List,
+    Module,
     Native,
     Tuple,
     Unknown,
@@ -32,7 +34,7 @@ from shapelsp.infer.values import (
     key_of,
     leaves,
 )
-from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.hints import (
     ANYTHING,
     KEY_HINT,
@@ -184,19 +186,36 @@ def own_dtype(m: Machine, cls: Class, key: Value) -> Hint | None:
         for item in (listed.items if isinstance(listed, Tuple | List) else filter(None, [listed]))
     }
     known = dtypes.dtype(*map(str, names)) if names and names <= dtypes.ANY.names else None
-    return _jaxtyping(
-        m, known or (dtypes.ANY if names else dtypes.JAXTYPING.get(bases[0], dtypes.ANY)), exact(key.items) or ()
-    )
+    known = known or (dtypes.JAXTYPING.get(bases[0]) if listed is None else None)
+    hint = _jaxtyping(m, known or dtypes.ANY, exact(key.items) or ())
+    for part in () if known else shaped_parts(hint):
+        part.unread_dtype = cls.name
+    return hint
 
 
 class ShapeOnly(Native):
-    """A dtype from a module in the setting `annotation-wrappers`, which takes a dim string alone."""
+    """A dtype from a module in the setting `annotation-wrappers`, which needs no array type before its dim string."""
 
     def __init__(self, dtype: DType, library: str) -> None:
         self.bare = ArrayHint(dtype, (library,))
 
     def item(self, call: Call, key: Value) -> Value:
-        return _jaxtyping(call._machine, self.bare.dtype, (self.bare, key))
+        given = exact(key.items) if isinstance(key, Tuple) else (self.bare, key)
+        with call._machine.ledger.silence():  # its grammar may go beyond jaxtyping's, and what does says nothing
+            return _jaxtyping(call._machine, self.bare.dtype, given or ())
+
+
+class WrapperChecker(Native):
+    """The `typechecked` of such a module, which leaves a function as it is."""
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return arguments.values[0] if arguments.positional else self
+
+
+def wrapped(library: str, name: str) -> Value | None:
+    """A name of a module in the setting `annotation-wrappers`."""
+    dtype = dtypes.ANY if name == "Array" else dtypes.JAXTYPING.get(name)
+    return ShapeOnly(dtype, library) if dtype else WrapperChecker() if name == "typechecked" else None
 
 
 def _check_form(m: Machine, dtype: str, key: Value, node: Located) -> None:
@@ -298,7 +317,8 @@ def report_unreadable(m: Machine, hints: list[Hint], parameters: set[str]) -> No
     repeated = Counter(
         name for token in tokens if token.kind == "symbolic" for name in set(re.findall(r"\w+", token.text))
     )
-    bound = {token.text for token in tokens if token.kind == "name"} | {name for name in repeated if repeated[name] > 1}
+    bound = {token.text for token in tokens if token.kind == "name" and not token.variadic}
+    bound |= {name for name in repeated if repeated[name] > 1}
     for hint in hints:
         in_tree = {part for tree in _trees(hint) if tree.structure for part in shaped_parts(tree)}
         for part in shaped_parts(hint):
@@ -346,11 +366,22 @@ def _quoted(m: Machine, text: Const) -> Hint:
     recorder, m.recorder = m.recorder, None
     m.state(_BeingUnquoted).add(text.value)
     try:
-        with m.running(Frame(m.frame.namespace, parent=m.frame)):
+        with m.running(Frame(m.frame.namespace, parent=m.frame)) as frame:
+            frame.variables.update(_unimported_packages(m, node))
             return to_hint(m, expressions.evaluate(m, node))
     finally:
         m.state(_BeingUnquoted).remove(text.value)
         m.recorder = recorder
+
+
+def _unimported_packages(m: Machine, node: ast.expr) -> Iterator[tuple[str, Value]]:
+    """A forward reference may be a full dotted name whose package is not imported, which beartype resolves."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Attribute) and isinstance(part.value, ast.Name):
+            name = part.value.id
+            if frame_holding(m.frame, name) is None and resolution.lookup(m, m.frame.namespace, name) is None:
+                if isinstance(package := resolution.import_module(m, name), Module):
+                    yield name, package
 
 
 def _literal_kind(value: Value) -> str:

@@ -10,7 +10,16 @@ from shapelsp.infer.operations.containers import refreshed
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_return
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import classes, conformance, derivation, expressions, from_hints, instances, statements
+from shapelsp.infer.python import (
+    array_likes,
+    classes,
+    conformance,
+    derivation,
+    expressions,
+    from_hints,
+    instances,
+    statements,
+)
 from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, formula_names, names_in
 from shapelsp.infer.state import branching, metering, provisos
 from shapelsp.infer.state.ledger import Proviso
@@ -36,6 +45,7 @@ from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
     NONE_HINT,
+    ArrayHint,
     ClassHint,
     DictHint,
     Hint,
@@ -188,6 +198,9 @@ def generic_parameters(
             values[name] = from_hints.value_of(m, hint, scope, origin)
         elif has_shape(hint):  # an array-like `self`, which binds names that only its annotation knows
             from_hints.value_of(m, hint, scope, origin)
+            if isinstance(receiver, Instance) and isinstance(hint, ArrayHint) and scope.kind is Kind.DECLARED:
+                if not any(token.broadcasts for token in hint.tokens or ()):
+                    array_likes.assume_shape(m, receiver, scope.shape(m, hint), parameter)
     scope.note_parameters()
     if scope.kind is Kind.DECLARED:
         _assume_as_declared(m, function, declared)
@@ -214,10 +227,14 @@ def _assume_as_declared(m: Machine, function: Function, declared: Signature) -> 
         for part in shaped_parts(hint)
         for token in part.tokens or ()
     ]
-    bound = {token.text for _, token in tokens if token.kind == "name"}
+    bound: set[str] = set()  # jaxtyping evaluates a formula over what has been bound before it
     for name, token in tokens:
+        if token.kind == "name" and not token.broadcasts:
+            bound.add(axis_key(token))
         if token.kind == "symbolic" and (free := formula_names(token) - bound):
-            provisos.assume(m, f"something binds `{min(free)}`, without which jaxtyping cannot evaluate `{token.text}`")
+            provisos.assume(
+                m, f"something binds `{min(free)}` first, without which jaxtyping cannot evaluate `{token.text}`"
+            )
         if token.broadcasts and sum(axis_key(other) == axis_key(token) for _, other in tokens) > 1:
             provisos.assume(m, f"`{name}` has the whole of `{axis_key(token)}`, with no 1 in its place")
 
