@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import ast
 import re
-from functools import partial
+from enum import Flag, auto
+from functools import cache, partial
 from typing import NamedTuple
 
 from shapelsp.infer.operations.registry import PACKAGES
@@ -43,18 +44,32 @@ _COMPILES = re.compile(
 _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beartype\.claw")
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
+_LOADS_DATA = re.compile(r"^torch\.utils\.data\.DataLoader$|^torchvision\.datasets\.[A-Z]|^lightning\.Trainer$")
+_HELPER_DEPTH = 3
 _SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._dynamo)\b")
+
+
+class _Reach(Flag):
+    ARRAYS = auto()  # something that makes one
+    OPTIONS = auto()  # a parser of the command line
+    DATA = auto()  # a loader, a data set or a trainer
 
 
 class _Mentions(NamedTuple):
     uses: Uses
     values: list[Value]
     operations: list[str]
+    callees: list[Value]  # what is called, and any of the project's functions, which may be handed to a caller
 
 
 def budget_for_module(m: Machine, module: Namespace) -> budgets.Budget:
     own = [each for statement in module.body for each in getattr(statement, "decorator_list", [statement])]
-    return _budget(m, _mentions(m, module, uses_of(own, binds=False)))
+    mentions = _mentions(m, module, uses_of(own, binds=False))
+    is_main = ("__name__",) in mentions.uses.outer and "__main__" in mentions.uses.strings
+    reach = _reach(m, mentions, _HELPER_DEPTH if is_main else 0)
+    if _Reach.DATA in reach or (_Reach.ARRAYS in reach and (is_main or _Reach.OPTIONS in reach)):
+        return budgets.SCRIPT
+    return _budget(m, mentions)
 
 
 def can_wait(m: Machine, statement: ast.stmt) -> bool:
@@ -94,7 +109,43 @@ def budget_for_function(m: Machine, function: Function) -> budgets.Budget | None
     """None if it has no source of shapes: no operation, and nothing from a file that uses jaxtyping."""
     mentions = _mentions_of(m, function)
     budget = _budget(m, mentions)
+    is_closed = function.owner is None and _needs_no_argument(function)
+    reach = _reach(m, mentions, _HELPER_DEPTH if is_closed else 0)
+    if function.owner is None and (_Reach.DATA in reach or _Reach.OPTIONS | _Reach.ARRAYS in reach):
+        return budgets.SCRIPT
+    if budget is budgets.WITHOUT_ARRAYS and (_Reach.DATA in reach or (is_closed and _Reach.ARRAYS in reach)):
+        return budgets.WITH_ARRAYS
     return budget if budget is not budgets.WITHOUT_ARRAYS or _has_source(m, function, mentions) else None
+
+
+def _needs_no_argument(function: Function) -> bool:
+    defaults = signatures.default_nodes(function.node)
+    return all(parameter.arg in defaults for parameter in signatures.parameters(function.node))
+
+
+def _reach(m: Machine, mentions: _Mentions, depth: int) -> _Reach:
+    """What the code calls, by itself or through the project's functions, so many calls deep."""
+    found = _Reach(0)
+    for callee in mentions.callees:
+        if isinstance(callee, External):
+            found |= _reach_of_library(callee.name)
+        elif depth and isinstance(callee, Function) and m.program.is_first_party(callee.namespace.source.path):
+            compute = partial(_reach_of_function, callee, depth - 1)
+            found |= m.program.remember(m, (callee.node, "reach", depth), callee.namespace, compute, _Reach(0))
+    return found
+
+
+def _reach_of_function(function: Function, depth: int, m: Machine) -> _Reach:
+    return _reach(m, _mentions_of(m, function, libraries_only=not depth), depth)
+
+
+@cache
+def _reach_of_library(name: str) -> _Reach:
+    if _LOADS_DATA.search(name):
+        return _Reach.DATA
+    if name == "argparse.ArgumentParser":
+        return _Reach.OPTIONS
+    return _Reach.ARRAYS if name.partition(".")[0] in PACKAGES and _MAKES_ARRAYS.search(name) else _Reach(0)
 
 
 def may_start_regions(m: Machine, module: Namespace) -> bool:
@@ -160,9 +211,11 @@ def _mentions_of(m: Machine, function: Function, *, libraries_only: bool = False
 
 def _mentions(m: Machine, module: Namespace, uses: Uses, libraries_only: bool = False) -> _Mentions:
     values: list[Value] = []
+    callees: list[Value] = []
     names = [f".{method}" for method in uses.methods]
     with m.running(Frame(module)):
-        for root, *attributes in uses.outer:
+        for chain in uses.outer:
+            root, *attributes = chain
             own = uses.imports.get(root)
             if libraries_only and not (
                 resolution.is_of_library(*own) if own else resolution.is_library_name(module, root)
@@ -175,10 +228,12 @@ def _mentions(m: Machine, module: Namespace, uses: Uses, libraries_only: bool = 
             while attributes and isinstance(value, Module | External):
                 value = resolution.attribute(m, value, attributes.pop(0))
             values += filter(None, [value])
+            if isinstance(value, Function) or (value and not attributes and chain in uses.called):
+                callees.append(value)
             if isinstance(value, External) and value.name.partition(".")[0] in PACKAGES:
                 names.append(value.name)
             names += (f".{method}" for method in attributes[-1:])
-    return _Mentions(uses, values, names)
+    return _Mentions(uses, values, names, callees)
 
 
 def _names(mentions: _Mentions, pattern: re.Pattern[str]) -> bool:

@@ -17,7 +17,7 @@ from shapelsp.infer.python.notes import Recorder
 from shapelsp.infer.state import budgets, provisos
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Function, Instance, Place, Unknown, Value, guesses
+from shapelsp.infer.values import Arguments, Const, Function, Instance, Place, Unknown, Value, guesses
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.causes import Why
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _RANKS = (2, 1, 3, 4)
 _ADDED_RANKS = (0, 1, 2, 3, 4)
 _MAX_CALLERS = 2
+_MAX_COMMANDS = 3
 _MAX_DEFERRED = 2_000
 _RESHAPING = re.compile(r"map|grad|jac|hessian|scan|vectorize|contextmanager")
 # The bodies of these are not ordinary Python.
@@ -57,6 +58,9 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool, verif
     for subject in open_ranks:
         if not ledger.faults:
             ledger.events += _fault_at_every_rank(program, namespace, entry, subject)
+    if m.meter.budget is budgets.SCRIPT:
+        for command in range(min(m.script.commands, _MAX_COMMANDS)):
+            ledger.events += _faults_with_defaults(program, namespace, entry, command, ledger.faults)
     proofs = []
     if m.annotated and isinstance(entry.node, FunctionNode) and not signatures.is_abstract(entry.node):
         proofs.append(ledger.proof(namespace.source.name_span(entry.node), entry.key.partition("#")[0]))
@@ -107,6 +111,29 @@ def _fault_at_every_rank(program: Program, namespace: Namespace, entry: Entry, s
     return [replace(fault, certain=False, message=f"{fault.message} ({remark})")]
 
 
+def _faults_with_defaults(
+    program: Program, namespace: Namespace, entry: Entry, command: int, known: list[Fault]
+) -> list[Fault]:
+    """A default is no fact, so the first run knows none. But a script should work when it is given no option."""
+    m = Machine(program)
+    m.script.command = command
+    _execute(m, namespace, entry)
+    places = {fault.span for fault in known}
+    return [
+        replace(fault, certain=False, message=f"{fault.message} (with the default options)")
+        for fault in m.ledger.faults
+        if fault.span not in places
+    ]
+
+
+def _start_script(m: Machine, top: Frame) -> None:
+    """From here on the globals of its module are the variables of this frame."""
+    if m.meter.budget is budgets.SCRIPT and top.namespace.parent is None:
+        m.script.top = top
+        for name in sorted(top.namespace.rebound):
+            top.variables[name] = Unknown(Why.CHANGED(f"the global `{name}` is reassigned"))
+
+
 def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
     outer = namespace
     for node in entry.classes:
@@ -131,6 +158,9 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
 
 def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
     m.meter.budget = effort.budget_for_module(m, frame.namespace)
+    _start_script(m, frame)
+    if m.script.top:
+        frame.variables["__name__"] = Const("__main__")
     for statement in node.body:
         frame.before = statement.lineno
         if not effort.can_wait(m, statement):
@@ -148,6 +178,7 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     _assume_transparent_decorators(m, node)
     budget = budgets.ANNOTATED if m.ledger.is_open else effort.budget_for_function(m, function)
     m.meter.budget = budget or budgets.WITHOUT_ARRAYS
+    _start_script(m, m.frame)
     if not m.annotated and (callers := _inherited_callers(m, function, node)):
         m.deferred += [partial(_run_inherited, m, function, caller) for caller in callers]
     elif budget is None:

@@ -15,6 +15,7 @@ class Uses(NamedTuple):
     attributes: set[str]
     methods: set[str]  # the attributes that are called, other than on a name from outside
     strings: set[str]
+    called: set[tuple[str, ...]]  # the chains of names and attributes that are called
 
 
 def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
@@ -22,7 +23,7 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
     chains: set[tuple[str, ...]] = set()
     called: set[tuple[str, ...]] = set()
     local: set[str] = set()
-    uses = Uses([], {}, set(), set(), set())
+    uses = Uses([], {}, set(), set(), set(), called)
     pending: list[Any] = list(nodes)
     for node in pending:  # every unannotated function comes through here, and `ast.walk` takes thrice as long
         kind = type(node)
@@ -37,6 +38,8 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
                 called.add(_chain(node.func, pending))
             else:
                 pending.append(node.func)
+                if type(node.func) is ast.Name:
+                    called.add((node.func.id,))
             pending += node.args + node.keywords
         elif kind is ast.Constant:
             if type(node.value) is str:
@@ -53,7 +56,7 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
     chains |= called
     uses.outer.extend(sorted(chain for chain in chains if chain[0] not in hidden))
     uses.attributes.update(name for chain in chains for name in chain[1:])
-    uses.methods.update(chain[-1] for chain in called if chain[0] in hidden)
+    uses.methods.update(chain[-1] for chain in called if chain[0] in hidden and len(chain) > 1)
     return uses
 
 

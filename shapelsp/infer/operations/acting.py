@@ -121,6 +121,20 @@ class Actor(View):
         """Counts a step, for work that grows with the size of a value."""
         self._machine.meter.steps += 1
 
+    # Scripts
+
+    def begin_epoch(self) -> None:
+        """A data set is gone through."""
+        self._machine.script.epochs += 1
+        self._machine.meter.saw_callers = True  # the loops around it will ask
+
+    def default_command(self, count: int) -> int | None:
+        """Which of the script's `count` commands is run with its default options. None if options stand for any."""
+        script = self._machine.script
+        script.commands = max(script.commands, count)
+        self._machine.meter.saw_callers = True
+        return script.command
+
     # Regions
 
     def within(self, region: Region | None) -> AbstractContextManager[None]:

@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
     key_of,
     shape_value,
 )
+from shapelsp.infer.values.batches import Batched
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import Axis, Run, Shape
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, substitute, total
@@ -205,8 +206,15 @@ def _renewed(m: Machine, value: Value, made: dict[Symbol, Symbol], depth: int) -
             return _renewed(m, item, made, depth + 1)
         return item if item.run and item.run.kind is Kind.DECLARED else Many(item.element)
 
+    if isinstance(value, Batched):
+        return Batched(value.cause, value.place, substitute(m.facts.settle(value.rows), renew), is_field=value.is_field)
     if isinstance(value, Unknown):
         return Unknown(value.cause, value.place, traced=value.traced)
+    if isinstance(value, List) and value.is_renewed and depth < 6:
+        return List(map(renew_item, value.items))
+    if isinstance(value, Dict) and value.is_renewed and depth < 6:
+        known, rest = value.entries
+        return Dict({key: _renewed(m, each, made, depth + 1) for key, each in known.items()}, rest)
     if isinstance(value, Int):
         return Int(substitute(m.facts.settle(value.size), renew))
     if isinstance(value, Array):

@@ -13,6 +13,7 @@ from shapelsp.infer.values import (
     Function,
     Instance,
     List,
+    Native,
     Partial,
     Tuple,
     Unknown,
@@ -20,7 +21,7 @@ from shapelsp.infer.values import (
     element_of,
     key_of,
 )
-from shapelsp.infer.values.frames import frame_holding
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.shapes.causes import Cause
 from shapelsp.syntax.bindings import MUTATORS, changes
 from shapelsp.syntax.entries import flattened
@@ -43,6 +44,8 @@ def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, dep
                 m.trail.set(value.attributes, name, Unknown(cause))
             elif isinstance(held, List | Dict):
                 let_escape(m, held, cause)
+    elif isinstance(value, Native) and own:
+        _forget_state(m, value, cause)
     elif isinstance(value, Function):
         forget_changes(m, value, {}, cause)
     elif isinstance(value, Partial) and depth < _MAX_DEPTH:
@@ -57,24 +60,37 @@ def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, dep
 def forget_changes(m: Machine, function: Function, parameters: dict[str, Value], cause: Cause) -> None:
     """For a function that may have run: the containers that it fills, and the variables around it that it assigns."""
     given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict)}
-    if function.closure is None and not given:
+    top = m.script.top_of(function.namespace)
+    if function.closure is None and not given and top is None:
         return
+    m.meter.saw_callers |= top is not None
     node = function.node
     body: list[ast.stmt] = [ast.Expr(node.body)] if isinstance(node, ast.Lambda) else node.body
     for change in changes(body):
-        holder = None if change.name in parameters else frame_holding(function.closure, change.name)
+        holder = None if change.name in parameters else _holder(function, top, change.name)
         target = holder.variables[change.name] if holder else given.get(change.name)
         if change.attribute and isinstance(target, Instance) and change.attribute in target.attributes:
             m.trail.set(target.attributes, change.attribute, Unknown(cause))
+        elif isinstance(target, Native):
+            _forget_state(m, target, cause)
         elif target is not None and not change.attribute:
             containers.forget(m, target, cause)
-    for name in _nonlocals(body):
-        if holder := frame_holding(function.closure, name):
+    for name in _outer_names(body):
+        if holder := _holder(function, top, name):
             m.trail.set(holder.variables, name, Unknown(cause))
 
 
-def _nonlocals(body: list[ast.stmt]) -> Iterator[str]:
-    return (name for node in flattened(body) if isinstance(node, ast.Nonlocal) for name in node.names)
+def _holder(function: Function, top: Frame | None, name: str) -> Frame | None:
+    return frame_holding(function.closure, name) or frame_holding(top, name)
+
+
+def _forget_state(m: Machine, value: Native, cause: Cause) -> None:
+    if value.state is not None:
+        containers.forget(m, value.state, cause)
+
+
+def _outer_names(body: list[ast.stmt]) -> Iterator[str]:
+    return (name for node in flattened(body) if isinstance(node, ast.Nonlocal | ast.Global) for name in node.names)
 
 
 def _holds_sizes(value: List | Dict) -> bool:

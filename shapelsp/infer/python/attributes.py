@@ -40,6 +40,7 @@ from shapelsp.infer.values import (
     key_of,
     shape_value,
 )
+from shapelsp.infer.values.batches import Batched
 from shapelsp.infer.values.declarations import BASE, Downcasts
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
@@ -52,6 +53,7 @@ _AMBIGUOUS = frozenset(
     "add copy count index split values items keys get update pop sort to float half double cpu cuda type apply format "
     "size dim numel partition round log repeat select requires_grad_ bfloat16 flatten compress put fill".split()
 )
+_OF_CONTAINERS = ("copy", "count", "index", "items", "keys", "sort", "values")
 _STATIC_ATTRIBUTES = ("ndim", "size", "dtype", "sharding")
 _NUMBER_ENUMS = frozenset(("enum.IntEnum", "enum.IntFlag", "builtins.int", "builtins.float"))
 _PARTS = "<parts>"
@@ -228,6 +230,8 @@ def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bo
         return value.attributes[name]
     if name == "shape":
         return shape_value(m.facts.settle_shape(value.shape))
+    if isinstance(value, Batched) and called and f"torch.Tensor.{name}" in OPERATIONS and name not in _OF_CONTAINERS:
+        return _of_family(m, "torch.Tensor", value.as_array(), name, node)
     if name == "ndim" and not value.name:
         return Int(rank_of(m.facts.settle_shape(value.shape)))
     # Compiled code is rarely annotated, and there a method's name is evidence enough of an array.

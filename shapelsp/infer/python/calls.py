@@ -10,6 +10,7 @@ from shapelsp.infer.operations.registry import on_call
 from shapelsp.infer.python import attributes, expressions, functions, instances, iteration
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.joins import join_slot
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
@@ -18,6 +19,7 @@ from shapelsp.infer.values import (
     Descriptor,
     Dict,
     Either,
+    Entries,
     External,
     Function,
     Instance,
@@ -29,6 +31,7 @@ from shapelsp.infer.values import (
     Value,
     is_none,
     leaves,
+    number_kind,
 )
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.syntax import signatures
@@ -124,12 +127,25 @@ def _arguments(m: Machine, node: ast.Call) -> Arguments:
         value = expressions.evaluate(m, keyword.value)
         if keyword.arg is not None:
             arguments.named[keyword.arg] = value
-        elif isinstance(value := m.narrow(value), Dict):
-            arguments.named |= {key: each for key, each in value.entries.known.items() if isinstance(key, str)}
-            arguments.open_named |= value.entries.rest is not None
         else:
-            arguments.open_named = True
+            known, rest = _keywords(m, value)
+            arguments.named |= {key: each for key, each in known.items() if isinstance(key, str)}
+            if rest is not None:
+                arguments.open_numbers = bool(number_kind(rest)) and (
+                    arguments.open_numbers or not arguments.open_named
+                )
+                arguments.open_named = True
     return arguments
+
+
+def _keywords(m: Machine, mapping: Value) -> Entries:
+    mapping = m.narrow(mapping)
+    if isinstance(mapping, Either):
+        joined: Entries = join_slot(m, mapping.condition, _keywords(m, mapping.yes), _keywords(m, mapping.no))
+        return joined
+    return (
+        mapping.entries if isinstance(mapping, Dict) else Entries({}, Unknown(Why.CONTAINER("a mapping is not known")))
+    )
 
 
 def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, callee: Value, result: Value) -> None:

@@ -27,6 +27,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Array,
+    Class,
     Const,
     Dict,
     Either,
@@ -46,6 +47,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.values.frames import Frame, frame_holding
+from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.causes import Why
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
@@ -110,8 +112,19 @@ def _name(m: Machine, node: ast.Name) -> Value:
         if (value := frame.variables.get(node.id)) is not None:
             return m.narrow(value)
         outermost, frame = frame, frame.parent
+    if m.script.top and (value := running_global(m, outermost.namespace, node.id)) is not None:
+        return m.narrow(value)
     found = resolution.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
     return found or m.unknown(Why.MISSING(f"the name `{node.id}` was not found"), node)
+
+
+def running_global(m: Machine, namespace: Namespace, name: str) -> Value | None:
+    """A global as the script has left it so far, which says more than the statement that defines it."""
+    top = m.script.top_of(namespace)
+    if top is None or isinstance(value := top.variables.get(name), Function | Class | None):
+        return None
+    m.meter.saw_callers = True
+    return value
 
 
 def _constant(m: Machine, node: ast.Constant) -> Value:

@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
+from shapelsp.infer.values.batches import Batched
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
@@ -40,6 +41,8 @@ MAX_UNROLLED = 12
 
 def items_of(m: Machine, value: Value, node: Located) -> Items:
     value = m.narrow(value)
+    if isinstance(value, Native) and (made := value.iterate(Call(m, node))) is not None:
+        return made
     if isinstance(value, Native) and (contents := value.contents()) is not None:
         value = contents
     if isinstance(value, Tuple | List):
@@ -77,6 +80,8 @@ def items_of(m: Machine, value: Value, node: Located) -> Items:
 
 def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located) -> Value:
     """A tuple of `count` values for as many targets, of which the one at `star` takes a list; or an unknown."""
+    if isinstance(value, Batched) and star is None and m.facts.resolve(value.rows) != count:  # or they may be rows
+        return Tuple(tuple(value.field() for _ in range(count)))
     if isinstance(value, Unknown) and value.name and star is None:
         return Tuple(tuple(attributes.part(m, value, at, f"[{at}]", node) for at in range(count)))
 

@@ -30,7 +30,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.frames import Frame
 from shapelsp.shapes import certainty
-from shapelsp.shapes.causes import Why
+from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass, symbols_of
 from shapelsp.shapes.trail import MISSING, Changes
@@ -69,8 +69,14 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         finally:
             m.frame.loops.pop()
 
-    start, alive = m.trail.mark(), True
+    def departures() -> int:
+        return len(breaks.taken) + len(m.frame.exits.taken if m.frame.exits else ())
+
+    start, alive, epochs, left = m.trail.mark(), True, m.script.epochs, departures()
     for at, item in enumerate(items):
+        if at and m.script.epochs > epochs and _is_counter(item):  # a second epoch shows nothing that the first did not
+            _forget_writes(m, start, Why.LOOP("only the first epoch is followed"))
+            break
         if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
             rest = one_of(m, [element_of(each) for each in items[at:]])
             _again(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
@@ -79,7 +85,10 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
             _again(m, lambda: body(containers.refreshed(m, item.element)), start, item.count)  # noqa: B023
         else:
             start = m.trail.mark()
-            if not (alive := body(item)):
+            # After passes that are not counted and that may leave the loop, this one may never come.
+            with m.ledger.silence(at > 0 and isinstance(items[at - 1], Many) and departures() > left):
+                alive = body(item)
+            if not alive:
                 break
             if not at and len(items) > 1 and m.ledger.is_proving:
                 _assume_first_pass(m, node, start, containers.length(m, List(items)))
@@ -88,6 +97,10 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         alive = True
     alive = alive and statements.block(m, node.orelse)
     return branching.gather(m, breaks, NONE if alive else None) is not None
+
+
+def _is_counter(item: Item) -> bool:
+    return isinstance(element_of(item), Int)
 
 
 def _assume_first_pass(m: Machine, node: ast.For | ast.AsyncFor, mark: int, count: Size) -> None:
@@ -213,11 +226,15 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
     if not idle and not _is_spent(m) and not m.meter.is_doubt_spent:
         with m.meter.doubting():
             _repeat(m, body, previous_pass, count)
-        return
-    for (at, key), (table, value) in m.trail.changes(previous_pass).items():
+    else:
+        _forget_writes(m, previous_pass, Why.BUDGET("the step budget ran out in a loop"))
+
+
+def _forget_writes(m: Machine, mark: int, cause: Cause) -> None:
+    for (at, key), (table, value) in m.trail.changes(mark).items():
         if at in m.decisions.tables or table is m.marks or value is MISSING:
             continue
-        unknown = Unknown(Why.BUDGET("the step budget ran out in a loop"), traced=is_traced(value))
+        unknown = Unknown(cause, traced=is_traced(value))
         contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
 

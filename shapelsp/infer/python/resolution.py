@@ -21,6 +21,7 @@ from shapelsp.infer.values import (
     Int,
     List,
     Module,
+    Native,
     Number,
     Place,
     Truth,
@@ -89,7 +90,8 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
     value = _value(m, namespace, name, last.statement)
     if isinstance(value, _DATA) and len(bindings) > 1 and before is None and not isinstance(value, Instance):
         return Unknown(Why.CHANGED(f"`{name}` has several definitions"), place)
-    if isinstance(value, List | Dict | Instance) and name in namespace.mutated:
+    is_mutable = isinstance(value, List | Dict | Instance) or (isinstance(value, Native) and value.state is not None)
+    if is_mutable and name in namespace.mutated:
         return Unknown(Why.CHANGED(f"`{name}` is changed after its definition"), place)
     return value
 

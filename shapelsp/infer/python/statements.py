@@ -102,6 +102,8 @@ def bind(m: Machine, name: str, value: Value, node: ast.expr | ast.stmt) -> None
         on_store_outer.fire(Call(m, node), name, value)
         if kind == "nonlocal":
             frame = frame_holding(frame.parent, name) or frame
+        else:
+            frame = m.script.top_of(frame.namespace) or frame
     m.trail.set(frame.variables, name, value)
 
 
@@ -280,6 +282,9 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
         return first() if len(handlers) == 1 else _branch(m, Test(), first, lambda: handle(handlers[1:]))
 
     handlers = [each for each in node.handlers if not _caught(each) <= {"ImportError", "ModuleNotFoundError"}]
+    if handlers and all(map(_is_no_alternative, handlers)):
+        _branch(m, Test(), lambda: True, lambda: handle(handlers) and False)  # only for what they may be faulted for
+        handlers = []
     alive = _branch(m, Test(), attempt, lambda: handle(handlers)) if handlers else attempt()
     return block(m, node.finalbody) and alive
 
@@ -287,6 +292,11 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
 def _caught(handler: ast.ExceptHandler) -> set[str]:
     kinds = handler.type.elts if isinstance(handler.type, ast.Tuple) else [handler.type]
     return {"Exception" if kind is None else ast.unparse(kind) for kind in kinds}
+
+
+def _is_no_alternative(handler: ast.ExceptHandler) -> bool:
+    """Whether the body of its `try` is still meant to run to the end."""
+    return isinstance(handler.body[-1], ast.Raise) or _caught(handler) == {"KeyboardInterrupt"}
 
 
 def _swallows_shape_errors(handler: ast.ExceptHandler) -> bool:

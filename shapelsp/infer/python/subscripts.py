@@ -29,9 +29,11 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.infer.values.batches import Batched
 from shapelsp.infer.values.hints import Hint, specialised
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.shape import Run
 from shapelsp.syntax.source import Located
 
 
@@ -116,6 +118,14 @@ def _of_unknown(m: Machine, value: Unknown, key: Value, node: Located) -> Value 
     parts = key.items if isinstance(key, Tuple) else (key,)
     # Only an array takes `None` or several slices; a traced value under one slice or an array is one, or a list.
     only_arrays = (isinstance(key, Tuple) and any(isinstance(part, Slice) for part in parts)) or key is NONE
+    if isinstance(value, Batched) and isinstance(key_of(key), str) and not (value.attributes or value.is_field):
+        return value.field()
+    if isinstance(value, Batched) and only_arrays:
+        return _load(m, value.as_array(), key, node)
+    if isinstance(value, Batched) and isinstance(key, Slice) and value.is_field:
+        part = _load(m, value.as_array(), key, node)
+        if isinstance(part, Array) and part.shape and not isinstance(part.shape[0], Run):
+            return value.field(part.shape[0])
     if m.region and (value.traced or m.region.library == "torch") and (only_arrays or isinstance(key, Array | Slice)):
         if only_arrays or value.traced or (isinstance(key, Array) and key.dtype.within(dtypes.BOOL)):
             return _load(m, Array(value.shape, dtypes.ANY, m.region.library, value.traced), key, node)

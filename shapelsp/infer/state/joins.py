@@ -34,6 +34,7 @@ from shapelsp.infer.values import (
     exact,
     is_none,
     leaves,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, Test, choose, negate
 from shapelsp.shapes import certainty
@@ -322,6 +323,8 @@ def _merge_entries(m: Machine, old: Entries, new: Entries, merge: Callable[[Valu
     others = [rest for rest in (old.rest, new.rest) if rest is not None]
     others += [value for entries in (old, new) for key, value in entries.known.items() if key not in known]
     rest = reduce(lambda a, b: widen(m, a, b), others) if others else None
+    if isinstance(rest, Unknown) and all(map(number_kind, others)):  # counts and flags
+        rest = old.rest if isinstance(old.rest, Number) and old.rest.kind == "real" else Number("real")
     unchanged = rest is old.rest and all(known.get(key) is value for key, value in old.known.items())
     return old if unchanged else Entries(known, rest)
 

@@ -13,6 +13,7 @@ from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.memos import Remembered
 from shapelsp.infer.state.ranks import OpenRanks
+from shapelsp.infer.state.script import Script
 from shapelsp.infer.values import Either, EnumMember, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.declarations import Scratch
@@ -54,6 +55,7 @@ class Machine:
         self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
         self.pooled = 0  # the steps on meters of their own
         self.ranks = OpenRanks()
+        self.script = Script()
         self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
         self.deferred: list[Callable[[], object]] = []  # run when the entry point has ended
         self.remembered: dict[Hashable, Any] = {}  # what `python/` has worked out once in this run
@@ -150,6 +152,8 @@ class Machine:
         self.ledger.fault_count += 1
         if self.isolated or self.ledger.silenced:
             return
+        if self.script.command is not None and any(written for _, written in self.forks):
+            return  # whoever selects this branch may pass other options too
         if fault.rule == FaultKind.SHAPE and not (fault.certain or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         self.ranks.faulted_in_branch |= any(written for _, written in self.forks)

@@ -21,12 +21,14 @@ from shapelsp.infer.values import (
     Int,
     List,
     Many,
+    Native,
     Partial,
     Truth,
     Tuple,
     Unknown,
     Value,
     exact,
+    leaves,
 )
 from shapelsp.infer.values.frames import Frame
 from shapelsp.shapes import dtypes
@@ -79,9 +81,26 @@ def _has_room(m: Machine) -> bool:
 def _is_plain_run(m: Machine, frame: Frame) -> bool:
     """Whether nothing has been in doubt on the way here, nor is in the arguments."""
     meter = m.meter
+    if meter.budget is budgets.SCRIPT and not (meter.is_trace or frame.local or m.isolated):
+        return _is_step_of_script(m, frame)
     if m.forks or meter.in_call or meter.is_trace or frame.local or m.isolated or meter.budget not in _FOLLOWING_KNOWN:
         return False
     return all(_is_known(m, value, lambda size: isinstance(size, int)) for value in frame.variables.values())
+
+
+def _is_step_of_script(m: Machine, frame: Frame) -> bool:
+    """A script passes a device or an optimizer beside its model and data, and does so under flags."""
+    values = frame.variables.values()
+    if not m.forks and all(_is_known(m, value, lambda size: True) for value in values):
+        return True
+    return m.meter.level < budgets.DOUBTFUL_METERS and (not values or any(map(_may_lead_to_shapes, values)))
+
+
+def _may_lead_to_shapes(value: Value) -> bool:
+    return any(
+        _is_ranked(each) or isinstance(each, Native | Int) or (isinstance(each, Instance) and each.label is None)
+        for each in leaves(value)
+    )
 
 
 def _on_own_meter(m: Machine, frame: Frame, function: Function, body: Body) -> Value | Cause:

@@ -166,6 +166,7 @@ class _Key:
         setting = (
             m.meter.budget,
             m.meter.level,
+            m.script.key,
             m.names_axes,
             bool(m.ledger.silenced),
             m.in_mode,

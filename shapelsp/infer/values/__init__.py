@@ -244,9 +244,10 @@ class Tuple(Value):
 
 
 class List(Value):
-    __slots__ = ("cell",)
+    __slots__ = ("cell", "is_renewed")
 
-    def __init__(self, items: Iterable[Item] = ()) -> None:
+    def __init__(self, items: Iterable[Item] = (), *, is_renewed: bool = False) -> None:
+        self.is_renewed = is_renewed  # in a `Many` it stands for a new list each time
         self.cell: Table[str, Items] = Table({"items": tuple(items)})
 
     @property
@@ -260,9 +261,12 @@ class Entries(NamedTuple):
 
 
 class Dict(Value):
-    __slots__ = ("cell",)
+    __slots__ = ("cell", "is_renewed")
 
-    def __init__(self, known: dict[object, Value] | None = None, rest: Value | None = None) -> None:
+    def __init__(
+        self, known: dict[object, Value] | None = None, rest: Value | None = None, *, is_renewed: bool = False
+    ) -> None:
+        self.is_renewed = is_renewed
         self.cell: Table[str, Entries] = Table({"entries": Entries(known or {}, rest)})
 
     @property
@@ -374,6 +378,7 @@ class Arguments:
     positional: Items = ()
     named: dict[str, Value] = field(default_factory=dict)
     open_named: bool = False  # a `**mapping` with unknown keys was passed
+    open_numbers: bool = False  # and it holds only numbers under those
 
     @property
     def values(self) -> list[Value]:
@@ -386,6 +391,7 @@ class Native(Value):
 
     family: str = ""  # operations registered as `family.name` are its methods, and `isinstance` accepts the name
     binds: bool = False  # in a class body it becomes a method, as a function does
+    state: Dict | None = None  # attributes that code which is not followed may change
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         return None
@@ -401,6 +407,13 @@ class Native(Value):
 
     def contents(self) -> List | Dict | None:
         """The container that it behaves as, for iteration, `len`, indexing and methods such as `append`."""
+        return None
+
+    def iterate(self, call: Call) -> Items | None:
+        """For one that makes its items when it is asked, as `length` is."""
+        return None
+
+    def length(self, call: Call) -> Size | None:
         return None
 
     def around(self, call: Call, body: Callable[[], bool]) -> bool:

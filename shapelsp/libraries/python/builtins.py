@@ -46,6 +46,8 @@ from shapelsp.shapes.sizes import Size, Symbol
 
 @op("builtins.len")
 def length(call: Call, obj: Value) -> Value | Size:
+    if isinstance(obj, Native) and (count := obj.length(call)) is not None:
+        return count
     if isinstance(obj, Native) and (contents := obj.contents()) is not None:
         obj = contents
     if isinstance(obj, Tuple | List | Dict | Range):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 
 from shapelsp.infer.operations.coercion import NotUnderstood
@@ -173,13 +174,17 @@ def copied(call: Call, x: Value, depth: object = None) -> Value:
             with call.nested():
                 result.attributes.update({name: _deep(call, value) for name, value in x.attributes.items()})
         return result
+    if isinstance(x, Native) and x.state is not None:
+        twin = copy.copy(x)
+        twin.state = Dict(*x.state.entries)
+        return twin
     if isinstance(x, List | Dict):
         return List(x.items) if isinstance(x, List) else Dict(*x.entries)
     return x.like() if isinstance(x, Array) else x if isinstance(x, Tuple | Native) else call.unknown()
 
 
 def _deep(call: Call, value: Value) -> Value:
-    return copied(call, value) if isinstance(value, List | Dict | Instance) else value
+    return copied(call, value) if isinstance(value, List | Dict | Instance | Native) else value
 
 
 @op(

@@ -14,6 +14,7 @@ from shapelsp.libraries.torch.layers import (
     constant_of,
     image,
     layer_class,
+    past_batch,
     per_axis,
     require_multiple,
     size_of,
@@ -80,8 +81,10 @@ def conv(
 ) -> Array:
     rank = spatial_rank(call)
     outputs, inputs, *kernel = axes(call, weight.shape, rank + 2, "its weight")
-    batch, channels, spatial = image(call, input, rank)
     parts = size_of(call, groups or Int(1), "groups")
+    if past_batch(call, input.shape, inputs * parts):
+        input = input.like(call.ranked(input.shape, rank + 2))
+    batch, channels, spatial = image(call, input, rank)
     _require_channels(call, batch, channels, inputs * parts)
     require_multiple(call, outputs, parts, "the number of output channels")
     if bias is not None:

@@ -16,8 +16,8 @@ from shapelsp.libraries.torch.modules import MODULE, with_hooks
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
-from shapelsp.shapes.shape import Shape, Sizes, fixed_rank, is_ranked, lost
-from shapelsp.shapes.sizes import Size, fresh
+from shapelsp.shapes.shape import Run, Shape, Sizes, fixed_rank, is_ranked, lost
+from shapelsp.shapes.sizes import Kind, Size, fresh
 
 F = "torch.nn.functional"
 TWINS = "{torch,torch.nn.functional}"
@@ -157,6 +157,14 @@ def require_rank(call: Call, shape: Shape, *ranks: int, what: str = "its input")
     """Unlike `call.ranked`, it lets a shape through that may have one of these ranks."""
     if is_ranked(shape) or fixed_rank(shape) > max(ranks):
         call.ranked(shape, *ranks, what=what)
+
+
+def past_batch(call: Call, shape: Shape, wanted: Size) -> bool:
+    """Whether a shape is one known axis and a lost run, and that axis cannot be the one which a layer wants."""
+    if len(shape) != 2 or isinstance(shape[0], Run) or not isinstance(shape[1], Run) or shape[1].kind is Kind.DECLARED:
+        return False
+    sizes = constant_of(call, shape[0]), constant_of(call, wanted)
+    return None not in sizes and sizes[0] != sizes[1]
 
 
 def last_axes(call: Call, shape: Shape, count: int, what: str = "its input") -> tuple[Shape, Sizes]:

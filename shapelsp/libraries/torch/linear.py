@@ -14,6 +14,7 @@ from shapelsp.libraries.torch.layers import (
     axes,
     last_axes,
     layer_class,
+    past_batch,
     require_rank,
     size_of,
     weighted,
@@ -31,7 +32,10 @@ def linear(call: Call, input: Array, weight: Array, bias: Array | None = None) -
     require_rank(call, weight.shape, 1, 2, what="its weight")
     is_vector = is_ranked(weight.shape) and len(weight.shape) == 1
     *outputs, inputs = axes(call, weight.shape, 1 if is_vector else 2, "its weight")
-    batch, (features,) = last_axes(call, input.shape, 1)
+    shape = input.shape
+    if past_batch(call, shape, inputs):
+        shape = (shape[0], *call.expose(shape[1:], -1))
+    batch, (features,) = last_axes(call, shape, 1)
     call.equal(features, inputs)
     if bias is not None:
         call.broadcast_to(bias.shape, (*batch, *outputs))

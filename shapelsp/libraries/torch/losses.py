@@ -116,6 +116,8 @@ def cross_entropy(
     if are_probabilities:
         call.same_shape(target.shape, input.shape)
     if runs_of(input.shape[: at + 1]):
+        if fixed_rank(input.shape) > 1 and target.shape and is_ranked(rows := (target.shape[0], input.shape[0])):
+            call.equal(*rows)
         if is_ranked(target.shape) and are_probabilities is False and target.shape:
             _classes_second(call, input, target)
         return _reduced(

@@ -85,6 +85,33 @@ def parallel(call: Call, module: Value, *others: object, **options: object) -> V
     return Parallel(module)
 
 
+@op("torch.nn.parallel.data_parallel")
+def data_parallel(call: Call, module: Value, inputs: Value, *others: object, **options: object) -> Value:
+    if "module_kwargs" in options or len(others) > 3:
+        raise NotUnderstood
+    return call.invoke(module, *(inputs.items if isinstance(inputs, Tuple) else (inputs,)))
+
+
+@op("torch.autograd.Variable")
+def variable(call: Call, data: Array, *others: object, **options: object) -> Array:
+    return data.like()
+
+
+class _Reevaluating(Native):
+    """An optimizer whose `step` runs the model itself."""
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        return call.invoke(arguments.values[0]) if arguments.values else None
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return self if name == "step" else None
+
+
+@op("torch.optim.LBFGS")
+def lbfgs(call: Call, *others: object, **options: object) -> Value:
+    return _Reevaluating()
+
+
 class GradMode(Native):
     """A context manager that also decorates, and changes no shape."""
 

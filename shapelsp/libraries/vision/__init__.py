@@ -1,0 +1,1 @@
+"""The data side of torchvision, and the pictures of PIL. Its models are read from their source."""
