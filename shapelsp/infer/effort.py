@@ -45,6 +45,7 @@ _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beart
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
 _LOADS_DATA = re.compile(r"^torch\.utils\.data\.DataLoader$|^torchvision\.datasets\.[A-Z]|^lightning\.Trainer$")
+_TRAINS = re.compile(r"^torch\.optim\.[A-Z]|^torch\.nn\.\w+Loss$")
 _HELPER_DEPTH = 3
 _SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._dynamo)\b")
 
@@ -53,6 +54,7 @@ class _Reach(Flag):
     ARRAYS = auto()  # something that makes one
     OPTIONS = auto()  # a parser of the command line
     DATA = auto()  # a loader, a data set or a trainer
+    TRAINING = auto()  # an optimizer or a loss
 
 
 class _Mentions(NamedTuple):
@@ -66,8 +68,10 @@ def budget_for_module(m: Machine, module: Namespace) -> budgets.Budget:
     own = [each for statement in module.body for each in getattr(statement, "decorator_list", [statement])]
     mentions = _mentions(m, module, uses_of(own, binds=False))
     is_main = ("__name__",) in mentions.uses.outer and "__main__" in mentions.uses.strings
-    reach = _reach(m, mentions, _HELPER_DEPTH if is_main else 0)
-    if _Reach.DATA in reach or (_Reach.ARRAYS in reach and (is_main or _Reach.OPTIONS in reach)):
+    reach = _reach(m, mentions, 0)
+    if is_main or reach & (_Reach.OPTIONS | _Reach.TRAINING):
+        reach = _reach(m, mentions, _HELPER_DEPTH)
+    if _is_script(reach) or (is_main and _Reach.ARRAYS in reach):
         return budgets.SCRIPT
     return _budget(m, mentions)
 
@@ -111,11 +115,15 @@ def budget_for_function(m: Machine, function: Function) -> budgets.Budget | None
     budget = _budget(m, mentions)
     is_closed = function.owner is None and _needs_no_argument(function)
     reach = _reach(m, mentions, _HELPER_DEPTH if is_closed else 0)
-    if function.owner is None and (_Reach.DATA in reach or _Reach.OPTIONS | _Reach.ARRAYS in reach):
+    if function.owner is None and (_is_script(reach) if is_closed else _Reach.DATA in reach):
         return budgets.SCRIPT
     if budget is budgets.WITHOUT_ARRAYS and (_Reach.DATA in reach or (is_closed and _Reach.ARRAYS in reach)):
         return budgets.WITH_ARRAYS
     return budget if budget is not budgets.WITHOUT_ARRAYS or _has_source(m, function, mentions) else None
+
+
+def _is_script(reach: _Reach) -> bool:
+    return bool(reach & (_Reach.DATA | _Reach.TRAINING)) or _Reach.OPTIONS | _Reach.ARRAYS in reach
 
 
 def _needs_no_argument(function: Function) -> bool:
@@ -145,6 +153,8 @@ def _reach_of_library(name: str) -> _Reach:
         return _Reach.DATA
     if name == "argparse.ArgumentParser":
         return _Reach.OPTIONS
+    if _TRAINS.search(name):
+        return _Reach.TRAINING
     return _Reach.ARRAYS if name.partition(".")[0] in PACKAGES and _MAKES_ARRAYS.search(name) else _Reach(0)
 
 

@@ -131,7 +131,7 @@ def _collated(call: Call, item: Value, rows: Size | None, depth: int = 0) -> Val
     if depth > _MAX_DEPTH:
         return call.unknown(UNKNOWN_ITEM)
     if isinstance(item, Either):
-        return call.join(item.condition, inner(item.yes), inner(item.no))
+        return call.join(item.condition, *(_collated(call, side, rows, depth) for side in (item.yes, item.no)))
     if isinstance(item, Array):
         return item.like(item.shape if rows is None else (rows, *item.shape), library="torch")
     if isinstance(item, Tuple | List):
