@@ -24,6 +24,7 @@ from shapelsp.infer.values import (
     Items,
     List,
     Many,
+    Native,
     Number,
     Range,
     Truth,
@@ -90,6 +91,8 @@ def to_array(call: Call, value: Value) -> Array:
         return Array((value.length,), _WEAK["int"], library)
     if isinstance(value, Tuple | List):
         return _stacked(call, value.items)
+    if isinstance(value, Native) and (converted := value.as_array(call)) is not None:
+        return converted
     if isinstance(value, Unknown):
         if call.is_number(value):
             return Array((), _SOME_NUMBER, library)

@@ -23,7 +23,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.shapes.causes import Cause
-from shapelsp.syntax.bindings import MUTATORS, changes
+from shapelsp.syntax.bindings import MUTATORS, Change, changes
 from shapelsp.syntax.entries import flattened
 
 _MAX_DEPTH = 2
@@ -69,15 +69,20 @@ def forget_changes(m: Machine, function: Function, parameters: dict[str, Value],
     for change in changes(body):
         holder = None if change.name in parameters else _holder(function, top, change.name)
         target = holder.variables[change.name] if holder else given.get(change.name)
-        if change.attribute and isinstance(target, Instance) and change.attribute in target.attributes:
-            m.trail.set(target.attributes, change.attribute, Unknown(cause))
-        elif isinstance(target, Native):
-            _forget_state(m, target, cause)
-        elif target is not None and not change.attribute:
-            containers.forget(m, target, cause)
+        if target is not None:
+            forget_change(m, target, change, cause)
     for name in _outer_names(body):
         if holder := _holder(function, top, name):
             m.trail.set(holder.variables, name, Unknown(cause))
+
+
+def forget_change(m: Machine, target: Value, change: Change, cause: Cause) -> None:
+    if change.attribute and isinstance(target, Instance) and change.attribute in target.attributes:
+        m.trail.set(target.attributes, change.attribute, Unknown(cause))
+    elif isinstance(target, Native):
+        _forget_state(m, target, cause)
+    elif not change.attribute:
+        containers.forget(m, target, cause)
 
 
 def _holder(function: Function, top: Frame | None, name: str) -> Frame | None:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from shapelsp.infer.operations import containers
+from shapelsp.infer.operations import containers, escapes
 from shapelsp.infer.python import expressions, iteration, statements
 from shapelsp.infer.state import branching, budgets, provisos
 from shapelsp.infer.state.joins import alike, is_traced, one_of, widen_slot
@@ -28,12 +28,13 @@ from shapelsp.infer.values import (
     exact,
     leaves,
 )
-from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass, symbols_of
 from shapelsp.shapes.trail import MISSING, Changes
+from shapelsp.syntax.bindings import changes
 
 _MAX_ITEMS = 24  # of a list that is unrolled
 
@@ -54,6 +55,7 @@ def _nest(m: Machine) -> Iterator[None]:
 
 
 def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
+    before, limit = m.script.epochs, m.meter.steps + m.pooled + budgets.BATCH_STEPS
     items = _manageable(m, iteration.items_of(m, expressions.evaluate(m, node.iter), node.iter))
     if items and isinstance(first := items[0], Many) and not first.optional:
         # A loop is taken to run at least once: an accumulator that starts as 0 or None is meant to be replaced.
@@ -75,13 +77,15 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     start, alive, epochs, left = m.trail.mark(), True, m.script.epochs, departures()
     for at, item in enumerate(items):
         if at and m.script.epochs > epochs and _is_counter(item):  # a second epoch shows nothing that the first did not
-            _forget_writes(m, start, Why.LOOP("only the first epoch is followed"))
+            _skip_epochs(m, node, start)
             break
         if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
             rest = one_of(m, [element_of(each) for each in items[at:]])
             _again(m, lambda: body(containers.refreshed(m, rest)), start, fresh())  # noqa: B023
             break
-        if isinstance(item, Many):
+        if at and isinstance(item, Many) and epochs > before and m.meter.steps + m.pooled > limit:
+            _forget_writes(m, start, Why.BUDGET("only the first and the last batch are followed"))
+        elif isinstance(item, Many):
             _again(m, lambda: body(containers.refreshed(m, item.element)), start, item.count)  # noqa: B023
         else:
             start = m.trail.mark()
@@ -97,6 +101,18 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         alive = True
     alive = alive and statements.block(m, node.orelse)
     return branching.gather(m, breaks, NONE if alive else None) is not None
+
+
+def _skip_epochs(m: Machine, node: ast.For | ast.AsyncFor, previous_pass: int) -> None:
+    """A later one may take a branch that the first did not, such as one that keeps a record now and then."""
+    cause = Why.LOOP("only the first epoch is followed")
+    _forget_writes(m, previous_pass, cause)
+    for change in changes(node.body):
+        if holder := frame_holding(m.frame, change.name) or frame_holding(m.script.top, change.name):
+            escapes.forget_change(m, holder.variables[change.name], change, cause)
+    for part in (part for statement in node.body for part in ast.walk(statement)):
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store) and part.id in m.frame.variables:
+            m.trail.set(m.frame.variables, part.id, Unknown(cause))
 
 
 def _is_counter(item: Item) -> bool:

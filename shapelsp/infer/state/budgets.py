@@ -22,6 +22,7 @@ OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
 MAX_METERS = 20  # within one another
 DOUBTFUL_METERS = 8  # of those, for a script's calls on values that are only partly known
+BATCH_STEPS = 1_500  # of a script's first batch, above which the other full ones are not followed
 DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
@@ -39,7 +40,7 @@ IN_REGION = Budget(24, OWN_STEPS, 20_000, 3_000, 8_000, 3)
 ANNOTATED = Budget(5, 3_000, 5_000, 2_500, 4_000, 3)
 DEFINITION = Budget(7, 1_500, 4_000, 1_500, 3_000, 2)
 COMPILING = Budget(5, 2_000, 5_000, 500, 3_000, 2)
-SCRIPT = Budget(6, 2_000, 6_000, 1_500, 5_000, 2)  # a program that builds its own model and data
+SCRIPT = Budget(6, 2_000, 6_000, 1_500, 5_000, 1)  # a program that builds its own model and data
 # With no annotation and no compile site, a finding needs an array that is made here or by a nearby callee.
 WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)

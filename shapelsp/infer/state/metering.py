@@ -115,6 +115,8 @@ def _on_own_meter(m: Machine, frame: Frame, function: Function, body: Body) -> V
 
     m.meter = own
     try:
+        if outer.budget is budgets.SCRIPT and not m.regions:  # its calls are seldom equal, and their keys are large
+            return metered()
         return m.program.reuse.call(m, frame, function, metered)
     finally:
         m.meter = outer

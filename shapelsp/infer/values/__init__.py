@@ -416,6 +416,9 @@ class Native(Value):
     def length(self, call: Call) -> Size | None:
         return None
 
+    def as_array(self, call: Call) -> Array | None:
+        return None
+
     def around(self, call: Call, body: Callable[[], bool]) -> bool:
         """Runs the body of a `with` statement, and passes on whether that reached its end."""
         return body()

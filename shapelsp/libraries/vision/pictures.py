@@ -8,6 +8,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Int, Many, Native, Tuple, Value, key_of
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Sizes, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
@@ -35,6 +36,14 @@ class Picture(Native):
     def attribute(self, call: Call, name: str) -> Value | None:
         width, height = Int(self.width), Int(self.height)
         return {"size": Tuple((width, height)), "width": width, "height": height}.get(name) if self.is_sure else None
+
+    def as_array(self, call: Call) -> Array | None:
+        channels = call.resolve(self.channels)
+        if not self.is_sure or not isinstance(channels, int):
+            return None
+        if channels == 1:  # the modes of one channel differ in their dtype
+            return Array((self.height, self.width), dtypes.ANY, "numpy")
+        return Array((self.height, self.width, channels), dtypes.UINT8, "numpy")
 
 
 def any_size() -> Size:

@@ -59,7 +59,7 @@ class Loader(WithAttributes):
             is_plain = is_none(self.get(call, "sampler")) and is_none(self.get(call, "collate_fn"))
             return (Many(_collated(call, item, None) if is_plain else call.unknown(UNKNOWN_ITEM), self._count(call)),)
         rows, count = self._rows(call), self._count(call)
-        if not (isinstance(rows, int) and isinstance(count, int) and rows > 0):
+        if not (isinstance(rows, int) and isinstance(count, int) and min(rows, count) > 0):
             return (Many(self._batch(call, item, rows), fresh(UNKNOWN_COUNT)),)
         full, left = divmod(count, rows)
         batches: list[Item] = []
