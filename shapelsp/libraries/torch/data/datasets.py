@@ -9,6 +9,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import (
     NONE,
+    Arguments,
     Array,
     Dict,
     External,
@@ -47,6 +48,16 @@ class Dataset(WithAttributes):
         return (Many(any_item(call, self), count_of(call, self)),)
 
 
+class _Lookup(Native):
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return call.subscript(*arguments.values)
+
+
+def _item_of(call: Call, dataset: Value, key: Value) -> Value:
+    """As a call, which bounds the nesting of a data set that has been made to hold itself."""
+    return call.invoke(_Lookup(), dataset, key)
+
+
 def any_index() -> Value:
     return Int(Symbol(kind=Kind.VARYING, minimum=0, cause=Why.LOOP("a size depends on the index of an item")))
 
@@ -63,7 +74,7 @@ def any_item(call: Call, dataset: Value) -> Value:
         call.member(dataset.cls, "__getitems__") or not call.member(dataset.cls, "__getitem__")
     ):
         return call.unknown(UNKNOWN_ITEM)
-    return call.subscript(dataset, any_index())
+    return _item_of(call, dataset, any_index())
 
 
 def count_of(call: Call, sized: Value) -> Size:
@@ -81,12 +92,12 @@ class _Zipped(Dataset):
     def item(self, call: Call, key: Value) -> Value | None:
         members = self.get(call, self.held)
         if isinstance(members, Dict):
-            return Dict({name: call.subscript(each, key) for name, each in members.entries.known.items()})
+            return Dict({name: _item_of(call, each, key) for name, each in members.entries.known.items()})
         if not isinstance(members, Tuple | List):
             return None
         return Tuple(
             tuple(
-                Many(call.subscript(item.element, key)) if isinstance(item, Many) else call.subscript(item, key)
+                Many(_item_of(call, item.element, key)) if isinstance(item, Many) else _item_of(call, item, key)
                 for item in members.items
             )
         )
