@@ -51,7 +51,8 @@ _SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._d
 
 
 class _Reach(Flag):
-    ARRAYS = auto()  # something that makes one
+    OWN_ARRAYS = auto()  # something that makes one
+    ARRAYS = auto()  # the same, by itself or one call deep: nearly any tool makes one further down
     OPTIONS = auto()  # a parser of the command line
     DATA = auto()  # a loader, a data set or a trainer
     TRAINING = auto()  # an optimizer or a loss
@@ -144,7 +145,9 @@ def _reach(m: Machine, mentions: _Mentions, depth: int) -> _Reach:
 
 
 def _reach_of_function(function: Function, depth: int, m: Machine) -> _Reach:
-    return _reach(m, _mentions_of(m, function, libraries_only=not depth), depth)
+    """What a caller gains by it."""
+    own = _reach(m, _mentions_of(m, function, libraries_only=not depth), depth)
+    return own & ~(_Reach.OWN_ARRAYS if _Reach.OWN_ARRAYS in own else _Reach.ARRAYS)
 
 
 @cache
@@ -155,7 +158,8 @@ def _reach_of_library(name: str) -> _Reach:
         return _Reach.OPTIONS
     if _TRAINS.search(name):
         return _Reach.TRAINING
-    return _Reach.ARRAYS if name.partition(".")[0] in PACKAGES and _MAKES_ARRAYS.search(name) else _Reach(0)
+    makes_one = name.partition(".")[0] in PACKAGES and _MAKES_ARRAYS.search(name)
+    return _Reach.OWN_ARRAYS | _Reach.ARRAYS if makes_one else _Reach(0)
 
 
 def may_start_regions(m: Machine, module: Namespace) -> bool:
