@@ -158,6 +158,8 @@ class Stamps:
             return " ".join(f"{file} {self.file(file)}" for file in self.files_mentioning(detail))
         if kind == "readable":
             return str(self._workspace.is_readable(path))
+        if kind == "followable":
+            return str(self._workspace.is_followable(path))
         if kind == "first party":
             return str(self._workspace.is_first_party(path))
         layout = None if kind == "file" else self.layout(path)

@@ -131,7 +131,7 @@ class Proof(NamedTuple):
         return "unproven" if not self.proven else "conditional" if self.assumptions or self.members else "proven"
 
 
-DependencyKind = Literal["module", "body", "import", "readable", "first party", "mentions"]
+DependencyKind = Literal["module", "body", "import", "readable", "followable", "first party", "mentions"]
 
 
 class Dependency(NamedTuple):
@@ -139,7 +139,8 @@ class Dependency(NamedTuple):
 
     "module": the file `name` without its function bodies. "body": the body of the function in that file whose
     `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
-    "readable" and "first party": what the workspace says of the file `name`. "mentions": the files of the project
+    "readable", "followable" and "first party": what the workspace says of the file `name`.
+    "mentions": the files of the project
     at `name` that hold the word `detail`.
     """
 

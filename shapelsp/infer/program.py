@@ -111,6 +111,7 @@ class Program:
             if namespace is not None:
                 self.forget(source.path)
             namespace = self._namespaces[source.path] = Namespace(source, source.tree.body)
+            namespace.is_installed = not self._workspace.is_readable(source.path)
             reading.watch_bodies(source.path, namespace.entries.values())
         return namespace
 
@@ -122,6 +123,10 @@ class Program:
     def is_readable(self, path: str) -> bool:
         reading.note(Dependency("readable", path))
         return self._workspace.is_readable(path)
+
+    def is_followable(self, path: str) -> bool:
+        reading.note(Dependency("followable", path))
+        return self._workspace.is_followable(path)
 
     def is_first_party(self, path: str) -> bool:
         reading.note(Dependency("first party", path))
@@ -206,7 +211,7 @@ class Program:
         namespace = function.namespace
         holders = (node for node in namespace.entries if isinstance(node, FunctionNode))
         node = next((node for node in holders if node.lineno <= function.node.lineno <= (node.end_lineno or 0)), None)
-        if node is None:
+        if node is None or namespace.is_installed:
             return _Verdict(False, None)
         if (memo := self._memos.get((node, "verdict"))) is None:
             with reading.recording() as consulted:

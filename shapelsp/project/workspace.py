@@ -129,8 +129,12 @@ class Workspace:
         return self._resolver.is_first_party(path)
 
     def is_readable(self, path: str) -> bool:
-        """Of installed packages, only those that use jaxtyping are read."""
+        """Of installed packages, only those that use jaxtyping are read like the project's own code."""
         return self.is_first_party(path) or self.package_mentions(path, "jaxtyping")
+
+    def is_followable(self, path: str) -> bool:
+        """Whether a call on known values may be followed into the installed package that holds this file."""
+        return self.package_mentions(path, "torch") or self.package_mentions(path, "jax")
 
     def package_mentions(self, path: str, word: str) -> bool:
         """Whether the top-level package that holds this file, or its stub package, mentions the word."""

@@ -266,6 +266,8 @@ def reversed_items(items: Items) -> Items:
 
 
 def _some_of(call: Call, items: Items) -> Items:
+    if not items:
+        return ()
     if as_shape(items) is not None:
         return shape_value(call.lost_shape()).items
     return (Many(one_of(call._machine, [item.element if isinstance(item, Many) else item for item in items])),)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from shapelsp.infer.operations import containers
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
+    NONE,
     Dict,
     External,
     Function,
@@ -20,6 +21,7 @@ from shapelsp.infer.values import (
     element_of,
     key_of,
 )
+from shapelsp.infer.values.declarations import OPEN
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.shapes.causes import Cause
 from shapelsp.syntax.bindings import MUTATORS, changes
@@ -38,6 +40,8 @@ def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, dep
         if containers.is_empty(value) or (own and not _holds_sizes(value)):
             containers.forget(m, value, cause)
     elif isinstance(value, Instance) and depth < _MAX_DEPTH:
+        if own and m.opens:
+            m.trail.set(value.attributes, OPEN, NONE)
         for name, held in list(value.attributes.items()):
             if key_of(held) in (None, -1):  # as a config has for what is filled in later
                 m.trail.set(value.attributes, name, Unknown(cause))

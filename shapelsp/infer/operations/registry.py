@@ -21,6 +21,9 @@ PROPERTIES: dict[str, Operation] = {}
 CONSTANTS: dict[str, Value] = {}
 ALIASES: dict[str, str] = {}
 GENERICS: dict[str, Callable[[Call, Origin], Value]] = {}  # what a parameter annotated with a library class holds
+# For a library's class whose attributes are all known: whether an instance may have this one from it.
+MEMBERS: dict[str, Callable[[Call, Instance, str], bool]] = {}
+EXTENDS: dict[str, str] = {}  # the base of a library's class, whose rules it inherits
 RECORD_BASES: set[str] = set()  # base classes that make a dataclass of their subclasses
 ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.ndarray"}
 PACKAGES: dict[str, str | None] = {}  # see `libraries/__init__.py`

@@ -213,6 +213,10 @@ class View:
         """What an attribute holds, with no property run."""
         return instance.attributes.get(name) or self._python.generic_attribute(self._machine, instance, name)
 
+    def lacks(self, value: Value, name: str) -> bool:
+        """Whether it is an instance that surely has no such attribute."""
+        return isinstance(value, Instance) and self._python.lacks(self._machine, value, name)
+
     def base_layer(self, instance: Instance) -> Value | None:
         return self._python.base_layer(self._machine, instance)
 

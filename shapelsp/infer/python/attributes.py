@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, MEMBERS, OPERATIONS, PROPERTIES, on_store_attribute
 from shapelsp.infer.outcome import Member
 from shapelsp.infer.python import calls, classes, instances, resolution
 from shapelsp.infer.state import branching
@@ -40,7 +40,7 @@ from shapelsp.infer.values import (
     key_of,
     shape_value,
 )
-from shapelsp.infer.values.declarations import BASE, Downcasts
+from shapelsp.infer.values.declarations import BASE, OPEN, Downcasts
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import rank_of
@@ -259,7 +259,26 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
     if member is not None and not is_placeholder and not _is_default(m, instance, name, member):
         return bind(m, member, instance, instance.cls, node)
     found = method(m, instance, name, node) if member is None else None
+    if found is None and member is None and _is_whole(m, instance):
+        fallback = method(m, instance, "__getattr__", node)
+        found = fallback and calls.call(m, fallback, Arguments((Const(name),)), node)
     return found or instances.declared_attribute(m, instance, name, m.place(node))
+
+
+def lacks(m: Machine, instance: Instance, name: str) -> bool:
+    """Whether the instance surely has no such attribute."""
+    if not _is_whole(m, instance) or name in instance.attributes or name.startswith("__"):
+        return False
+    if any(classes.find_member(m, instance.cls, each) for each in (name, "__getattr__", "__getattribute__")):
+        return False
+    bases = classes.ancestry(m, instance.cls).external
+    return all(base in MEMBERS and not MEMBERS[base](Call(m, instance.cls.node), instance, name) for base in bases)
+
+
+def _is_whole(m: Machine, instance: Instance) -> bool:
+    """Whether this run made it, and has followed all that was done to it."""
+    is_own = instance.label is None and (instance.attributes.maker is Table.current_maker or not m.regions)
+    return m.opens and not m.isolated and is_own and OPEN not in instance.attributes
 
 
 def _note_member(m: Machine, instance: Instance, name: str) -> None:

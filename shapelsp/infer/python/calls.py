@@ -6,9 +6,9 @@ import ast
 
 from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import on_call
-from shapelsp.infer.python import attributes, expressions, functions, instances, iteration
-from shapelsp.infer.state import branching
+from shapelsp.infer.operations.registry import OPERATIONS, on_call
+from shapelsp.infer.python import attributes, expressions, functions, installed, instances, iteration
+from shapelsp.infer.state import branching, metering
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -22,6 +22,7 @@ from shapelsp.infer.values import (
     Function,
     Instance,
     Item,
+    Module,
     Native,
     Partial,
     Super,
@@ -49,12 +50,33 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
     if isinstance(callee, External) and callee.name == "builtins.super":
         return _super(m, node)
     arguments = _arguments(m, node)
-    result = call(m, callee, arguments, node)
+    if (
+        m.opens
+        or (isinstance(callee, External) and callee.name in OPERATIONS)
+        or not _is_worth_opening(m, node, arguments)
+    ):
+        result = call(m, callee, arguments, node)
+    else:
+        with m.opening():
+            is_closed = isinstance(callee, Unknown) and callee.name is None and _is_dotted_name(node.func)
+            result = call(m, expressions.evaluate(m, node.func) if is_closed else callee, arguments, node)
     if isinstance(node.func, ast.Attribute):
         _after_method(m, node.func, receiver, callee, result)
     if m.recorder and isinstance(m.narrow(callee), Native | Instance):
         m.recorder.note_layer(m, m.source.span(node.func), arguments.values, result)
     return result
+
+
+def _is_worth_opening(m: Machine, node: ast.Call, arguments: Arguments) -> bool:
+    """Logging and plotting are called for no result."""
+    is_discarded = any(isinstance(each, ast.Expr) and each.value is node for each in m.frame.statements[-1:])
+    if is_discarded and isinstance(m.frame.values.get(getattr(node.func, "value", node.func)), External | Module):
+        return False
+    return not arguments.open_named and metering.may_follow(m, arguments.values)
+
+
+def _is_dotted_name(node: ast.expr) -> bool:
+    return _is_dotted_name(node.value) if isinstance(node, ast.Attribute) else isinstance(node, ast.Name)
 
 
 def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value:
@@ -84,6 +106,8 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Val
             callee.positional + arguments.positional, callee.named | arguments.named, arguments.open_named
         )
         return _call(m, callee.function, merged, node)
+    if isinstance(callee, External) and m.opens and m.is_opening:
+        callee = installed.opened(m, callee)
     if isinstance(callee, External):
         return dispatch.external(m, callee.name, arguments, node)
     if is_none(callee):

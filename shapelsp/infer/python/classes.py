@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from shapelsp.infer.operations.registry import ARRAY_CLASSES, RECORD_BASES
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, EXTENDS, RECORD_BASES
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import calls, expressions, resolution
+from shapelsp.infer.python import calls, expressions, installed, resolution
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Class, External, FieldSpec, Value
 from shapelsp.infer.values.declarations import UNKNOWN_BASE, Ancestry, Field, Trait
@@ -48,7 +48,7 @@ def ancestry(m: Machine, cls: Class) -> Ancestry:
     def compute(inner: Machine) -> Ancestry:
         with inner.running(outer_frame(cls)):
             nodes = [base.value if isinstance(base, ast.Subscript) else base for base in cls.node.bases]
-            bases = [inner.narrow(expressions.evaluate(inner, node)) for node in nodes]
+            bases = [installed.opened(inner, inner.narrow(expressions.evaluate(inner, node))) for node in nodes]
         lines = [ancestry(inner, base) for base in bases if isinstance(base, Class)]
         order = [each for line in lines for each in line.classes if each is not cls]
         # Keeping the last mention of each class gives Python's order for diamonds.
@@ -56,6 +56,7 @@ def ancestry(m: Machine, cls: Class) -> Ancestry:
         own = [
             base.name if isinstance(base, External) else UNKNOWN_BASE for base in bases if not isinstance(base, Class)
         ]
+        own += [EXTENDS[name] for name in own if name in EXTENDS]
         names = dict.fromkeys([*own, *(name for line in lines for name in line.external)])
         return Ancestry(classes, tuple(name for name in names if name not in _PLAIN_BASES))
 

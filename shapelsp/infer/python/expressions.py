@@ -12,6 +12,7 @@ from shapelsp.infer.operations.registry import on_format, on_truth
 from shapelsp.infer.python import (
     attributes,
     calls,
+    installed,
     iteration,
     loops,
     operators,
@@ -30,6 +31,7 @@ from shapelsp.infer.values import (
     Const,
     Dict,
     Either,
+    External,
     Function,
     Instance,
     Int,
@@ -58,6 +60,8 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     if m.meter.steps > m.meter.limit:
         raise Exhausted
     value = _EVALUATORS.get(type(node), _unsupported)(m, node)
+    if m.opens and type(value) is External and m.is_opening:
+        value = installed.opened(m, value)
     m.frame.values[node] = value
     if m.recorder and isinstance(value, _NOTED) and not isinstance(node, ast.Tuple | ast.List):
         m.recorder.note(m, m.source.span(node), "expression", value)

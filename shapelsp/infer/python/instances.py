@@ -43,7 +43,7 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.infer.values.conditions import LearntFacts
-from shapelsp.infer.values.declarations import BASE, AttributeHints, Field, Origin
+from shapelsp.infer.values.declarations import BASE, OPEN, AttributeHints, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
 from shapelsp.shapes import dtypes
@@ -108,6 +108,9 @@ def initialise(m: Machine, instance: Instance, after: Class | None, arguments: A
         _fill(m, instance, owner, _bind_fields(m, owner, arguments, node), node)
     else:
         for base in classes.ancestry(m, instance.cls).external:
+            if (rule := f"{base}.__init__") in OPERATIONS:
+                dispatch.external(m, rule, replace(arguments, positional=(instance, *arguments.positional)), node)
+                return
             if base in OPERATIONS and isinstance(layer := dispatch.external(m, base, arguments, node), Native):
                 m.trail.set(instance.attributes, BASE, layer)
                 return
@@ -168,6 +171,8 @@ def _assume_declared(m: Machine, cls: Class, name: str) -> None:
 
 def forget_changeable(m: Machine, instance: Instance, cause: Cause) -> None:
     """After a method call that was not followed."""
+    if m.opens:
+        m.trail.set(instance.attributes, OPEN, NONE)
     for name, kinds in _changes(m, instance.cls, {"__init__"}).items():
         if (value := instance.attributes.get(name)) is not None:
             loose = _loosened(m, value, kinds)

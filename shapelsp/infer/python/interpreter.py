@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 
 from shapelsp.infer.operations import dispatch
+from shapelsp.infer.operations.registry import PACKAGES
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import (
     attributes,
@@ -25,7 +26,7 @@ from shapelsp.infer.python import (
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Class, Function, Value
+from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.namespaces import Namespace
@@ -80,6 +81,13 @@ class Interpreter:
         with m.running(Frame(m.program.namespace_of(source))):
             found = m.narrow(expressions.evaluate(m, node))
         return found if isinstance(found, Class) else None
+
+    def lacks(self, m: Machine, instance: Instance, name: str) -> bool:
+        return attributes.lacks(m, instance, name)
+
+    def is_model(self, m: Machine, cls: Class) -> bool:
+        """Whether it extends a class of a library that works with arrays."""
+        return any(PACKAGES.get(base.partition(".")[0]) for base in classes.ancestry(m, cls).external)
 
     def probe(
         self,

@@ -36,6 +36,7 @@ from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
 MAX_UNROLLED = 12
+_MAX_LAYERS = 32  # the same in a model whose sizes are known, where each pass may add channels
 
 
 def items_of(m: Machine, value: Value, node: Located) -> Items:
@@ -126,7 +127,7 @@ def _is_lost(array: Array) -> bool:
 
 def _of_range(m: Machine, value: Range) -> Items:
     length = m.facts.resolve(value.length)
-    if isinstance(length, int) and length <= MAX_UNROLLED:
+    if isinstance(length, int) and length <= (_MAX_LAYERS if m.meter.in_model else MAX_UNROLLED):
         return tuple(Int(value.start + value.step * at) for at in range(length))
     later = value.start + value.step * Symbol(
         kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter")

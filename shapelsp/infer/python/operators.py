@@ -142,6 +142,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             return None
     if m.regions and not any(isinstance(each, Tuple | List) or isinstance(key_of(each), str) for each in (left, right)):
         left, right = _traced_array(m, left), _traced_array(m, right)
+    if name == "mod" and isinstance(key_of(left), str) and not m.regions:
+        return dispatch.external(m, "builtins.str.__mod__", Arguments((left, right)), node)
     for instance, method, other in ((left, "__{}__", right), (right, "__r{}__", left)):
         if isinstance(instance, Instance):
             found = attributes.method(m, instance, method.format(name.rstrip("_")), node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS, PACKAGES
@@ -74,7 +75,7 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
     if bindings and before is not None:
         bindings = [binding for binding in bindings if (binding.statement.end_lineno or 0) < before]
     if not bindings:
-        return _starred(m, namespace, name) if 0 < len(namespace.bindings.get("*", ())) <= _MAX_STARS else None
+        return _starred(m, namespace, name) if "*" in namespace.bindings else None
     place = Place(namespace.source, bindings[-1].statement)
     if name in namespace.rebound:
         return Unknown(Why.CHANGED(f"the global `{name}` is reassigned"), place)
@@ -136,9 +137,11 @@ def import_module(m: Machine, name: str) -> Value:
 
 
 def _module_attribute(m: Machine, module: Module, name: str) -> Value:
+    return module_member(m, module, name) if m.program.is_readable(module.path) else external(f"{module.name}.{name}")
+
+
+def module_member(m: Machine, module: Module, name: str) -> Value:
     program = m.program
-    if not program.is_readable(module.path):
-        return external(f"{module.name}.{name}")
     namespace = program.namespace(module.path)
     found = member(m, namespace, name) if namespace and not _imports_itself(m, namespace, name) else None
     if found is not None:
@@ -220,8 +223,9 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
         if is_of_library(statement, alias):  # no file is consulted
             return imported(m, statement, alias)
 
-    def compute(inner: Machine) -> Value:
+    def compute(inner: Machine, opens: bool) -> Value:
         place = Place(namespace.source, statement)
+        inner.opens = opens
         with inner.running(Frame(namespace, before=statement.lineno)) as frame:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 return imported(inner, statement, alias)
@@ -238,7 +242,11 @@ def _value(m: Machine, namespace: Namespace, name: str, statement: ast.stmt) -> 
         return value
 
     circular: Value = Unknown(Why.CALLEE("a definition refers to itself"))
-    value = m.program.remember(m, ("global", statement, name), namespace, compute, circular)
+    for opens in dict.fromkeys([namespace.is_installed, namespace.is_installed or m.is_opening]):
+        key = "global", statement, name, opens
+        value = m.program.remember(m, key, namespace, partial(compute, opens=opens), circular)
+        if not isinstance(value, Unknown):  # as it is under a decorator from an installed package
+            break
     return Unknown(value.cause, value.place) if isinstance(value, Unknown) else value
 
 
@@ -267,13 +275,20 @@ def _overloads(m: Machine, namespace: Namespace, name: str, bindings: list[Bindi
     return Overloads(functions) if functions == options else Unknown(Why.CALLEE(f"`{name}` is overloaded"))
 
 
+def _likely_stars(namespace: Namespace, name: str) -> list[ast.ImportFrom]:
+    """The last comes first. Of very many, only the modules that the name starts with: `gpt2` for `GPT2Config`."""
+    stars = [each.statement for each in reversed(namespace.bindings["*"]) if isinstance(each.statement, ast.ImportFrom)]
+    if len(stars) <= _MAX_STARS:
+        return stars
+    return [each for each in stars if name.lower().startswith((each.module or "").rpartition(".")[2].replace("_", ""))]
+
+
 def _starred(m: Machine, namespace: Namespace, name: str) -> Value | None:
     def compute(inner: Machine) -> Value | None:
         with inner.running(Frame(namespace)):
-            for binding in reversed(namespace.bindings["*"]):
-                assert isinstance(binding.statement, ast.ImportFrom)
-                module = _module_of(inner, binding.statement)
-                if isinstance(module, Module) and inner.program.is_readable(module.path):
+            for statement in _likely_stars(namespace, name):
+                module = _module_of(inner, statement)
+                if isinstance(module, Module) and (namespace.is_installed or inner.program.is_readable(module.path)):
                     other = inner.program.namespace(module.path)
                     if other and (found := member(inner, other, name)) is not None:
                         return found

@@ -14,6 +14,7 @@ from shapelsp.infer.values import (
     Arguments,
     Array,
     Class,
+    Const,
     Dict,
     Either,
     External,
@@ -83,6 +84,8 @@ def _load(m: Machine, value: Value, key: Value, node: Located) -> Value | None:
         value = List(iteration.items_of(m, value, node))
     if isinstance(value, Tuple | List | Dict):
         return dispatch.apply(m, "indexing", _of_container, Arguments((value, key)), node)
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return dispatch.external(m, "builtins.str.__getitem__", Arguments((value, key)), node)
     if isinstance(value, External) and (hint := reader.subscript(m, value, key, node)) is not None:
         return hint
     if isinstance(value, External):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations import containers
+from shapelsp.infer.operations.registry import OPERATIONS
 from shapelsp.infer.python import classes
 from shapelsp.infer.state import dtype_tests
 from shapelsp.infer.state.machine import Machine
@@ -56,7 +57,7 @@ def truth(m: Machine, value: Value, node: Located) -> Condition:
         sized = any(classes.find_member(m, value.cls, name) for name in ("__bool__", "__len__"))
         return Test() if sized or UNKNOWN_BASE in classes.ancestry(m, value.cls).external else True
     if isinstance(value, External):
-        return Test(value.name)
+        return value.name in OPERATIONS or Test(value.name)
     return Test(value) if isinstance(value, Array | Number) else True
 
 
@@ -64,7 +65,7 @@ def is_none(m: Machine, value: Value) -> Condition:
     value = m.narrow(value)
     if isinstance(value, Either):
         return choose(value.condition, is_none(m, value.yes), is_none(m, value.no))
-    if isinstance(value, Unknown | External):
+    if isinstance(value, Unknown) or (isinstance(value, External) and value.name not in OPERATIONS):
         return Absence(("is None", value.name if isinstance(value, External) else value))
     return isinstance(value, Const) and value.value is None
 
@@ -89,6 +90,8 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
             return choose(one.condition, equal(m, one.yes, other, depth), equal(m, one.no, other, depth))
         if isinstance(one, Const) and one.value is None:
             return is_none(m, other)
+        if isinstance(one, Native) and one.is_unique and not isinstance(other, Unknown | External | Either):
+            return False
         if isinstance(one, Truth) and isinstance(other, Const) and isinstance(other.value, bool):
             return one.condition if other.value else negate(one.condition)
         if isinstance(one, Const) and isinstance(one.value, str) and isinstance(other, Int | Tuple | List | Array):
@@ -108,6 +111,11 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
         return dtype_tests.is_within(m, (left, right.dtype), (right, left.dtype))
     if isinstance(left, External) and isinstance(right, External) and left.name == right.name:
         return True
+    if all(isinstance(each, Class) or (isinstance(each, External) and _is_layer_class(each)) for each in (left, right)):
+        if not isinstance(left, Class) or not isinstance(right, Class):
+            return False
+    if isinstance(left, Class) and isinstance(right, Class) and m.opens:
+        return False  # elsewhere one may be the class of a generic instance, which stands for its subclasses too
     if isinstance(left, Class | Function) and type(left) is type(right):
         return Test()
     is_option = any(type(each) is Unknown and each.name and each.owner for each in (left, right))
@@ -151,6 +159,13 @@ def _equal_shapes(m: Machine, left: Shape, right: Shape) -> Condition:
         m.trail.set(m.decisions.by_branch, test, learnt)
         parts.append(test)
     return all_of(parts)
+
+
+def _is_layer_class(value: External) -> bool:
+    """A function may be registered under two names, but a class is registered once."""
+    return (
+        value.name in OPERATIONS and value.name.rpartition(".")[2][:1].isupper() and value.name.startswith("torch.nn.")
+    )
 
 
 def _plain(value: Value) -> object:

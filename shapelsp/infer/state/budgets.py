@@ -21,6 +21,7 @@ RETRY_STEPS = 3_000  # of an entry point that is worth running again with an ope
 OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
 MAX_METERS = 20  # within one another
+PROBATION_STEPS = 1_500  # of a call on known values, before it has come to a layer or an array
 DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
@@ -65,6 +66,7 @@ class Meter:
     level: int = 0  # how many meters this one is within
     base: int = 0  # how many frames were open when it started
     is_trace: bool = False
+    in_model: bool = False  # a layer is being built, or a known array worked on
     doubt: int = 0  # the steps that count towards `DOUBT_STEPS`
     results: dict[Hashable, tuple[Value, int]] = field(
         default_factory=dict

@@ -60,6 +60,7 @@ class Machine:
         self.recalled: dict[Hashable, Remembered] = {}  # the program's memos that it has used
         self.recorder: Recorder | None = None
         self.root: Place | None = None  # the function that is the entry point
+        self.opens = False  # known values are being followed, so names in installed packages mean their source
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
         self.states: dict[type, Any] = {}
@@ -80,6 +81,11 @@ class Machine:
         return self.regions[-1] if self.regions else None
 
     @property
+    def is_opening(self) -> bool:
+        """Never in compiled code, since nothing could be reported of what is found there."""
+        return self.opens and "torch" not in self.tracers
+
+    @property
     def files(self) -> tuple[str, ...]:
         """Of the open frames and of the compile sites."""
         paths = [frame.namespace.source.path for frame in self.frames]
@@ -87,7 +93,7 @@ class Machine:
 
     @property
     def allowance(self) -> budgets.Budget:
-        return budgets.IN_REGION if self.regions else self.meter.budget
+        return budgets.IN_REGION if self.regions or self.meter.in_model else self.meter.budget
 
     @property
     def in_mode(self) -> bool:
@@ -133,6 +139,14 @@ class Machine:
             yield
         finally:
             self.regions, self.tracers = previous
+
+    @contextmanager
+    def opening(self, when: bool = True) -> Iterator[None]:
+        previous, self.opens = self.opens, when
+        try:
+            yield
+        finally:
+            self.opens = previous
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:

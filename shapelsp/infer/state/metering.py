@@ -45,6 +45,8 @@ _FOLLOWING_KNOWN = (budgets.WITH_ARRAYS, budgets.COMPILING, budgets.ANNOTATED)
 def run(m: Machine, frame: Frame, function: Function, body: Body) -> Value | Cause:
     """The result, or why the body was not followed."""
     meter = m.meter
+    if function.namespace.is_installed and not m.is_opening:
+        return Why.LIBRARY(f"`{function.qualified_name}` is installed, and is followed only on known values")
     if meter.budget is budgets.WITHOUT_ARRAYS and m.frame.local and any(map(_is_ranked, frame.variables.values())):
         meter.budget = budgets.WITH_ARRAYS
     # A region that a callee opens is also met from that callee's own entry point.
@@ -56,20 +58,50 @@ def run(m: Machine, frame: Frame, function: Function, body: Body) -> Value | Cau
     if _is_plain_run(m, frame) and _has_room(m):
         return _on_own_meter(m, frame, function, body)
     frames = m.frames[meter.base :]
-    if sum(not each.local for each in frames) >= m.allowance.depth or len(frames) > _MAX_FRAMES:
+    is_deep = meter.is_trace or (meter.level > 0 and not meter.in_call and _stays_deep(m, frame))
+    if (
+        sum(not each.local for each in frames) >= (budgets.IN_REGION if is_deep else m.allowance).depth
+        or len(frames) > _MAX_FRAMES
+    ):
         return Why.BUDGET(f"`{function.name}` is not followed, since calls are nested too deeply")
     repeats = sum(each.function is not None and each.function.node is function.node for each in frames)
     if repeats > (3 if function.closure is not None else 2 if function.name in _REENTRANT else int(m.annotated)):
         return Why.CALLEE(f"`{function.name}` is recursive")
-    if meter.is_trace:
+    if not is_deep:
+        return _on_budget(m, frame, function, body)
+    in_model, meter.in_model = meter.in_model, meter.in_model or _is_model_code(m, frame)
+    try:
         return _unless_repeated(m, frame, function, partial(_attempt, m, function, body, catches=lambda: False))
-    return _on_budget(m, frame, function, body)
+    finally:
+        meter.in_model = in_model
+
+
+def may_follow(m: Machine, arguments: list[Value]) -> bool:
+    """Whether a call on these values is one to follow into installed code."""
+    meter = m.meter
+    if meter.in_call or m.isolated or m.regions or meter.budget not in _FOLLOWING_KNOWN:
+        return False
+    known = [value for value in arguments if _is_known(m, value, _is_named)]
+    return len(known) == len(arguments) or any(isinstance(value, Array) for value in known)
 
 
 def likeness(m: Machine, frame: Frame, cause: Cause) -> Value | None:
     """For a call in a trace that was not followed: what a call like it gave, without the shapes."""
     earlier = m.meter.results.get(_outlines(frame)[0]) if m.regions and cause.why is Why.BUDGET else None
     return _vague(earlier[0], cause) if earlier else None
+
+
+def _stays_deep(m: Machine, frame: Frame) -> bool:
+    """A run that has come to no model and no array in this long is busy with something else."""
+    return m.meter.in_model or m.meter.steps < budgets.PROBATION_STEPS or _is_model_code(m, frame)
+
+
+def _is_model_code(m: Machine, frame: Frame) -> bool:
+    values = frame.variables.values()
+    if any(isinstance(value, Array) and _is_known(m, value, _is_named) for value in values):
+        return True
+    first = next(iter(values), None)
+    return isinstance(first, Instance) and first.label is None and m.program.interpreter.is_model(m, first.cls)
 
 
 def _has_room(m: Machine) -> bool:
@@ -79,14 +111,16 @@ def _has_room(m: Machine) -> bool:
 def _is_plain_run(m: Machine, frame: Frame) -> bool:
     """Whether nothing has been in doubt on the way here, nor is in the arguments."""
     meter = m.meter
+    accepts = _is_named if frame.namespace.is_installed and not meter.level else _is_constant
     if m.forks or meter.in_call or meter.is_trace or frame.local or m.isolated or meter.budget not in _FOLLOWING_KNOWN:
         return False
-    return all(_is_known(m, value, lambda size: isinstance(size, int)) for value in frame.variables.values())
+    return all(_is_known(m, value, accepts) for value in frame.variables.values())
 
 
 def _on_own_meter(m: Machine, frame: Frame, function: Function, body: Body) -> Value | Cause:
     outer = m.meter
     own = Meter(budgets.OWN_STEPS, outer.budget, level=outer.level + 1, base=len(m.frames), is_trace=bool(m.regions))
+    own.in_model = not m.regions and (outer.in_model or _is_model_code(m, frame))
 
     def metered() -> Value | Cause:
         try:
@@ -129,6 +163,8 @@ def _unless_repeated(
         if isinstance(result := follow(), Value):
             meter.results.update(dict.fromkeys(outlines, (result, meter.steps + m.pooled - started)))
         return result
+    if meter.in_model and not meter.is_trace:
+        return follow()
     if all(_is_known(m, value, _is_named) for value in frame.variables.values()):
         return follow() if meter.steps < budgets.IN_REGION.total else _spent(function)
     if (doubt := meter.doubt + earlier[1]) > budgets.DOUBT_STEPS:
@@ -156,6 +192,10 @@ def _spent(function: Function) -> Cause:
 
 def _is_ranked(value: Value) -> bool:
     return isinstance(value, Array) and is_ranked(value.shape)
+
+
+def _is_constant(size: Size) -> bool:
+    return isinstance(size, int)
 
 
 def _is_named(size: Size) -> bool:

@@ -166,6 +166,8 @@ class _Key:
         setting = (
             m.meter.budget,
             m.meter.level,
+            m.meter.in_model,
+            m.opens,
             m.names_axes,
             bool(m.ledger.silenced),
             m.in_mode,

@@ -385,6 +385,7 @@ class Native(Value):
     """An object that a library file models, such as a layer. A method answers None for what it does not know."""
 
     family: str = ""  # operations registered as `family.name` are its methods, and `isinstance` accepts the name
+    is_unique: bool = False  # it equals nothing else
     binds: bool = False  # in a class body it becomes a method, as a function does
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:

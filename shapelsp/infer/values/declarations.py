@@ -12,6 +12,7 @@ from shapelsp.infer.values.hints import Hint
 from shapelsp.shapes.causes import Cause
 
 UNKNOWN_BASE = "?"
+OPEN = "<open>"  # an attribute that shows that code which was not followed may have added others
 BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
 
 

@@ -28,6 +28,7 @@ class Namespace:
         self.source = source
         self.body = body
         self.parent = parent
+        self.is_installed: bool = parent is not None and parent.is_installed  # read only to follow known values
         self.cls: Class | None = None
         self.classes: dict[ast.ClassDef, Class] = {}
 

@@ -37,6 +37,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.conditions import Test
+from shapelsp.infer.values.declarations import OPEN
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
@@ -165,14 +166,19 @@ def make_slice(call: Call, *bounds: Value) -> Value:
 
 
 @op("builtins.getattr")
-def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> Value:
+def get_attribute(call: Call, obj: Value, name: str, *default: Item) -> Value:
+    if default and call.lacks(obj, name):
+        return element_of(default[0])
     found = call.attribute(obj, name)
-    return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default is not None and is_none(obj) else found
+    return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default and is_none(obj) else found
 
 
 @op("builtins.setattr", "builtins.object.__setattr__")
-def set_attribute(call: Call, obj: Value, name: str, value: Item) -> None:
-    call.store_attribute(obj, name, element_of(value))
+def set_attribute(call: Call, obj: Value, name: Value, value: Item) -> None:
+    if isinstance(known := key_of(name), str):
+        call.store_attribute(obj, known, element_of(value))
+    elif isinstance(obj, Instance):
+        call.write(obj.attributes, OPEN, NONE)
 
 
 @op("builtins.hasattr")
@@ -180,7 +186,7 @@ def has_attribute(call: Call, obj: Value, name: str) -> Value:
     if isinstance(obj, Array) and name in ("shape", "dtype", "ndim"):
         return boolean(True)
     known = isinstance(obj, Instance) and (name in obj.attributes or call.member(obj.cls, name))
-    return boolean(False if is_none(obj) else True if known else Test(("hasattr", obj, name)))
+    return boolean(False if is_none(obj) or call.lacks(obj, name) else True if known else Test(("hasattr", obj, name)))
 
 
 @op("builtins.callable")
@@ -208,5 +214,23 @@ def printed(call: Call, *values: object, **options: object) -> None:
 
 
 @op("builtins.{str,repr,id,hash,format}")
-def described(call: Call, *values: object) -> Value:
+def described(call: Call, *values: Item) -> Value:
+    if call.short_name == "str" and len(values) == 1 and type(known := key_of(element_of(values[0]))) in (int, str):
+        return Const(str(known))
     return call.unknown(Why.NOT_CONSTANT("a string is not a constant"))
+
+
+@op("builtins.locals")
+def local_variables(call: Call) -> Value:
+    if call.frame.function is None:
+        raise NotUnderstood
+    return Dict(dict(call.frame.variables.items()))
+
+
+class Sentinel(Native):
+    is_unique = True
+
+
+@op("builtins.object")
+def sentinel(call: Call) -> Value:
+    return Sentinel()

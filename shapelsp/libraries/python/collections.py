@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from contextlib import suppress
 
 from shapelsp.infer.operations import containers
@@ -25,6 +26,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Range,
+    Slice,
     Tuple,
     Value,
     boolean,
@@ -42,6 +44,7 @@ from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass
 
 alias("collections.OrderedDict", "builtins.dict")
 _EMPTY = Tuple(())
+_PLAIN_FORMAT = re.compile(r"([^%{]|%(0\d)?[ds]|\{\w*(:0\dd)?\}){0,200}")
 
 
 @op("builtins.tuple", "torch.Size")
@@ -323,12 +326,38 @@ def view(call: Call, self: Dict) -> Value:
     return List([*(entry(constant(key), value) for key, value in known.items()), *more])
 
 
-@op("builtins.str.{lower,upper,strip,startswith,endswith,replace,split}")
+@op(
+    "builtins.str.{lower,upper,strip,lstrip,rstrip,startswith,endswith,replace,split,removeprefix,removesuffix,isdigit}"
+)
 def string_method(call: Call, self: str, *arguments: str) -> object:
     try:
         return getattr(self, call.short_name)(*arguments)
     except (TypeError, ValueError):
         raise NotUnderstood from None
+
+
+@op("builtins.str.{format,__mod__}")
+def formatted(call: Call, self: str, *parts: Value, **named: Value) -> Value:
+    """Only plain fields are filled, since a width or an attribute in one could cost or read anything."""
+    given = call.items(parts[0]) if call.short_name == "__mod__" and isinstance(parts[0], Tuple) else parts
+    values, by_name = tuple(key_of(element_of(each)) for each in given), {k: key_of(v) for k, v in named.items()}
+    if _PLAIN_FORMAT.fullmatch(self) and all(type(each) in (int, str) for each in (*values, *by_name.values())):
+        with suppress(LookupError, TypeError, ValueError):
+            text = self % values if call.short_name == "__mod__" else self.format(*values, **by_name)
+            if len(text) < 999:
+                return Const(text)
+    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
+
+
+@op("builtins.str.__getitem__")
+def substring(call: Call, self: str, key: Value) -> Value:
+    parts = [
+        key_of(call.narrow(each)) for each in ((key.start, key.stop, key.step) if isinstance(key, Slice) else [key])
+    ]
+    if all(each is None or type(each) is int for each in parts):
+        with suppress(IndexError, TypeError, ValueError):
+            return Const(self[slice(*parts) if isinstance(key, Slice) else parts[0]])  # type: ignore[index, arg-type]
+    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
 
 
 @op("builtins.str.join")

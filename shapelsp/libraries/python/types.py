@@ -29,6 +29,7 @@ from shapelsp.infer.values.declarations import UNKNOWN_BASE, Downcasts
 from shapelsp.infer.values.hints import ArrayHint, ClassHint, PlainHint, UnionHint
 from shapelsp.libraries.layer import Layer
 
+_HOLDERS = ("Iterable", "Collection", "Sized")
 # The kinds of value that each built-in or abstract class admits.
 _KINDS: dict[str, tuple[str, ...]] = {
     "int": ("int", "bool"),
@@ -44,6 +45,7 @@ _KINDS: dict[str, tuple[str, ...]] = {
     "None": ("None",),
     "NoneType": ("None",),
     "Sequence": ("tuple", "list", "str"),
+    **dict.fromkeys(_HOLDERS, ("tuple", "list", "str", "dict", "bytes")),
     "Mapping": ("dict",),
     "Number": ("int", "bool", "float", "complex"),
     "Integral": ("int", "bool"),
@@ -133,7 +135,7 @@ def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
         if is_array_class and obj.library != "other":
             return name == ARRAY_CLASSES[obj.library]
         may_be_number = obj.shape == () and obj.library in ("numpy", "other")  # `np.float64` is a `float`
-        return False if short in _KINDS and not may_be_number else None
+        return False if short in _KINDS and not may_be_number and short not in _HOLDERS else None
     if isinstance(obj, Instance):
         bases = call.ancestry(obj.cls).external
         if name in bases or (short == "tuple" and "typing.NamedTuple" in bases):

@@ -5,9 +5,23 @@ from __future__ import annotations
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.operations.view import View
-from shapelsp.infer.values import Dict, Instance, Item, Items, List, Many, Native, Tuple, Value, element_of, leaves
+from shapelsp.infer.values import (
+    Const,
+    Dict,
+    Either,
+    Instance,
+    Item,
+    Items,
+    List,
+    Many,
+    Tuple,
+    Unknown,
+    Value,
+    element_of,
+    leaves,
+)
 from shapelsp.infer.values.declarations import BASE
-from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container
+from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container, is_module
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import lost
@@ -26,6 +40,12 @@ class _Listed(dict[Value, int]):
 def children(call: Call, self: Value) -> Value:
     if isinstance(self, Container) and isinstance(self.held, List) and len({*self.held.items}) == len(self.held.items):
         return _listed(call, self.held.items)
+    if isinstance(self, Instance) and call.lacks(self, "<any>") and call.base_layer(self) is None:
+        held = {name: call.narrowed(value) for name, value in self.attributes.items()}
+        if not any(isinstance(each, Unknown | Either) for each in held.values()):
+            named = {child: name for name, child in reversed(held.items()) if is_module(call, child)}
+            pairs = [(Const(name), child) for name, child in held.items() if named.get(child) == name]
+            return List(Tuple(pair) if call.short_name == "named_children" else pair[1] for pair in pairs)
     # No child's position is known, since the module may have been given others by names made at run time.
     items: list[Item] = [Many(call.unknown(_UNLISTED))]
     for child in _samples(_children(call, self)) if _is_worth_listing(call) else ():
@@ -93,10 +113,4 @@ def _children(view: View, module: Value) -> list[Value]:
         if (base := view.base_layer(module)) is not None:
             held += _children(view, base)
     options = (leaf for value in held if value is not None for leaf in leaves(view.narrowed(value)))
-    return list(dict.fromkeys(each for each in options if _is_module(view, each)))
-
-
-def _is_module(view: View, value: Value) -> bool:
-    if isinstance(value, Instance):
-        return any(base.startswith("torch.nn.") for base in view.ancestry(value.cls).external)
-    return isinstance(value, Native) and value.family == MODULE
+    return list(dict.fromkeys(each for each in options if is_module(view, each)))

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import alias, op, prop
+from shapelsp.infer.operations.registry import MEMBERS, OPERATIONS, alias, on_store_attribute, op, prop
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
+    NONE,
     Arguments,
     Array,
     Const,
     Dict,
     Instance,
+    Int,
     Item,
     Items,
     List,
     Many,
     Native,
+    Number,
     Slice,
     Table,
     Truth,
@@ -27,8 +32,10 @@ from shapelsp.infer.values import (
     Value,
     element_of,
     is_none,
+    leaves,
 )
 from shapelsp.infer.values.conditions import Test
+from shapelsp.infer.values.declarations import BASE, OPEN
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.tracing.wrappers import Wrapper
 from shapelsp.shapes.causes import Why
@@ -36,6 +43,11 @@ from shapelsp.shapes.causes import Why
 MODULE = "torch.nn.Module"
 CHILD_NAME = Why.CHILD_NAME("the name of a module's member is not known")
 _PRE_HOOKS, _HOOKS = "<forward pre-hooks>", "<forward hooks>"  # attributes of a module
+# Of what `Module` itself has, the attributes that code asks after.
+_OWN = re.compile(r"_|training$|forward$|\w*(modules?|parameters?|buffers?|children|state|hook|grad|repr)\w*$")
+MEMBERS[MODULE] = lambda call, self, name: (
+    bool(_OWN.match(name)) or f"{MODULE}.{name}" in OPERATIONS or name == "compile"
+)
 alias("torch.nn.modules.{module.Module,Module}", MODULE)
 alias("torch.nn.parameter.Parameter", "torch.nn.Parameter")
 alias("{lightning,lightning.pytorch,pytorch_lightning}.LightningModule", MODULE)
@@ -82,11 +94,24 @@ class Sequential(Container):
         return value
 
     def attribute(self, call: Call, name: str) -> Value | None:
-        return self if name in ("forward", "__call__") else None
+        if name in ("forward", "__call__"):
+            return self
+        return self.attributes.get(name)
 
     def store(self, call: Call, name: str, value: Value) -> None:
-        if isinstance(self.held, List) and not isinstance(value, Array | Const):
-            call.write(self.held.cell, "items", (*self.held.items, value))
+        """A member takes the place of the one that had its name, or else comes last."""
+        if not isinstance(self.held, List) or isinstance(value, Array | Const | Int | Number | Tuple | List | Dict):
+            return
+        items, old = self.held.items, self.attributes.get(name)
+        if old is None and name.isdigit() and int(name) < len(items) and not self.attributes:
+            old = element_of(items[int(name)])
+        if old is not None and items.count(old) != 1:
+            call.forget(self.held, Why.CHANGED("a member of a container is replaced"))
+        else:
+            changed = (*items, value) if old is None else tuple(value if item is old else item for item in items)
+            call.write(self.held.cell, "items", changed)
+        if name:
+            call.write(self.attributes, name, value)
 
     def item(self, call: Call, key: Value) -> Value | None:
         if isinstance(key, Slice) and isinstance(self.held, List):
@@ -96,11 +121,12 @@ class Sequential(Container):
 
 @op("torch.nn.Sequential")
 def sequential(call: Call, *layers: Item) -> Value:
-    items: Items = layers
+    made = Sequential(call.name, List(layers))
     if len(layers) == 1 and isinstance(named := call.narrow(element_of(layers[0])), Dict):
         known, rest = named.entries
-        items = (Many(call.unknown()),) if rest else tuple(known.values())
-    return Sequential(call.name, List(items))
+        made.held = List((Many(call.unknown()),) if rest else known.values())
+        made.attributes.update({str(name): layer for name, layer in known.items()})
+    return made
 
 
 @op("torch.nn.{ModuleList,ParameterList}")
@@ -181,10 +207,31 @@ def register(call: Call, self: Value, name: Value, *values: Item, **options: Ite
         # A compiled child has the shapes of the one that it replaces.
         if not isinstance(given[0], Wrapper) and given[0] not in getattr(target.held, "items", ()):
             call.forget(target.held, Why.CHANGED("a member of a container is replaced"))
-    elif isinstance(target, Sequential):
-        target.store(call, "", element_of(given[0]))
     elif isinstance(name, Const):
         call.store_attribute(self, str(name.value), element_of(given[0]))
+    elif isinstance(target, Sequential):
+        target.store(call, "", element_of(given[0]))
+    elif isinstance(target, Container):
+        call.forget(target.held, Why.CHANGED("a member is added under a name that is not known"))
+    elif isinstance(self, Instance):
+        call.write(self.attributes, OPEN, NONE)
+
+
+@on_store_attribute
+def _keep_in_base(call: Call, target: Value, name: str, value: Value) -> None:
+    """A subclass of a container holds each module that is assigned to it."""
+    if isinstance(target, Instance) and isinstance(base := target.attributes.get(BASE), Container):
+        options = [each for each in leaves(value) if not is_none(each)]
+        if all(is_module(call, each) for each in options) and options == leaves(value):
+            base.store(call, name, value)
+        elif any(is_module(call, each) or isinstance(each, Unknown) for each in options):
+            call.forget(base.held, Why.CHANGED(f"`{name}` may be a member of the container"))
+
+
+def is_module(view: View, value: Value) -> bool:
+    if isinstance(value, Instance):
+        return any(base.startswith("torch.nn.") for base in view.ancestry(value.cls).external)
+    return isinstance(value, Native) and value.family == MODULE
 
 
 @op(f"{MODULE}.{{to,cuda,cpu,float,double,half,bfloat16,eval,train,requires_grad_,apply,type,to_empty}}")
