@@ -64,6 +64,8 @@ def _findings(event: Event, context: "_Context") -> Iterator[Finding]:
     if isinstance(event, Fault):
         if event.rewrite:
             fixes = (Fix("rewrite the return annotation", (Edit(*event.rewrite),), safe=False),)
+        elif event.resize and event.resize.span.path == event.span.path:
+            fixes = (Fix(f"build the layer for `{event.resize.text}`", (Edit(*event.resize),), safe=False),)
         severity: Severity = "error" if event.certain else "warning"
         yield Finding(
             event.span, str(event.rule), severity, event.message, event.labels, event.related, event.help, fixes

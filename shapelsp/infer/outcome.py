@@ -71,6 +71,7 @@ class Fault(Event):
     related: tuple[Label, ...] = ()
     help: str | None = None
     rewrite: Label | None = None  # a dim string, quotes included, and the one that would be true
+    resize: Label | None = None  # a layer's input size, and the one that it is given
 
 
 @dataclass(frozen=True, kw_only=True)

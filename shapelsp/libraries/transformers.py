@@ -168,6 +168,9 @@ def activation(call: Call, name: object) -> Value:
     return call.invoke(External("torch.nn.GELU"))
 
 
+alias("transformers.activations.{gelu,gelu_new,gelu_fast,gelu_python,quick_gelu,silu,mish}", "torch.nn.functional.gelu")
+
+
 @op("transformers.modeling_utils.ALL_ATTENTION_FUNCTIONS.get_interface")
 def attention_function(call: Call, attn_implementation: object, default: Value) -> Value:
     return default

@@ -9,6 +9,7 @@ from typing import TypeVar
 from shapelsp.syntax.entries import FunctionNode, flattened
 
 T = TypeVar("T")
+_MAX_QUOTED = 70
 
 
 def _once(work: Callable[[FunctionNode | ast.Lambda], T]) -> Callable[[FunctionNode | ast.Lambda], T]:
@@ -69,3 +70,9 @@ def is_longer(node: FunctionNode | ast.Lambda, statements: int) -> bool:
         return statements < 1
     body = (each for each in flattened(node.body) if not (type(each) is ast.Expr and type(each.value) is ast.Constant))
     return next(islice(body, max(statements, 0), None), None) is not None
+
+
+def quoted(node: ast.AST) -> str:
+    """Its code for a message: on one line, with no comment."""
+    text = ast.unparse(node)
+    return text if len(text) <= _MAX_QUOTED else f"{text[: _MAX_QUOTED - 3]}..."

@@ -117,6 +117,11 @@ class Actor(View):
     def on_both_sides(self, condition: Condition, action: Callable[[], Value]) -> Value | None:
         return branching.fork(self._machine, condition, action, action, written=False)
 
+    def note_layer(self) -> None:
+        """A layer has been built, so a run on known values is worth following on."""
+        meter = self._machine.meter
+        meter.in_model |= meter.is_generous and not meter.is_trace
+
     def spend(self) -> None:
         """Counts a step, for work that grows with the size of a value."""
         self._machine.meter.steps += 1

@@ -12,7 +12,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
 from shapelsp.infer.state import dtype_tests, provisos
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Either, Item, Truth, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Either, Item, Native, Truth, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.shapes import certainty, dtypes
 from shapelsp.shapes.causes import Cause, Why
@@ -226,6 +226,16 @@ class Call(Actor):
         return self._python.apply(self._machine, name, rule, arguments, self.node)
 
     # What is taken for granted. Each keeps a finding lenient, and makes a proof conditional.
+
+    def apply_layer(self, layer: Native, name: str, rule: Callable[..., object], arguments: Arguments) -> Value:
+        """As `apply`. A fault is traced back to the layer's constructor."""
+        m = self._machine
+        outer, m.layer = m.layer, layer
+        m.frame.layers += [layer] * any(layer.written)
+        try:
+            return self.apply(name, rule, arguments)
+        finally:
+            m.layer = outer
 
     def assume(self, assumption: str) -> None:
         """Something that a proof rests on, in words."""

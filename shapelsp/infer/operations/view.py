@@ -106,6 +106,11 @@ class View:
         return self._machine.in_mode
 
     @property
+    def is_following(self) -> bool:
+        """Whether a layer is being built, or run, on known values."""
+        return self._machine.meter.in_model
+
+    @property
     def isolated(self) -> bool:
         """Whether this run works out a definition that many entry points share. It reports nothing."""
         return self._machine.isolated

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from shapelsp.infer.operations import provenance
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.state.provisos import symbols_in, told_apart
@@ -54,8 +55,9 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
     message = conflict_message(call.matcher, conflict, subject)
     related = origins(m, conflict)
     by_luck = not conflict.ranks and call.matcher.can_hold(conflict)
+    sizes = () if conflict.ranks else m.facts.resolve_shape(conflict.left + conflict.right)
     m.trail.rewind(mark)
-    return Fault(
+    fault = Fault(
         span=call.place.span,
         rule=FaultKind.SHAPE,
         certain=conflict.certain,
@@ -65,6 +67,7 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
         related=related,
         help=call.help,
     )
+    return provenance.explained(m, fault, sizes)
 
 
 def conflict_message(matcher: Matcher, conflict: Conflict, subject: str) -> str:

@@ -29,6 +29,7 @@ from shapelsp.infer.values import (
     Array,
     Class,
     Dict,
+    Either,
     Instance,
     Int,
     List,
@@ -41,8 +42,9 @@ from shapelsp.infer.values import (
     Value,
     given_kind,
     is_none,
+    leaves,
 )
-from shapelsp.infer.values.conditions import LearntFacts
+from shapelsp.infer.values.conditions import Absence, LearntFacts
 from shapelsp.infer.values.declarations import BASE, OPEN, AttributeHints, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
@@ -272,6 +274,10 @@ def _generic(m: Machine, cls: Class, label: str) -> Generic:
                     given[field.name] = _generic_field(m, field.hint, scope, field.name, field.place)
                     m.trail.set(instance.attributes, field.name, given[field.name])
             _fill(m, instance, owner, {f.name: given[f.name] for f in fields if f.name in given}, cls.node)
+            for name, value in given.items():  # a size that `__post_init__` fills in when it is left out is still any
+                options = leaves(instance.attributes.get(name, NONE))
+                if all(isinstance(each, Int) for each in options) and any(each in leaves(value) for each in options):
+                    m.trail.set(instance.attributes, name, next(each for each in options if each in leaves(value)))
         built = dict(instance.attributes) if function is not None else {}
         found = _stable(m, instance, scope)
     hinted = {name for name, field in classes.fields(m, cls).items() if has_shape(field.hint)}
@@ -298,6 +304,10 @@ def _stable(m: Machine, instance: Instance, scope: AxisScope) -> dict[str, Value
     for name in dict.fromkeys([*instance.attributes, *changed, *hints]):
         value = instance.attributes.get(name)
         value = value and m.narrow(value)
+        if value is NONE and changed.get(name, set()) - {"mutate"} == {"assign"} and name not in hints:
+            if made := invariants.set_up(m, instance, name, changed):
+                found[name] = Either(Absence(), NONE, made)
+                continue
         if value is not None and name in changed:
             value = _loosened(m, value, changed[name])
         placeholder = value is None or _is_placeholder(value) or (_holds_arrays(value) and _is_shared(m, cls, name))

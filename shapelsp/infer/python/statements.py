@@ -33,6 +33,7 @@ from shapelsp.infer.values import (
     NONE,
     Arguments,
     Array,
+    Dict,
     Instance,
     Native,
     Tuple,
@@ -42,6 +43,7 @@ from shapelsp.infer.values import (
     element_of,
     exact,
     guesses,
+    key_of,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of, negate
 from shapelsp.infer.values.declarations import AttributeHints
@@ -341,7 +343,12 @@ def _delete(m: Machine, node: ast.Delete) -> None:
         elif isinstance(target, ast.Subscript):
             container = m.narrow(expressions.evaluate(m, target.value))
             on_delete_item.fire(Call(m, target), container)
-            containers.forget(m, container, Why.CONTAINER("an item is deleted"))
+            key = key_of(m.narrow(expressions.evaluate(m, target.slice)))
+            if isinstance(container, Dict) and key is not ...:
+                kept = {name: value for name, value in container.entries.known.items() if name != key}
+                m.trail.set(container.cell, "entries", container.entries._replace(known=kept))
+            else:
+                containers.forget(m, container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

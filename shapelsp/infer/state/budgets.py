@@ -75,6 +75,11 @@ class Meter:
     saw_files: bool = False  # or only at their files
 
     @property
+    def is_generous(self) -> bool:
+        """A run on known values that has come to no layer and no array for long is busy with something else."""
+        return self.level > 0 and not self.in_call and (self.in_model or self.steps < PROBATION_STEPS)
+
+    @property
     def is_doubt_spent(self) -> bool:
         return self.is_trace and self.doubt >= DOUBT_STEPS
 

@@ -13,7 +13,7 @@ from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.memos import Remembered
 from shapelsp.infer.state.ranks import OpenRanks
-from shapelsp.infer.values import Either, EnumMember, Place, Table, Unknown, Value, guesses, number_kind
+from shapelsp.infer.values import Either, EnumMember, Native, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame
@@ -21,6 +21,7 @@ from shapelsp.infer.values.regions import Region
 from shapelsp.shapes.causes import FINDING, Cause
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.trail import Trail
+from shapelsp.syntax.signatures import quoted
 from shapelsp.syntax.source import Located, Source
 from shapelsp.syntax.spans import Label
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _RAISING = (FaultKind.SHAPE, FaultKind.AXIS, FaultKind.PATTERN)
+_MAX_CHAIN = 6  # of the calls that lead to a fault, the innermost are shown
 UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
 
 
@@ -60,6 +62,7 @@ class Machine:
         self.recalled: dict[Hashable, Remembered] = {}  # the program's memos that it has used
         self.recorder: Recorder | None = None
         self.root: Place | None = None  # the function that is the entry point
+        self.layer: Native | None = None  # whose rule is running
         self.opens = False  # known values are being followed, so names in installed packages mean their source
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
@@ -93,7 +96,7 @@ class Machine:
 
     @property
     def allowance(self) -> budgets.Budget:
-        return budgets.IN_REGION if self.regions or self.meter.in_model else self.meter.budget
+        return budgets.IN_REGION if self.regions or self.meter.is_generous else self.meter.budget
 
     @property
     def in_mode(self) -> bool:
@@ -178,7 +181,14 @@ class Machine:
         first = callees[0]
         if first.site is None or first.function is None or self._is_conditional(callees):
             return
-        inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
+        operands = f" on {' and '.join(label.text for label in fault.labels)}" if fault.labels else ""
+        code = f"`{quoted(node)}`" if isinstance(node, ast.expr) else "it"
+        inner = Label(fault.span, f"{code} {'fails' if fault.certain else 'needs this'}{operands} here")
+        chain = [
+            Label(frame.site.span, f"`{frame.function.qualified_name}` is called here")
+            for frame in callees[1:]
+            if frame.function and frame.site and frame.site.span != fault.span
+        ]
         called = Label(first.site.span, "it happens for the call here")
         message = f"in `{first.function.qualified_name}`, {fault.message}"
         rule = FaultKind.ARGUMENT if fault.rule in (FaultKind.RETURN, FaultKind.VARIABLE) else fault.rule
@@ -189,7 +199,9 @@ class Machine:
                 certain=fault.certain,
                 message=message,
                 by_luck=fault.by_luck,
-                related=(inner, *fault.related),
+                related=(inner, *list(dict.fromkeys(chain))[: -_MAX_CHAIN - 1 : -1], *fault.related),
+                help=fault.help,
+                resize=fault.resize,
                 callees=tuple(frame.function for frame in callees if frame.function),
                 at_return=replace(fault, related=(*fault.related, called)) if isinstance(node, ast.Return) else None,
             )

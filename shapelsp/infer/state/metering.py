@@ -58,7 +58,9 @@ def run(m: Machine, frame: Frame, function: Function, body: Body) -> Value | Cau
     if _is_plain_run(m, frame) and _has_room(m):
         return _on_own_meter(m, frame, function, body)
     frames = m.frames[meter.base :]
-    is_deep = meter.is_trace or (meter.level > 0 and not meter.in_call and _stays_deep(m, frame))
+    is_deep = (
+        meter.is_trace or meter.is_generous or (meter.level > 0 and not meter.in_call and _is_model_code(m, frame))
+    )
     if (
         sum(not each.local for each in frames) >= (budgets.IN_REGION if is_deep else m.allowance).depth
         or len(frames) > _MAX_FRAMES
@@ -89,11 +91,6 @@ def likeness(m: Machine, frame: Frame, cause: Cause) -> Value | None:
     """For a call in a trace that was not followed: what a call like it gave, without the shapes."""
     earlier = m.meter.results.get(_outlines(frame)[0]) if m.regions and cause.why is Why.BUDGET else None
     return _vague(earlier[0], cause) if earlier else None
-
-
-def _stays_deep(m: Machine, frame: Frame) -> bool:
-    """A run that has come to no model and no array in this long is busy with something else."""
-    return m.meter.in_model or m.meter.steps < budgets.PROBATION_STEPS or _is_model_code(m, frame)
 
 
 def _is_model_code(m: Machine, frame: Frame) -> bool:

@@ -381,10 +381,17 @@ class Arguments:
         return [*values, *self.named.values()] if self.named else values
 
 
+class WrittenSize(NamedTuple):
+    size: int
+    argument: Place
+    call: ast.Call
+
+
 class Native(Value):
     """An object that a library file models, such as a layer. A method answers None for what it does not know."""
 
     family: str = ""  # operations registered as `family.name` are its methods, and `isinstance` accepts the name
+    written: tuple[WrittenSize | None, ...] = ()  # of a layer: its input and output sizes, where they are constants
     is_unique: bool = False  # it equals nothing else
     binds: bool = False  # in a class body it becomes a method, as a function does
 

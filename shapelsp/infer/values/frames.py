@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from shapelsp.infer.values import Function, Place, Table, Value
+from shapelsp.infer.values import Function, Native, Place, Table, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.namespaces import Namespace
@@ -48,6 +48,7 @@ class Frame:
     exits: Exits | None = None
     loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
     statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
+    layers: list[Native] = field(default_factory=list)  # those with written sizes that it has applied, in order
     yielded: Value | None = None
     captured: bool = False  # a closure may read its variables after it has returned
 

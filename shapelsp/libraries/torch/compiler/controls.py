@@ -42,9 +42,12 @@ alias("transformers.{utils,utils.import_utils}.is_torchdynamo_compiling", "torch
 
 @op("torch.compiler.{is_compiling,is_dynamo_compiling,is_exporting}", "torch.jit.is_scripting")
 def is_tracing(call: Call) -> Value | bool:
-    """Outside a region either answer is possible, since the function may be compiled from elsewhere."""
+    """Outside a region either answer is possible, since the function may be compiled from elsewhere.
+
+    A run on known values is taken to be eager.
+    """
     if (mode := mode_of(call)) is None:
-        return Truth(Test(call.name))
+        return False if call.is_following else Truth(Test(call.name))
     if call.short_name == "is_compiling":
         return mode.compiler != "script"
     if call.short_name == "is_dynamo_compiling":
