@@ -195,3 +195,36 @@ def test_sarif_is_cut_to_the_size_that_github_takes(project, monkeypatch, capsys
     log = formats.as_sarif(noise)
     assert 40_000 < len(gzip.compress(log.encode())) <= 60_000
     assert f"leaves out {99 - len(json.loads(log)['runs'][0]['results'])} findings" in capsys.readouterr().err
+
+
+NET = """\
+import torch
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(1, 32, 3)
+        self.fc = nn.Linear(9216, 10)
+    def head(self, x):
+        return self.fc(x.flatten(1))
+    def forward(self, x):
+        return self.head(self.conv(x)[..., 0, 0])
+def main():
+    return Net()(torch.randn(2, 1, 28, 28))
+"""
+
+
+def test_a_fault_in_a_model_shows_the_way_there_and_where_each_size_was_set(project):
+    project.write("net.py", NET)
+    notes = [line.strip() for line in project.run("check").out.splitlines() if line.lstrip().startswith("=")]
+    assert notes == [
+        "= note: `self.fc(x.flatten(1))` fails on Float32[2 32] at net.py:9",
+        "= note: `Net.head` is called at net.py:11",
+        "= note: `9216` is set here, in `nn.Linear(9216, 10)` (net.py:7)",
+        "= note: `32` is set here, in `nn.Conv2d(1, 32, 3)` (net.py:6)",
+        "= help: the layer is given `32`, and is built for `9216`",
+        "= fix: build the layer for `32` (--fix --unsafe-fixes)",
+    ]
+    assert project.run("check", "--fix").code == 1
+    assert project.run("check", "--fix", "--unsafe-fixes").code == 0
+    assert project.read("net.py").decode() == NET.replace("9216", "32")

@@ -179,7 +179,8 @@ class _Key:
 
     def effects(self, result: Value | Cause, mark: int) -> _Effects:
         m, writer, inputs = self.m, self.writer, self.writer.nodes[:]
-        slots = m.trail.previous(mark)
+        earlier = m.trail.previous(mark)
+        slots = {slot: earlier[slot] for slot in m.trail.changes(mark)}  # in the order of writing, which a table keeps
         outer = {id(frame.variables) for frame in m.frames}
         if any(at in outer for at, _ in slots) or any(id(node) in self._shared for node in inputs):
             raise NoImage
