@@ -1,10 +1,12 @@
 """Compares the shapes that the analyzer inferred with real values."""
 
 import ast
+import inspect
 import re
 import sys
 from collections import defaultdict
 from functools import cache, cached_property
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jaxtyping
@@ -36,7 +38,15 @@ class AuditedCall:
         ]
         inner = [each for each in ast.walk(node) if isinstance(each, FunctionNode | ast.Lambda) and each is not node]
         self._inner = [source.span(each) for each in inner]
+        self._receiver = next((each.arg for each in (*node.args.posonlyargs, *node.args.args)), "")
+        self._attributes = frozenset(each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute))
         self._broadcasting = set(re.findall(r"#\*?(\w+)", ast.unparse(node.args)))
+
+    def is_overridden(self, name: str, arguments: dict[str, Any]) -> bool:
+        """Whether this is a method, called on a subclass that replaces a member which the analyzer followed."""
+        receiver, owner = arguments.get(self._receiver), name.rpartition(".")[0]
+        cls = receiver if isinstance(receiver, type) else type(receiver)
+        return bool(owner) and _overrides(cls, owner, self._attributes)
 
     @cached_property
     def steady(self) -> dict[str, Span]:
@@ -103,6 +113,21 @@ class Audit:
             self.disagreements.setdefault(note.span, f"`{code}` is {describe(value)}, inferred {note.text}: {reason}")
 
 
+@cache
+def _overrides(cls: type, owner: str, used: frozenset[str]) -> bool:
+    base = next((each for each in cls.__mro__ if each.__qualname__ == owner), cls)
+    names = [] if base is cls else list(used)
+    for name in names:
+        member = inspect.getattr_static(base, name, None)
+        if member is None or name.startswith("__") or getattr(member, "__isabstractmethod__", False):
+            continue
+        if inspect.getattr_static(cls, name) is not member:
+            return True
+        if inspect.isfunction(function := getattr(member, "fget", member)):
+            names += set(inspect.unwrap(function).__code__.co_names).difference(names)
+    return False
+
+
 def _within(span: Span, outers: list[Span]) -> bool:
     return any(outer.path == span.path and outer.contains(span.line, span.column) for outer in outers)
 
@@ -119,7 +144,7 @@ def _disagreement(note: ShapeNote, value: Any, bindings: Bindings) -> str | None
     if not is_array(value):
         return None if isinstance(value, int | float | complex) and not note.axes else "it is not an array"
     library = sys.modules.get(note.library or "")
-    if library and not isinstance(value, tuple(getattr(library, name) for name in _ARRAY_TYPES[library.__name__])):
+    if library and not _is_of(library, value):
         return f"it is not a {note.library} array"
     if not isinstance(value, _any_shape(note.dtype)):
         return "the dtype differs"
@@ -133,6 +158,12 @@ def _disagreement(note: ShapeNote, value: Any, bindings: Bindings) -> str | None
         pairs.append((axes[first], shape[first : len(shape) - after]))
     pairs.sort(key=lambda pair: pair[0].text not in bindings.steady)  # names first, for the formulas that use them
     return next(filter(None, (bindings.mismatch(axis, real) for axis, real in pairs)), None)
+
+
+def _is_of(library: ModuleType, value: Any) -> bool:
+    """A class may take over a library's functions, and answer them with its own instances."""
+    classes = tuple(getattr(library, name) for name in _ARRAY_TYPES[library.__name__])
+    return isinstance(value, classes) or (library.__name__ == "torch" and hasattr(value, "__torch_function__"))
 
 
 @cache

@@ -68,7 +68,10 @@ class CallWatcher:
             return
         checking = bool(watched.label) and not config.jaxtyping_disable and not VerifyingSession.verifying
         problem, matched = _match(watched, arguments, {}) if checking or watched.scope else (None, False)
-        bindings = self.audit.enter(watched.scope, arguments) if watched.scope and not problem else None
+        scope = None if problem else watched.scope
+        bindings = (
+            self.audit.enter(scope, arguments) if scope and not scope.is_overridden(watched.name, arguments) else None
+        )
         self._calls[id(frame)] = _Call(watched, arguments, checking, bindings)
         if checking:
             self._judge(watched, problem, matched and not watched.returns)
