@@ -24,6 +24,7 @@ class Why(StrEnum):
     LOOP = "annotate the variable after the loop"
     CONTAINER = "annotate the item where it is taken out"
     CHANGED = "annotate a variable that takes its value here"
+    RESHAPED = "use the form of the operation that gives a new array"
     LANGUAGE = f"{_DECLARE} of this construct"
     BUDGET = "annotate the return of a function that this one calls, so that less has to be followed"
     NONE = "raise on this path, or add `| None` to the annotation"

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 
 from shapelsp.shapes.bounds import certain_range, relax, usual_range
 from shapelsp.shapes.facts import Facts
-from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import (
     Formula,
     Kind,
@@ -128,10 +127,10 @@ def _period(size: Size) -> int:
 
 
 def _is_positive(symbol: Symbol, facts: Facts) -> bool:
-    """An int parameter may be 0 or negative, unless it is a factor of some array's axis."""
+    """An int parameter may be 0 or negative, unless it is a factor of an array's axis on this path."""
     if symbol.kind is not Kind.GIVEN:
         return symbol.kind is Kind.DECLARED
-    axes = (facts.resolve(axis) for shape in facts.shapes for axis in shape if not isinstance(axis, Run))
+    axes = map(facts.resolve, facts.filled)
     return any(
         len(terms := terms_of(axis)) == 1 and symbol in dict(*terms) and min(terms.values()) > 0 for axis in axes
     )

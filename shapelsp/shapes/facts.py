@@ -32,7 +32,14 @@ class Facts:
         self.zeros: dict[Size, bool] = {}  # what is exactly 0, where no tie can say so: `d % heads`
         self.overreach: list[tuple[Size, Size]] = []  # sizes that were tied because their quotients are equal
         self.shapes: dict[Shape, None] = {}  # of every array so far, on any path: their axes are apart
-        self.tables = (self.ties, self.runs, self.guessed, self.ordered, self.zeros)
+        self.filled: dict[Size, bool] = {}  # the axes of the arrays on this path, which are taken not to be empty
+        self.tables = (self.ties, self.runs, self.guessed, self.ordered, self.zeros, self.filled)
+
+    def note_array(self, shape: Shape) -> None:
+        self.shapes[shape] = None
+        for axis in shape:
+            if not isinstance(axis, int | Run) and axis not in self.filled:
+                self.trail.set(self.filled, axis, True)
 
     def resolve(self, size: Size) -> Size:
         """The size with every tie applied."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.state import provisos
 from shapelsp.infer.state.joins import one_of
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -124,6 +125,8 @@ def store_at(m: Machine, sequence: List, key: Value, value: Value) -> None:
     count = fresh() if isinstance(key, Slice) else length(m, sequence)
     old = [each for item in items if not is_none(each := item.element if isinstance(item, Many) else item)]
     keeps = not isinstance(key, Slice) and not any(isinstance(each, Int) for each in old)
+    if keeps and len(old) < len(items):
+        provisos.assume(m, "no None is left in a list that is filled by position")
     element = one_of(m, [*old, value]) if keeps else Unknown(Why.CHANGED("a list is changed at an unknown place"))
     m.trail.set(sequence.cell, "items", (Many(element, count),))
 
@@ -257,7 +260,7 @@ def _sliced(call: Call, items: Items, key: Slice) -> Items:
         if (start or 0) >= 0 or (stop or -1) < 0:
             return items[start:stop]
     elif len(items) == 1 and isinstance(many := items[0], Many) and (start or 0) >= 0 >= (stop or 0):
-        return (Many(many.element, many.count - (start or 0) + (stop or 0)),)
+        return (Many(many.element, call.not_below_zero(many.count - (start or 0) + (stop or 0))),)
     return _some_of(call, items)
 
 

@@ -228,9 +228,15 @@ class Call(Actor):
         provisos.assume(self._machine, assumption)
 
     def assume_exact(self, left: Size, right: Size) -> None:
-        """For two sizes that only rounding separates, where the library does not insist that they are equal."""
+        """For two sizes that only rounding separates, where the library does not insist that they are equal.
+
+        Any check may rest on it, since the names often cancel: `d / (d // 2)` is taken for 2.
+        """
         if self._machine.ledger.is_proving and not certainty.is_zero(left - right, self.facts):
-            provisos.assume_equal(self._machine, left, right)
+            self.assume(provisos.equality(self._machine, left, right))
+
+    def not_below_zero(self, count: Size) -> Size:
+        return provisos.assume_count(self._machine, count)
 
     def assume_at_most(self, small: Size, large: Size, result: Size) -> None:
         """For a bound that the library would clip. `result` is the size that depends on it."""

@@ -75,6 +75,9 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     result = _attempt(m, name, library, rule, arguments, node, 0)
     if result is not None:
         on_result.fire(context, arguments, result)
+    if library == "torch" and isinstance(out := arguments.named.get("out"), Array):  # which torch resizes to fit
+        if not isinstance(result, Array) or m.facts.resolve_shape(result.shape) != m.facts.resolve_shape(out.shape):
+            provisos.assume(m, f"`out` has the shape that `{context.short_name}` gives")
     return result
 
 
@@ -233,7 +236,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
         return result
     m = call._machine
     if isinstance(result, Array):
-        m.facts.shapes[result.shape] = None
+        m.facts.note_array(result.shape)
     if call.invoked or ((package := call.name.partition(".")[0]) not in PACKAGES and package != "operator"):
         return result
     operands = [operand for value in arguments.values for operand in operands_in(value)]
@@ -246,7 +249,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
 
     def finished(item: Item) -> Item:
         if isinstance(item, Array):
-            m.facts.shapes[item.shape] = None
+            m.facts.note_array(item.shape)
             library = call.library if call.library and item.library in libraries else item.library
             if library != item.library or traced > item.traced:
                 return item.like(library=library, traced=traced or item.traced, cls=item.cls)

@@ -7,7 +7,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
 from shapelsp.infer.outcome import Member
 from shapelsp.infer.python import calls, classes, instances, resolution
-from shapelsp.infer.state import branching
+from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
@@ -176,6 +176,8 @@ def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> V
     if isinstance(value, External | Module):
         return resolution.attribute(m, value, name)
     if isinstance(value, Instance):
+        if name == "__dict__":
+            provisos.assume(m, f"no attribute of a `{value.cls.name}` is changed through its `__dict__`")
         return _of_instance(m, value, name, node)
     if isinstance(value, Unknown):
         return _of_unknown(m, value, name, node, called)

@@ -142,9 +142,17 @@ def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, cal
         if arrays and not is_same and (is_known or method.attr.startswith(_RESHAPERS)):
             after = result if is_known else m.unknown(Why.CHANGED(f"`{method.attr}` changes a shape in place"), method)
             expressions.rebind(m, method.value, after)
+            if _is_argument(m, arrays):
+                m.lose(Why.RESHAPED("an argument is reshaped in place, and jaxtyping checks it again on return"), None)
             for frame in m.frames:  # every other name of the array sees the change too
                 for name in [name for name, held in frame.variables.items() if held is receiver]:
                     m.trail.set(frame.variables, name, after)
+
+
+def _is_argument(m: Machine, arrays: list[Array]) -> bool:
+    scope = next((frame.axes for frame in m.frames if frame.axes), None)
+    given = scope.frame.variables.values() if scope and scope.frame else ()
+    return any(leaf is array for value in given for leaf in leaves(value) for array in arrays)
 
 
 _RESHAPERS = ("resize", "set_", "as_strided_", "squeeze_", "unsqueeze_", "t_", "transpose_", "swap")

@@ -153,7 +153,7 @@ def _array(m: Machine, hint: ArrayHint, scope: AxisScope, origin: Origin, presen
     if scope.kind is not Kind.FREE:
         for name in names_in(hint):
             scope.present[name] = any_of([scope.present.get(name, False), present])
-    m.facts.shapes[shape] = None
+    m.facts.note_array(shape)
     if hint.cls and hint.libraries == ("other",) and (made := array_likes.with_shape(m, hint.cls, shape, origin)):
         return made
     arrays: list[Value] = [Array(shape, hint.dtype, library, cls=hint.cls) for library in hint.libraries]

@@ -206,7 +206,8 @@ def generic_parameters(
                     run, (scope.sizes[name],) if rank == 1 and name in scope.sizes else run.expanded(rank)
                 )
         promised = scope.extended(m)  # the axes of what is returned are apart too
-        m.facts.shapes.update((promised.shape(m, part), None) for part in shaped_parts(declared.returns))
+        for part in shaped_parts(declared.returns):
+            m.facts.note_array(promised.shape(m, part))
     return {parameter.arg: values[parameter.arg] for parameter in every}
 
 

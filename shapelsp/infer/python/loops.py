@@ -34,6 +34,8 @@ from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import is_ranked
 from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass, symbols_of
 from shapelsp.shapes.trail import MISSING, Changes
+from shapelsp.syntax.bindings import target_names
+from shapelsp.syntax.entries import flattened
 
 _MAX_ITEMS = 24  # of a list that is unrolled
 
@@ -69,7 +71,7 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
         finally:
             m.frame.loops.pop()
 
-    start, alive = m.trail.mark(), True
+    start, alive, doubt = m.trail.mark(), True, _doubt(m, items)
     for at, item in enumerate(items):
         if at and _is_spent(m, m.allowance.unrolling) and not isinstance(item, Many):
             rest = one_of(m, [element_of(each) for each in items[at:]])
@@ -81,8 +83,8 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
             start = m.trail.mark()
             if not (alive := body(item)):
                 break
-            if not at and len(items) > 1 and m.ledger.is_proving:
-                _assume_first_pass(m, node, start, containers.length(m, List(items)))
+            if not at and doubt is not None:
+                _assume_first_pass(m, node.iter, start, doubt)
     if not alive and not breaks.taken and any(isinstance(item, Many) for item in items):
         m.trail.rewind(breaks.mark)  # the first pass always leaves, so what follows is for when there is none
         alive = True
@@ -90,13 +92,19 @@ def _for(m: Machine, node: ast.For | ast.AsyncFor) -> bool:
     return branching.gather(m, breaks, NONE if alive else None) is not None
 
 
-def _assume_first_pass(m: Machine, node: ast.For | ast.AsyncFor, mark: int, count: Size) -> None:
-    """If the loop may not run at all, and what follows could tell."""
-    if certainty.is_natural(count - 1, m.facts):
-        return
+def _doubt(m: Machine, items: Items) -> Size | None:
+    """The number of passes, if it may be 0. Ask before the first, which may make an array of that many items."""
+    count = containers.length(m, List(items))
+    return None if isinstance(count, int) or certainty.is_natural(count - 1, m.facts) else count
+
+
+def _assume_first_pass(m: Machine, source: ast.expr, mark: int, count: Size) -> None:
+    """After a pass that may not happen, if what follows could tell."""
     before = m.trail.previous(mark)
     for slot, (table, new) in m.trail.changes(mark).items():
         old = before[slot][1]
+        if table is m.facts.filled:
+            m.trail.set(table, slot[1], old)
         ties = table is m.facts.ties and slot[1].kind is not Kind.FREE
         shaped = isinstance(old, Value) and isinstance(new, Value) and not alike(m, old, new)
         if (
@@ -104,7 +112,8 @@ def _assume_first_pass(m: Machine, node: ast.For | ast.AsyncFor, mark: int, coun
             or (shaped and any(isinstance(each, Array | Int | Tuple) for each in leaves(new)))
             or (isinstance(old, tuple) and old)
         ):
-            provisos.assume(m, f"the loop over `{ast.unparse(node.iter)}` runs at least once", *[slot[1]] * ties)
+            text = f"the loop over `{ast.unparse(source)}` runs at least once"
+            provisos.assume(m, text, *[slot[1]] * ties, natural=count - 1)
 
 
 def _while(m: Machine, node: ast.While) -> bool:
@@ -148,6 +157,9 @@ def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetCom
     source = expressions.evaluate(m, node.generators[0].iter)
     with _nest(m), m.running(frame):
         items = _produce(m, node, 0, source)
+    own = {name for generator in node.generators for name in target_names(generator.target)}
+    for name in [name for name in frame.variables if name not in own]:  # `:=` binds in the scope around it
+        statements.bind(m, name, m.unknown(Why.LOOP("the value changes in a loop"), node), node)
     if isinstance(node, ast.SetComp):
         return m.unknown(Why.LANGUAGE("a set is not followed"), node)
     if not isinstance(node, ast.DictComp):
@@ -167,7 +179,9 @@ def _produce(
 ) -> list[Item]:
     generator = node.generators[level]
     produced: list[Item] = []
-    for item in _manageable(m, iteration.items_of(m, source, generator.iter)):
+    items = _manageable(m, iteration.items_of(m, source, generator.iter))
+    start, doubt = m.trail.mark(), _doubt(m, items)
+    for item in items:
         found: list[Item] = []
         sure = True
 
@@ -195,6 +209,11 @@ def _produce(
         elif found:
             count = containers.length(m, List(found)) * item.count if sure and isinstance(item, Many) else fresh()
             produced.append(Many(one_of(m, [element_of(each) for each in found]), count))
+    if doubt is not None:
+        _assume_first_pass(m, generator.iter, start, doubt)
+        match produced:  # `[1 for _ in range(n)]` is often spread into a shape, where a first item would be an axis
+            case [Int() as first, Many(Int() as later, count)] if first.size == later.size:
+                return [Many(first, count + 1)]
     return produced
 
 
@@ -213,12 +232,25 @@ def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size
     if not idle and not _is_spent(m):
         _repeat(m, body, previous_pass, count)
         return
+    _note_skipped(m, m.frame.statements[-1])
     for (at, key), (table, value) in m.trail.changes(previous_pass).items():
         if at in m.decisions.tables or table is m.marks or value is MISSING:
             continue
         unknown = Unknown(Why.LOOP("the value changes in a loop"))
         contents = Entries({}, unknown) if isinstance(value, Entries) else (Many(unknown),)
         m.trail.set(table, key, unknown if isinstance(value, Value) else contents)
+
+
+def _note_skipped(m: Machine, loop: ast.stmt) -> None:
+    """What was seen inside a loop holds only for the passes that were followed."""
+    whole = m.source.span(loop)
+    if m.recorder and isinstance(loop, ast.For | ast.AsyncFor | ast.While):
+        m.recorder.doubt(m, whole, sure=m.source.span(loop.test if isinstance(loop, ast.While) else loop.iter))
+    if m.ledger.is_proving and (
+        any(each.path == whole.path and whole.contains(each.line, each.column) for each in m.ledger.checked_calls)
+        or any(isinstance(each, ast.Return) for each in flattened([loop]))
+    ):
+        m.lose(Why.BUDGET("the later passes of a loop are not followed"), m.place(loop))
 
 
 def _is_spent(m: Machine, allowed: int | None = None) -> bool:

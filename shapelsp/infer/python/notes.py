@@ -52,6 +52,14 @@ class Recorder:
             self._drafts.setdefault((span, kind), []).append(None)
             seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
 
+    def doubt(self, m: Machine, within: Span, *, sure: Span) -> None:
+        """For code that also runs with values that are not followed."""
+        if m.frame.local and not m.ledger.silenced:
+            for (span, kind), seen in self._seen.items():
+                if kind in ("expression", "variable") and within.contains(span.line, span.column):
+                    if not sure.contains(span.line, span.column):
+                        seen["?"] = None
+
     def note_layer(self, m: Machine, span: Span, inputs: list[Value], output: Value) -> None:
         given, result = [text for value in inputs if (text := describe(m, value))], describe(m, output)
         if m.frame.local and not m.ledger.silenced and given and result:

@@ -11,7 +11,7 @@ from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.coercion import ratio_of
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import attributes, calls, iteration, truth
-from shapelsp.infer.state import branching
+from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.joins import one_of
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -254,7 +254,7 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
                 items = sequence.items * times
             else:
                 element = one_of(m, [element_of(item) for item in sequence.items])
-                items = (Many(element, containers.length(m, sequence) * count.size),)
+                items = (Many(element, containers.length(m, sequence) * provisos.assume_count(m, count.size)),)
             return Tuple(items) if isinstance(sequence, Tuple) else List(items)
     return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
 

@@ -266,8 +266,17 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
 
         return first() if len(handlers) == 1 else _branch(m, Test(), first, lambda: handle(handlers[1:]))
 
+    def interrupted() -> bool:
+        """The exception may have come after any assignment, but for one that ends the body."""
+        done = node.body[:-1] if isinstance(node.body[-1], ast.Assign | ast.AnnAssign) else node.body
+        for each in (each for statement in done for each in ast.walk(statement)):
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store) and each.id in m.frame.variables:
+                cause = Why.BRANCHES("a variable may have been assigned before an exception")
+                m.trail.set(m.frame.variables, each.id, m.unknown(cause, each))
+        return handle(handlers)
+
     handlers = [each for each in node.handlers if not _caught(each) <= {"ImportError", "ModuleNotFoundError"}]
-    alive = _branch(m, Test(), attempt, lambda: handle(handlers)) if handlers else attempt()
+    alive = _branch(m, Test(), attempt, interrupted) if handlers else attempt()
     return block(m, node.finalbody) and alive
 
 

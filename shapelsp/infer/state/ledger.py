@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shapelsp.infer.outcome import Event, Fault, Member, Proof
 from shapelsp.infer.values import Function, Place
 from shapelsp.shapes.causes import FINDING, Cause, Why
-from shapelsp.shapes.sizes import Symbol
+from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax.spans import Label, Span
 
 
@@ -22,6 +22,7 @@ class Proviso(NamedTuple):
     text: str
     about: frozenset[Symbol] | None = None  # it matters only to a check of these sizes; None for any check
     callee: Function | None = None  # it is moot if this function is proven outright
+    natural: Size | None = None  # it is moot if, by the time of the check, this has been shown to be at least 0
 
 
 class Ledger:
@@ -53,9 +54,9 @@ class Ledger:
         if self.is_open:
             self.provisos[proviso] = None
 
-    def rest_on(self, is_checked: Callable[[frozenset[Symbol]], bool]) -> None:
+    def rest_on(self, matters: Callable[[Proviso], bool]) -> None:
         """After a check that was derived: makes conditions of the provisos about the sizes in it."""
-        self.conditions.update((each, None) for each in self.provisos if each.about is None or is_checked(each.about))
+        self.conditions.update((each, None) for each in self.provisos if matters(each))
         self.checked_members = tuple(self.members)
 
     @contextmanager

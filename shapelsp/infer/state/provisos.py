@@ -13,19 +13,19 @@ from shapelsp.shapes import certainty
 from shapelsp.shapes.bounds import relax
 from shapelsp.shapes.matching import Matcher
 from shapelsp.shapes.shape import Axis, Run, Shape
-from shapelsp.shapes.sizes import Size, Symbol, symbols_of
+from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
 
 _SOURCES = {ast.arg: "a parameter", ast.AnnAssign: "a field", ast.Constant: "an axis", ast.JoinedStr: "an axis"}
 
 
-def assume(m: Machine, text: str, *sizes: Size) -> None:
+def assume(m: Machine, text: str, *sizes: Size, natural: Size | None = None) -> None:
     """With `sizes`, it matters only to a check that involves one of their symbols."""
     symbols = frozenset(
         symbol for size in sizes for form in (size, m.facts.resolve(size)) for symbol in symbols_of(form)
     )
-    m.ledger.assume(Proviso(text, symbols if sizes and all(map(symbols_of, sizes)) else None))
+    m.ledger.assume(Proviso(text, symbols if sizes and all(map(symbols_of, sizes)) else None, natural=natural))
 
 
 def assume_equal(m: Machine, left: Size, right: Size) -> None:
@@ -40,6 +40,17 @@ def assume_at_most(m: Machine, small: Size, large: Size, result: Size, otherwise
         named = m.facts.named(small), m.facts.named(large)
         text = "{1} >= {0}" if isinstance(named[0], int) else "{0} <= {1}"
         assume(m, otherwise() if _is_nameless(*named) else text.format(*named), result, large - small)
+
+
+def assume_count(m: Machine, count: Size) -> Size:
+    """For a number of items that Python or a library raises to 0. A formula is taken to need no raising."""
+    if isinstance(count, int):
+        return max(count, 0)
+    is_steady = all(symbol.kind is not Kind.VARYING for symbol in count.symbols)  # no check of any other is derived
+    if m.ledger.is_proving and is_steady and not certainty.is_natural(count, m.facts):
+        named = m.facts.named(count)
+        assume(m, "a count is not negative" if _is_nameless(named) else f"{named} >= 0", count, natural=count)
+    return count
 
 
 def assume_not_one(m: Machine, size: Size, *, keeps_rank: bool) -> None:
@@ -60,11 +71,15 @@ def rest_on(m: Machine, sizes: list[Size]) -> None:
     while m.facts.overreach:
         assume_equal(m, *m.facts.overreach.pop())
     checked = {symbol for size in sizes for form in (size, m.facts.resolve(size)) for symbol in symbols_of(form)}
-    m.ledger.rest_on(
-        lambda about: any(
-            each in checked or not checked.isdisjoint(symbols_of(m.facts.resolve(each))) for each in about
-        )
-    )
+
+    def matters(proviso: Proviso) -> bool:
+        if proviso.about is not None and not any(
+            each in checked or not checked.isdisjoint(symbols_of(m.facts.resolve(each))) for each in proviso.about
+        ):
+            return False
+        return proviso.natural is None or not certainty.is_natural(proviso.natural, m.facts)
+
+    m.ledger.rest_on(matters)
 
 
 def equality(m: Machine, left: Size, right: Size) -> str:

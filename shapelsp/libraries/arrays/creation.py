@@ -20,7 +20,6 @@ from shapelsp.infer.values import Array, Const, Int, Item, List, Many, Tuple, Un
 from shapelsp.libraries.arrays.outputs import (
     MAX_RANK,
     chosen,
-    not_below_zero,
     require_scalar,
     require_sizes,
     shape_or_lost,
@@ -285,7 +284,7 @@ def arange(
         natural = default_int(call) | default_float(call)
     else:
         natural = default_int(call)
-    return call.array((not_below_zero(count),), chosen(call, dtype, natural))
+    return call.array((call.not_below_zero(count),), chosen(call, dtype, natural))
 
 
 def _bound_kind(value: Value) -> str | None:

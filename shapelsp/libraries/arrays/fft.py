@@ -8,7 +8,7 @@ from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Unknown, Value
-from shapelsp.libraries.arrays.outputs import chosen, not_below_zero, shape_or_lost
+from shapelsp.libraries.arrays.outputs import chosen, shape_or_lost
 from shapelsp.libraries.arrays.positions import check_axes, constant_of, locate, locate_all, shaped
 from shapelsp.libraries.arrays.promotion import default_float, to_complex, to_real
 from shapelsp.shapes.dtypes import COMPLEX, DType
@@ -86,7 +86,7 @@ def _transformed(call: Call, shape: Shape, axes: Ints, lengths: Sequence[Size | 
         if isinstance(length, int) and length < 1 and call.library != "jax":
             call.fail(f"`{call.short_name}` needs at least 1 point, not {length}")
         if axis == axes[-1] and call.short_name.startswith(_TO_REAL):
-            size = not_below_zero(2 * (size - 1)) if length is None else length
+            size = call.not_below_zero(2 * (size - 1)) if length is None else length
         else:
             size = size if length is None else length
         if axis == axes[-1] and call.short_name.startswith(_FROM_REAL):

@@ -23,7 +23,7 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.libraries.arrays.creation import arange
-from shapelsp.libraries.arrays.outputs import chosen, not_below_zero
+from shapelsp.libraries.arrays.outputs import chosen
 from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, default_int, promote
 from shapelsp.shapes import dtypes, sizes
@@ -151,7 +151,7 @@ def combinations(call: Call, x: Array, r: int = 2, with_replacement: bool = Fals
     (size,) = call.ranked(x.shape, 1)
     if not 0 < r <= 8:
         raise NotUnderstood
-    ordered = sizes.product(size + step if with_replacement else not_below_zero(size - step) for step in range(r))
+    ordered = sizes.product(size + step if with_replacement else call.not_below_zero(size - step) for step in range(r))
     return x.like((sizes.floordiv(ordered, math.factorial(r)), r))
 
 

@@ -9,7 +9,6 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import define
 from shapelsp.infer.values import Arguments, Array, Const, Int, Native, Slice, Tuple, Value, is_none
 from shapelsp.libraries.arrays.joining import Part, joined
-from shapelsp.libraries.arrays.outputs import not_below_zero
 from shapelsp.libraries.arrays.positions import padded_to_rank
 from shapelsp.libraries.arrays.promotion import default_float, default_int, promote
 from shapelsp.shapes.causes import Why
@@ -52,5 +51,5 @@ def _range(call: Call, bounds: Slice) -> Array:
         return call.array((int(abs(step.value)),), default_float(call))
     if isinstance(start, Int) and isinstance(stop, Int) and isinstance(step, Int):
         if isinstance(step.size, int) and step.size > 0:
-            return call.array((not_below_zero(ceildiv(stop.size - start.size, step.size)),), default_int(call))
+            return call.array((call.not_below_zero(ceildiv(stop.size - start.size, step.size)),), default_int(call))
     return call.array((fresh(Why.ARGUMENTS("a range's length is not known")),), default_int(call) | default_float(call))

@@ -75,11 +75,6 @@ def resized(call: Call, shape: Shape, axis: int, change: Callable[[Size], Size])
     return (*shape[:at], change(size), *shape[at + 1 :])
 
 
-def not_below_zero(size: Size) -> Size:
-    """A formula is taken to be large enough."""
-    return max(size, 0) if isinstance(size, int) else size
-
-
 def require_sizes(call: Call, shape: Shape) -> Shape:
     for size in shape:
         if isinstance(size, int) and size < 0:

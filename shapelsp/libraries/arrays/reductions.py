@@ -361,7 +361,10 @@ def _variables(call: Call, x: Array, rowvar: bool) -> tuple[Size, Size]:
 
 
 def _pairs(call: Call, table: tuple[Size, Size]) -> Shape:
-    return () if call.resolve(table[0]) == 1 else (table[0], table[0])
+    if call.resolve(table[0]) == 1:
+        return ()
+    call.assume_not_one(table[0])
+    return table[0], table[0]
 
 
 def averaged(call: Call, given: DType) -> DType:

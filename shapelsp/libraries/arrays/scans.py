@@ -11,7 +11,6 @@ from shapelsp.libraries.arrays.outputs import (
     accumulated,
     check_axis,
     chosen,
-    not_below_zero,
     require_inexact,
     resized,
     with_indices,
@@ -93,13 +92,13 @@ def diff(
     dtype = promote(
         call, a, *(end.like(dtype=DType(end.dtype.names)) if call.library == "numpy" else end for end in ends)
     )
-    return call.array(resized(call, shape, axis, lambda size: not_below_zero(size + added - n)), dtype)
+    return call.array(resized(call, shape, axis, lambda size: call.not_below_zero(size + added - n)), dtype)
 
 
 @op(under(NUMPY, "ediff1d"))
 def flat_diff(call: Call, ary: Array, to_end: Array | None = None, to_begin: Array | None = None) -> Array:
     added = sizes.total(element_count(each.shape) for each in (to_end, to_begin) if each is not None)
-    return call.array((not_below_zero(element_count(ary.shape) - 1) + added,), concrete(call, ary.dtype))
+    return call.array((call.not_below_zero(element_count(ary.shape) - 1) + added,), concrete(call, ary.dtype))
 
 
 @op("{torch,numpy,jax.numpy}.gradient")
@@ -141,7 +140,7 @@ def trapezoid(call: Call, y: Array, x: Array | None = None, dx: Array | None = N
         raise NotUnderstood
     dtype = averaged(call, promote(call, y, *([x] if x else [])))
     if call.short_name == "cumulative_trapezoid":
-        return call.array(resized(call, shape, axis, lambda size: not_below_zero(size - 1)), dtype)
+        return call.array(resized(call, shape, axis, lambda size: call.not_below_zero(size - 1)), dtype)
     return call.array(without_axes(call, shape, (axis,)), dtype)
 
 

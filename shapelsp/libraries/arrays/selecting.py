@@ -6,7 +6,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Item, Value
-from shapelsp.libraries.arrays.outputs import chosen, not_below_zero, resized
+from shapelsp.libraries.arrays.outputs import chosen, resized
 from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote
 from shapelsp.shapes import dtypes, sizes
@@ -42,7 +42,7 @@ def unpack_bits(
 
     def bits(size: Size) -> Size:
         if count is None or (isinstance(count, int) and count < 0):
-            return not_below_zero(8 * size + (count or 0))
+            return call.not_below_zero(8 * size + (count or 0))
         return count
 
     return call.array(resized(call, _along(a, axis), axis or 0, bits), UINT8)

@@ -7,7 +7,7 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import Array, Tuple, Value
 from shapelsp.libraries.arrays.creation import length
-from shapelsp.libraries.arrays.outputs import accumulated, not_below_zero
+from shapelsp.libraries.arrays.outputs import accumulated
 from shapelsp.libraries.arrays.prefixes import NUMPY, under
 from shapelsp.libraries.arrays.promotion import concrete, default_float, promote, promote_dtypes, to_inexact
 from shapelsp.shapes import dtypes, sizes
@@ -54,7 +54,7 @@ def derivative(call: Call, p: Array, m: Size = 1) -> Array:
     dtype = (
         to_inexact(call, p.dtype) if call.library == "jax" else promote_dtypes(call, p.dtype, dtypes.INT64) | p.dtype
     )
-    return call.array((not_below_zero(_series(call, p) - m),), DType(dtype.names))
+    return call.array((call.not_below_zero(_series(call, p) - m),), DType(dtype.names))
 
 
 @op(under(NUMPY, "polyint"))
@@ -84,7 +84,8 @@ def from_roots(call: Call, seq_of_zeros: Array) -> Array:
 def roots(call: Call, p: Array, *, strip_zeros: bool = True) -> Array:
     count = _terms(call, p)
     return call.array(
-        (fresh() if strip_zeros else not_below_zero(count - 1),), COMPLEX if call.library == "jax" else dtypes.INEXACT
+        (fresh() if strip_zeros else call.not_below_zero(count - 1),),
+        COMPLEX if call.library == "jax" else dtypes.INEXACT,
     )
 
 
@@ -125,7 +126,7 @@ def vander(call: Call, x: Array, N: Value | None = None, increasing: object = Fa
 
 @op(under(NUMPY, "bartlett blackman hamming hanning kaiser"))
 def window(call: Call, M: Size, beta: object = None) -> Array:
-    return call.array((not_below_zero(M),), default_float(call))
+    return call.array((call.not_below_zero(M),), default_float(call))
 
 
 @op(

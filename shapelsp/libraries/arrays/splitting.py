@@ -70,6 +70,7 @@ class _Cut:
             return self.copies(size // known, known) + self.copies(min(size % known, 1), size % known)
         if (count := quotient(self.call, self.size, step)) is not None:
             return self.copies(count, step)
+        self.call.assume_at_most(step, self.size, step)  # or the short piece is the only one
         return [Many(self.piece(step)), self.piece(fresh(_UNEVEN))]
 
     def equal_parts(self, count: Size) -> list[Item]:

@@ -170,6 +170,11 @@ def get_attribute(call: Call, obj: Value, name: str, default: object = None) -> 
     return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default is not None and is_none(obj) else found
 
 
+@op("builtins.vars")
+def attribute_table(call: Call, obj: Value) -> Value:
+    return call.attribute(obj, "__dict__")
+
+
 @op("builtins.setattr", "builtins.object.__setattr__")
 def set_attribute(call: Call, obj: Value, name: str, value: Item) -> None:
     call.store_attribute(obj, name, element_of(value))

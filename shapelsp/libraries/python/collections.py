@@ -81,7 +81,9 @@ def make_list(call: Call, iterable: Value = _EMPTY) -> Value:
 def next_item(call: Call, iterator: Value, default: object = None) -> Value:
     if not isinstance(iterator, List) or default is not None:
         raise NotUnderstood
-    return call.one_of([call.refreshed(element_of(item)) for item in iterator.items])
+    elements = [element_of(item) for item in iterator.items]
+    _replace_items(call, iterator, (Many(call.one_of(elements)),))  # it has used one up
+    return call.one_of([call.refreshed(element) for element in elements])
 
 
 @op("builtins.reversed")
@@ -104,8 +106,8 @@ def make_range(call: Call, *bounds: Size) -> Value:
         raise NotUnderstood
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     backwards = isinstance(step, int) and step < 0
-    length = sizes.ceildiv(start - stop, -step) if backwards else sizes.ceildiv(stop - start, step)
-    return Range(start, step, max(length, 0) if isinstance(length, int) else length)
+    extent, stride = (start - stop, -step) if backwards else (stop - start, step)
+    return Range(start, step, sizes.ceildiv(call.not_below_zero(extent), call.not_below_zero(stride)))
 
 
 @op("builtins.enumerate")
@@ -200,6 +202,8 @@ def reduced(call: Call, function: Value, iterable: Items, initial: Value | None 
     if initial is None and not iterable:
         raise NotUnderstood
     first = initial or call.refreshed(element_of(iterable[0]))
+    if initial and iterable and isinstance(iterable[0], Value):
+        _assume_not_empty(call, iterable)
     rest = iterable if initial or isinstance(iterable[0], Many) else iterable[1:]
     for item in rest:
         if isinstance(item, Many):  # which may stand for no item
@@ -210,16 +214,23 @@ def reduced(call: Call, function: Value, iterable: Items, initial: Value | None 
     return first
 
 
-def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Value:
+def _accumulated(call: Call, operator: str, items: Items, start: Value) -> Value:
+    result = start
     for item in items:
         element = call.refreshed(item.element) if isinstance(item, Many) else item
         result = call.binary(operator, result, element)
         if isinstance(item, Many):
             result = call.widen(result, call.binary(operator, result, element))
-            if isinstance(result, Array) and exact(items[:1]) is None and not call.is_natural(item.count - 1):
-                call.assume(f"`{ast.unparse(call.node)}` has at least one item")
+    if isinstance(result, Array):
+        _assume_not_empty(call, items)
     call.invoked = True
     return result
+
+
+def _assume_not_empty(call: Call, items: Items) -> None:
+    """Only the length tells, since the first item of a `range` is listed whether or not there is one."""
+    if items and not call.is_natural(call.length(List(items)) - 1):
+        call.assume(f"`{ast.unparse(call.node)}` has at least one item")
 
 
 def _unordered(call: Call, items: Items) -> Items:
@@ -266,6 +277,17 @@ def pop(call: Call, self: List, index: Value | None = None) -> Value:
     element = call.one_of([element_of(item) for item in items])
     _replace_items(call, self, (Many(element),))
     return call.refreshed(element)
+
+
+@op("random.shuffle", "heapq.heapify")
+def shuffle(call: Call, x: List) -> None:
+    _replace_items(call, x, _unordered(call, call.items(x)))
+
+
+@op("heapq.{heappush,heappop,heappushpop,heapreplace}", "bisect.{insort,insort_left,insort_right}")
+def change_in_order(call: Call, items: List, *others: object, **options: object) -> Value:
+    _replace_items(call, items, (Many(changed := call.unknown(Why.CHANGED("a list is changed at an unknown place"))),))
+    return changed
 
 
 @op("builtins.list.reverse")
