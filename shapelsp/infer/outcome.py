@@ -89,6 +89,7 @@ class AxisNote(NamedTuple):
     text: str
     origin: Span | None  # where the axis is declared or given
     tied_to: tuple[str, ...]  # other names of the same size in this function
+    is_free: bool = False  # it has a name from a callee's annotation, which need not mean what it does here
 
 
 class ShapeNote(NamedTuple):

@@ -1,6 +1,7 @@
 """The pytest flags, run for real on small projects."""
 
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -225,6 +226,50 @@ def test_the_audit_lists_disagreements(run):
     assert "inferred shapes compared, 2 disagree" in output
     assert "test_it.py:11:12: `lies(doubled)` is float64[2, 3], inferred Float[cols rows]: 2 is not cols = 3" in output
     assert "test_it.py:14:5: `trusts(np.ones((2, 3)))` is float64[2, 3], inferred Float[3 2]" in output
+
+
+LOOK_ALIKES = """
+import numpy as np, pytest
+from jaxtyping import Float, PyTree
+
+opaque = eval("lambda x: x")
+
+class Base:
+    def make(self):
+        return np.ones(3)
+
+    def use(self):
+        return self.make() + 1
+
+class Wider(Base):
+    def make(self):
+        return np.ones((2, 3))
+
+def doubled(tree: PyTree[Float[np.ndarray, "n"]]):
+    import jax
+    return [leaf * 2 for leaf in jax.tree.leaves(tree)]
+
+def table(size) -> Float[np.ndarray, "n+1"]:
+    return opaque(np.ones(size))
+
+def powers(x: Float[np.ndarray, "n"], weights: list[float]):
+    power, total = 1.0, table(9).sum()
+    for weight in weights:
+        total, power = total + weight * power, power * x
+    return total
+
+def test_it():
+    Base().use(), Wider().use(), doubled([np.arange(3)]), powers(np.ones(3), [1.0, 2.0])
+    assert np.ones(3).sum() == pytest.approx(3.0)
+    for rank in [1, 2, 3]:
+        opaque(np.ones((2,) * rank))
+"""
+
+
+def test_the_audit_claims_nothing_of_what_was_not_inferred(run):
+    output = run("--shapelsp-audit", test_it=LOOK_ALIKES)
+    assert "1 passed" in output
+    assert re.search(r"audit: [1-9]\d+ inferred shapes compared, 0 disagree", output), output
 
 
 SYNTAX = """

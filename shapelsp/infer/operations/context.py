@@ -12,8 +12,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
 from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Either, Item, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Either, Function, Item, Partial, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
+from shapelsp.infer.values.hints import has_shape
 from shapelsp.shapes import certainty, dtypes
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
@@ -234,6 +235,13 @@ class Call(Actor):
         """
         if self._machine.ledger.is_proving and not certainty.is_zero(left - right, self.facts):
             self.assume(provisos.equality(self._machine, left, right))
+
+    def assume_called_well(self, callback: Value) -> None:
+        """For a function that is handed to code which is not followed."""
+        function = callback.function if isinstance(callback, Partial) else callback
+        if self._machine.ledger.is_proving and isinstance(function, Function):
+            if any(map(has_shape, self.signature(function).hints.values())):
+                self.assume(f"`{function.qualified_name}` is called back with what its annotations admit")
 
     def not_below_zero(self, count: Size) -> Size:
         return provisos.assume_count(self._machine, count)

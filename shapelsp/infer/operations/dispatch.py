@@ -91,6 +91,8 @@ def unmodelled(m: Machine, cause: Cause, arguments: Arguments, node: Located, *,
     values = arguments.values
     for value in values:
         let_escape(m, value, cause, own=own)
+        if isinstance(value, Function | Partial):
+            Call(m, node).assume_called_well(value)
     result = m.unknown(cause, node)
     if m.regions:
         result.inputs = tuple(values)
@@ -225,6 +227,7 @@ def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: Cau
     for value in arguments.values:
         if isinstance(value, Function | Partial):
             let_escape(call._machine, value, cause)
+            call.assume_called_well(value)
     if signature.gives_array and call.library is not None:
         return _finish(call, call.array(lost(cause, place), dtypes.ANY), arguments)
     return call.unknown(cause)

@@ -18,6 +18,7 @@ from shapelsp.infer.python.axis_scopes import AxisScope, Met, axis_key, structur
 from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
+    NONE,
     Array,
     Dict,
     Either,
@@ -90,6 +91,10 @@ def derive(m: Machine, claims: list[Claim], scope: AxisScope, node: Located) -> 
     for text in derivation.conditions:
         provisos.assume(m, text)
     provisos.rest_on(m, derivation.sizes)
+
+
+def refuses_none(hint: Hint) -> bool:
+    return has_shape(hint) and not _admits_plainly(NONE, hint)
 
 
 class _Derivation:

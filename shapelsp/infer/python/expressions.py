@@ -43,6 +43,7 @@ from shapelsp.infer.values import (
     Value,
     boolean,
     key_of,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.values.frames import Frame, frame_holding
@@ -61,6 +62,8 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     m.frame.values[node] = value
     if m.recorder and isinstance(value, _NOTED) and not isinstance(node, ast.Tuple | ast.List):
         m.recorder.note(m, m.source.span(node), "expression", value)
+    elif m.recorder and m.frame.loops and number_kind(value):  # another pass may have an array here
+        m.recorder.note_number(m, m.source.span(node))
     return value
 
 

@@ -30,6 +30,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     is_none,
+    leaves,
     number_kind,
 )
 from shapelsp.infer.values.declarations import Origin, Signature
@@ -77,11 +78,13 @@ def signature(m: Machine, function: Function) -> Signature:
             if parameter is not None:
                 element = hints.get(parameter.arg, ANYTHING)
                 hints[parameter.arg] = SequenceHint(element, True) if wrapper is SequenceHint else DictHint(element)
+        unwritten = []
         for name, default in signatures.default_nodes(node).items():
             if name in hints and isinstance(default, ast.Constant) and default.value is None:
+                unwritten += [name] * derivation.refuses_none(hints[name])
                 hints[name] = union([hints[name], NONE_HINT])
         returns = reader.hint_of(inner, node.returns, namespace, function.closure)
-        return Signature(hints, returns, any(map(has_shape, [returns, *hints.values()])))
+        return Signature(hints, returns, any(map(has_shape, [returns, *hints.values()])), tuple(unwritten))
 
     if function.closure is None:
         return m.program.remember(m, (node, "signature"), namespace, compute, Signature({}, ANYTHING, False))
@@ -122,6 +125,11 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         for name, hint in declared.hints.items()
     }
     derivation.derive(m, list(claims.values()), scope, node)
+    for name in declared.none_by_default:  # a checker passes the default, but not a None that is handed over
+        passed = list(frame.variables)[: len(arguments.positional)]
+        if (name in passed or name in arguments.named) and any(map(is_none, leaves(m.narrow(claims[name].value)))):
+            provisos.assume(m, f"{claims[name].subject} is not None")
+            provisos.rest_on(m, [])
     for name, (value, hint, what, _) in claims.items():
         checked = conformance.check_argument(m, value, hint, scope, what, node)
         if checked is None:

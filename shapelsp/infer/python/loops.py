@@ -14,6 +14,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
     Array,
+    Const,
     Dict,
     Entries,
     Int,
@@ -109,6 +110,7 @@ def _assume_first_pass(m: Machine, source: ast.expr, mark: int, count: Size) -> 
         shaped = isinstance(old, Value) and isinstance(new, Value) and not alike(m, old, new)
         if (
             ties
+            or (shaped and isinstance(old, Const) and not isinstance(old.value, float))
             or (shaped and any(isinstance(each, Array | Int | Tuple) for each in leaves(new)))
             or (isinstance(old, tuple) and old)
         ):
@@ -211,8 +213,8 @@ def _produce(
             produced.append(Many(one_of(m, [element_of(each) for each in found]), count))
     if doubt is not None:
         _assume_first_pass(m, generator.iter, start, doubt)
-        match produced:  # `[1 for _ in range(n)]` is often spread into a shape, where a first item would be an axis
-            case [Int() as first, Many(Int() as later, count)] if first.size == later.size:
+        match produced:  # the first item of a `range` is listed whether or not there is one
+            case [Int() | Array() as first, Many(later, count)] if alike(m, first, later):
                 return [Many(first, count + 1)]
     return produced
 

@@ -52,6 +52,10 @@ class Recorder:
             self._drafts.setdefault((span, kind), []).append(None)
             seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
 
+    def note_number(self, m: Machine, span: Span) -> None:
+        if m.frame.local and not m.ledger.silenced:
+            self._seen.setdefault((span, "expression"), {})["?"] = None
+
     def doubt(self, m: Machine, within: Span, *, sure: Span) -> None:
         """For code that also runs with values that are not followed."""
         if m.frame.local and not m.ledger.silenced:
@@ -118,4 +122,5 @@ def _axis_note(m: Machine, axis: Axis) -> AxisNote:
     )
     tied = tuple(text for text in dict.fromkeys(map(str, aliases)) if text not in (str(named), "_"))
     lost = any(symbol.name == "_" for symbol in symbols_of(named))
-    return AxisNote("_" if lost else str(named), origin.span if isinstance(origin, Place) else None, tied)
+    is_free = any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(named))
+    return AxisNote("_" if lost else str(named), origin.span if isinstance(origin, Place) else None, tied, is_free)

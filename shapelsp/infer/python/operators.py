@@ -88,6 +88,7 @@ _ORDERS: dict[str, Callable[[Size, Size], Size]] = {
     "lt": lambda a, b: b - a - 1,
 }
 _COMPARISONS = ("eq", "ne", *_ORDERS)
+_FOREIGN = (Why.LIBRARY, Why.MISSING)
 _MAX_BITS = 256
 
 
@@ -154,6 +155,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
         if name == "mul" and any(isinstance(each, List | Tuple) for each in (left, right)):
             return m.unknown(Why.CONTAINER("a list may be repeated or multiplied"), node)
+        if name in ("eq", "ne") and isinstance(right, Unknown) and right.cause.why in _FOREIGN and not right.traced:
+            return Unknown(right.cause, right.place)  # it may answer with one bool, as `pytest.approx` does
         prefix = "i" if in_place and isinstance(left, Array) else ""
         return dispatch.external(
             m, f"operator.{prefix}{name.rstrip('_') if prefix else name}", Arguments((left, right)), node

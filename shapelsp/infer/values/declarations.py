@@ -44,6 +44,7 @@ class Signature(NamedTuple):
     hints: dict[str, Hint]
     returns: Hint
     has_shapes: bool
+    none_by_default: tuple[str, ...] = ()  # parameters whose annotation has a shape, and admits None only unwritten
 
 
 @dataclass(slots=True)

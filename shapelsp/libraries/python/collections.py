@@ -92,8 +92,10 @@ def reverse(call: Call, sequence: Value) -> Value:
 
 
 @op("builtins.sorted")
-def sort(call: Call, iterable: Value, key: object = None, reverse: object = None) -> Value:
+def sort(call: Call, iterable: Value, key: Value | None = None, reverse: object = None) -> Value:
     items = call.items(iterable)
+    if key is not None:
+        call.assume_called_well(key)
     numbers = [key_of(element_of(item)) for item in items]
     if key is None and reverse is None and exact(items) is not None and all(type(each) is int for each in numbers):
         return List(map(constant, sorted(numbers)))  # type: ignore[type-var]
@@ -147,6 +149,8 @@ def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
         counts = {call.length(List(column)) for column in columns}
         element = Tuple(tuple(call.one_of([element_of(item) for item in column]) for column in columns))
         rows.append(Many(element, counts.pop() if len(counts) == 1 else fresh()))
+    elif rows and not all(call.is_natural(call.length(List(column))) for column in columns):
+        call.assume(f"`{ast.unparse(call.node)}` has {len(rows)} items")
     return List(rows)
 
 
@@ -172,7 +176,8 @@ def mapped(call: Call, function: Value, *iterables: Value) -> Value:
 
 
 @op("builtins.filter")
-def filtered(call: Call, function: object, iterable: Value) -> Value:
+def filtered(call: Call, function: Value, iterable: Value) -> Value:
+    call.assume_called_well(function)
     elements = [element_of(item) for item in call.items(iterable)]
     return List([Many(call.one_of(elements))] if elements else [])
 

@@ -31,7 +31,7 @@ from shapelsp.infer.values import (
     element_of,
     key_of,
 )
-from shapelsp.infer.values.hints import VariableHint, union
+from shapelsp.infer.values.hints import VariableHint, has_shape, union
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Symbol
 
@@ -154,9 +154,18 @@ def replace(call: Call, obj: Value, /, **changes: Item) -> Value:
     result = copy_of(obj)
     for name, value in changes.items():
         on_store_attribute.fire(call, result, name, element_of(value))
+        if (field := call.fields(obj.cls).get(name)) and has_shape(field.hint):
+            if not _is_like(call, element_of(value), call.attribute(obj, name)):  # the constructor runs again
+                call.assume(f"the new `{name}` of `{obj.cls.name}` fits its annotation")
         result.attributes[name] = element_of(value)
     on_construct.fire(call, result)
     return result
+
+
+def _is_like(call: Call, new: Value, old: Value) -> bool:
+    if not isinstance(new, Array) or not isinstance(old, Array):
+        return new is old
+    return new.dtype.within(old.dtype) and call.facts.resolve_shape(new.shape) == call.facts.resolve_shape(old.shape)
 
 
 def copy_of(instance: Instance) -> Instance:

@@ -73,6 +73,8 @@ class Bindings:
         self.sizes: dict[str, Any] = {}
 
     def mismatch(self, axis: AxisNote, real: Any) -> str | None:
+        if axis.is_free:
+            return None
         expected = self.sizes.setdefault(axis.text, real) if axis.text in self.steady else self._value(axis.text)
         if expected is None or expected == real:
             return None

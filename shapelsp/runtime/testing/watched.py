@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
-from jaxtyping import TypeCheckError, config, jaxtyped
+from jaxtyping import AnnotationError, TypeCheckError, config, jaxtyped
 
 from shapelsp.runtime.hint_matching import HintMatcher, array_hints, resolve
 from shapelsp.runtime.testing.audit import Audit, AuditedCall, Bindings, Claim
@@ -26,6 +26,7 @@ class Watched:
     scope: AuditedCall | None = None  # set if it is audited
     returns: bool = True  # False if the result is not checked: it is proven, or a generator's
     hints: dict[str, Any] = field(default_factory=dict)
+    trees: dict[str, Any] = field(default_factory=dict)  # `PyTree` annotations, which only the audit looks at
     unreadable: set[str] = field(default_factory=set)
     resolved: bool = False
 
@@ -38,6 +39,8 @@ class Watched:
                 continue
             if any(array_hints(hint)):
                 self.hints[name] = hint
+            elif any(array_hints(getattr(hint, "leaftype", None))):
+                self.trees[name] = hint
         self.resolved = True
 
 
@@ -68,7 +71,7 @@ class CallWatcher:
             return
         checking = bool(watched.label) and not config.jaxtyping_disable and not VerifyingSession.verifying
         problem, matched = _match(watched, arguments, {}) if checking or watched.scope else (None, False)
-        scope = None if problem else watched.scope
+        scope = watched.scope if watched.scope and not problem and _trees_fit(watched, arguments) else None
         bindings = (
             self.audit.enter(scope, arguments) if scope and not scope.is_overridden(watched.name, arguments) else None
         )
@@ -120,6 +123,14 @@ def _match(watched: Watched, arguments: dict[str, Any], result: dict[str, Any]) 
         if result and (problem := matcher.mismatch("the result", watched.hints.get("return"), result["return"])):
             return problem, True
     return None, bool(matcher.matched)
+
+
+def _trees_fit(watched: Watched, arguments: dict[str, Any]) -> bool:
+    with jaxtyped("context"):
+        try:
+            return all(isinstance(arguments[name], hint) for name, hint in watched.trees.items() if name in arguments)
+        except AnnotationError:
+            return False
 
 
 def _frames(frame: FrameType | None) -> Iterator[FrameType]:
