@@ -90,6 +90,7 @@ class AxisNote(NamedTuple):
     origin: Span | None  # where the axis is declared or given
     tied_to: tuple[str, ...]  # other names of the same size in this function
     is_free: bool = False  # it has a name from a callee's annotation, which need not mean what it does here
+    unless_one: bool = False  # if it is 1, a broadcast with something unknown may have stretched it
 
 
 class ShapeNote(NamedTuple):

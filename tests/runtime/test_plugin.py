@@ -258,7 +258,13 @@ def powers(x: Float[np.ndarray, "n"], weights: list[float]):
         total, power = total + weight * power, power * x
     return total
 
+def stretched(x: Float[np.ndarray, "n d"]):
+    def negated(value):
+        return -value
+    return x * opaque(np.ones(4)), negated(x), negated(opaque(np.ones(4)))
+
 def test_it():
+    stretched(np.ones((2, 1)))
     Base().use(), Wider().use(), doubled([np.arange(3)]), powers(np.ones(3), [1.0, 2.0])
     assert np.ones(3).sum() == pytest.approx(3.0)
     for rank in [1, 2, 3]:

@@ -136,6 +136,8 @@ def _attempt(
         return _unknown(call, signature, arguments, cause, gap.origin)
     except Impossible:
         m.trail.rewind(mark)
+        if library == "numpy" and name.startswith("numpy."):  # it may make an array of objects, and not raise
+            provisos.assume(m, f"`{call.short_name}` is not passed None")
         return None
     except Refused as refusal:
         fault = wording.conflict_fault(call, refusal.conflict, mark)

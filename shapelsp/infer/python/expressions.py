@@ -40,6 +40,7 @@ from shapelsp.infer.values import (
     Slice,
     Truth,
     Tuple,
+    Unknown,
     Value,
     boolean,
     key_of,
@@ -62,8 +63,8 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     m.frame.values[node] = value
     if m.recorder and isinstance(value, _NOTED) and not isinstance(node, ast.Tuple | ast.List):
         m.recorder.note(m, m.source.span(node), "expression", value)
-    elif m.recorder and m.frame.loops and number_kind(value):  # another pass may have an array here
-        m.recorder.note_number(m, m.source.span(node))
+    elif m.recorder and (m.frame.loops or m.frame.parent) and (isinstance(value, Unknown) or number_kind(value)):
+        m.recorder.note_no_array(m, m.source.span(node))
     return value
 
 

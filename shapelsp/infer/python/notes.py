@@ -12,7 +12,7 @@ from shapelsp.infer.python.naming import Draft, Naming, merged
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Place, Value, leaves
 from shapelsp.shapes.shape import Axis, Run
-from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
+from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class Recorder:
         self._drafts: dict[tuple[Span, NoteKind], list[Draft | None]] = {}
         self._naming = Naming()
         self._root: Place | None = None
+        self.stretchable: set[Size] = set()  # kept by a broadcast with something unknown, as they are unless they are 1
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
         if not m.frame.local or m.ledger.silenced:
@@ -44,7 +45,10 @@ class Recorder:
             self._drafts.setdefault((span, kind), []).extend(self._naming.draft(m, each.shape) for each in arrays)
             value, library = arrays[0], self._naming.library(m, arrays)
             if (earlier := seen.get(text)) is None:
-                axes = tuple(_axis_note(m, axis) for axis in m.facts.settle_shape(value.shape))
+                axes = tuple(
+                    _axis_note(m, axis)._replace(unless_one=axis in self.stretchable)
+                    for axis in m.facts.settle_shape(value.shape)
+                )
                 seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)
             elif earlier.library != library:
                 seen[text] = earlier._replace(library=None)
@@ -52,7 +56,8 @@ class Recorder:
             self._drafts.setdefault((span, kind), []).append(None)
             seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
 
-    def note_number(self, m: Machine, span: Span) -> None:
+    def note_no_array(self, m: Machine, span: Span) -> None:
+        """For a place where another pass of a loop, or another call of an inner function, may have one."""
         if m.frame.local and not m.ledger.silenced:
             self._seen.setdefault((span, "expression"), {})["?"] = None
 

@@ -64,6 +64,8 @@ def assume_matched(m: Machine, matcher: Matcher) -> None:
         assume_equal(m, left, right)
     for size in matcher.kept:
         assume_not_one(m, size, keeps_rank=True)
+    if m.recorder:
+        m.recorder.stretchable.update(matcher.kept)
 
 
 def rest_on(m: Machine, sizes: list[Size]) -> None:

@@ -21,6 +21,7 @@ from shapelsp.infer.values import (
     Truth,
     Unknown,
     Value,
+    is_none,
     shape_value,
 )
 from shapelsp.infer.values.conditions import Test
@@ -178,6 +179,8 @@ def count_along(call: Call, a: Value, axis: Ints | None = None) -> Size:
 
 def _shape_of(call: Call, value: Value) -> Shape:
     """Reading a shape that was lost does not by itself keep a function from being proven."""
+    if is_none(value):  # NumPy takes it for a scalar, so what follows cannot count on an array
+        return ()
     return call.facts.settle_shape(value.shape) if isinstance(value, Array | Unknown) else to_array(call, value).shape
 
 

@@ -76,7 +76,7 @@ class Bindings:
         if axis.is_free:
             return None
         expected = self.sizes.setdefault(axis.text, real) if axis.text in self.steady else self._value(axis.text)
-        if expected is None or expected == real:
+        if expected in (None, real) or (expected == 1 and axis.unless_one):
             return None
         return f"{real} is not {axis.text}" + ("" if axis.text.isdigit() else f" = {expected}")
 
