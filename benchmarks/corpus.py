@@ -1,8 +1,9 @@
-"""Real packages to measure on, unpacked in the user's cache folder. They are only read: nothing in them is run."""
+"""Real packages to measure on, unpacked in the user's cache folder. A wheel is only read; `audit.py` runs sdists."""
 
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -37,4 +38,22 @@ def fetch_wheel(name: str, version: str) -> Path:
                 archive.extractall(unpacked := Path(scratch, "unpacked"))
             (unpacked / "pyproject.toml").touch()  # so that no settings from the folders above apply
             unpacked.rename(folder)  # in one step, so that a download that was cut short is not taken for whole
+    return folder
+
+
+def fetch_sdist(name: str, version: str) -> Path:
+    """The same for the source release, which has the tests. pip runs its build backend to read the metadata."""
+    cache = CACHE / "sdists"
+    folder = cache / f"{name}-{version}"
+    if not folder.is_dir():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            options = ["--quiet", "--no-deps", f"--no-binary={name}", "--ignore-requires-python", "--dest", scratch]
+            if subprocess.run([sys.executable, "-m", "pip", "download", *options, f"{name}=={version}"]).returncode:
+                raise SystemExit(f"could not download the sdist of {name} {version}")
+            (sdist,) = Path(scratch).glob("*.tar.gz")
+            with tarfile.open(sdist) as archive:
+                archive.extractall(unpacked := Path(scratch, "unpacked"), filter="data")
+            (top,) = unpacked.iterdir()
+            top.rename(folder)
     return folder
