@@ -42,9 +42,11 @@ from shapelsp.infer.values import (
     Slice,
     Truth,
     Tuple,
+    Unknown,
     Value,
     boolean,
     key_of,
+    number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.values.frames import Frame, frame_holding
@@ -65,6 +67,8 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     m.frame.values[node] = value
     if m.recorder and isinstance(value, _NOTED) and not isinstance(node, ast.Tuple | ast.List):
         m.recorder.note(m, m.source.span(node), "expression", value)
+    elif m.recorder and (m.frame.loops or m.frame.parent) and (isinstance(value, Unknown) or number_kind(value)):
+        m.recorder.note_no_array(m, m.source.span(node))
     return value
 
 

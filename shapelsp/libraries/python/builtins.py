@@ -173,6 +173,11 @@ def get_attribute(call: Call, obj: Value, name: str, *default: Item) -> Value:
     return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default and is_none(obj) else found
 
 
+@op("builtins.vars")
+def attribute_table(call: Call, obj: Value) -> Value:
+    return call.attribute(obj, "__dict__")
+
+
 @op("builtins.setattr", "builtins.object.__setattr__")
 def set_attribute(call: Call, obj: Value, name: Value, value: Item) -> None:
     if isinstance(known := key_of(name), str):
