@@ -11,8 +11,9 @@ from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python.naming import Draft, Naming, merged
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Place, Value, leaves
+from shapelsp.infer.values.declarations import Stretchable
 from shapelsp.shapes.shape import Axis, Run
-from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
+from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
 from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ class Recorder:
         self._drafts: dict[tuple[Span, NoteKind], list[Draft | None]] = {}
         self._naming = Naming()
         self._root: Place | None = None
-        self.stretchable: set[Size] = set()  # kept by a broadcast with something unknown, as they are unless they are 1
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
         if not m.frame.local or m.ledger.silenced:
@@ -46,7 +46,7 @@ class Recorder:
             value, library = arrays[0], self._naming.library(m, arrays)
             if (earlier := seen.get(text)) is None:
                 axes = tuple(
-                    _axis_note(m, axis)._replace(unless_one=axis in self.stretchable)
+                    _axis_note(m, axis)._replace(unless_one=axis in m.state(Stretchable))
                     for axis in m.facts.settle_shape(value.shape)
                 )
                 seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)

@@ -9,6 +9,7 @@ from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Place
 from shapelsp.infer.values.conditions import is_zero
+from shapelsp.infer.values.declarations import Stretchable
 from shapelsp.shapes import certainty
 from shapelsp.shapes.bounds import relax
 from shapelsp.shapes.matching import Matcher
@@ -69,7 +70,7 @@ def assume_matched(m: Machine, matcher: Matcher) -> None:
     for size in matcher.kept:
         assume_not_one(m, size, keeps_rank=True)
     if m.recorder:
-        m.recorder.stretchable.update(matcher.kept)
+        m.state(Stretchable).update(size for size in matcher.kept if not isinstance(size, int))
 
 
 def rest_on(m: Machine, sizes: list[Size]) -> None:

@@ -168,6 +168,7 @@ class _Key:
             m.meter.level,
             m.meter.in_model,
             m.opens,
+            m.recorder is None,
             m.names_axes,
             bool(m.ledger.silenced),
             m.in_mode,
@@ -209,8 +210,9 @@ class _Key:
         while True:
             count = len(writer.nodes)
             entries += self._entries_about_nodes(news, made, take=True)
-            ready = [each for each in pending if writer.holds(each[0])]
-            pending = [each for each in pending if not writer.holds(each[0])]
+            # A loop around the call looks at every slot that changed, even of a list that nothing holds any more.
+            ready = [each for each in pending if writer.holds(each[0]) or each[2] is not MISSING]
+            pending = [each for each in pending if not writer.holds(each[0]) and each[2] is MISSING]
             for table, key, old in ready:
                 is_old = id(table) in old_tables or id(table) in self._shared
                 written.append(tuple(map(writer.write, (table, key, table.get(key, MISSING) if is_old else old))))

@@ -10,6 +10,7 @@ from shapelsp.infer.values import Class, FieldSpec, Instance, Place, Unknown
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.hints import Hint
 from shapelsp.shapes.causes import Cause
+from shapelsp.shapes.sizes import Size
 
 UNKNOWN_BASE = "?"
 OPEN = "<open>"  # an attribute that shows that code which was not followed may have added others
@@ -76,3 +77,7 @@ class AttributeHints(dict[tuple[Instance, str], tuple[Hint, Place]]):
 
 class Scratch:
     """A dict or set in a run's state that only spares work, so that a call may be recorded without it."""
+
+
+class Stretchable(set[Size]):
+    """The sizes that a broadcast with something unknown has kept, as it does unless they are 1."""
