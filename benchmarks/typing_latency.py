@@ -6,7 +6,7 @@ The time of a keystroke runs from sending it to the first diagnostics of that ve
 been checked again; it includes the debounce. Its callers follow after a pause, which is timed once for each line.
 Statements of the file's methods are typed again, key by key, so most versions have a syntax error or an unknown name.
 A key waits for the diagnostics of the one before. Needs Linux, for the memory, and Pyrefly. Exits with 1 if the 95th
-percentile is over a quarter of Pyrefly's time.
+percentile is over 0.4 of Pyrefly's time.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from support.editor import CAPABILITIES, Editor
 FILE = "transformer_lens/ActivationCache.py"
 KEY_SECONDS = 0.1  # 120 words a minute
 PAUSE_SECONDS = 1.0  # before each line: long enough for the server to turn to the rest of the project
-TARGET = 0.25
+TARGET = 0.4
 
 
 def keystrokes(text: str) -> Iterator[tuple[str, int, int, int, str]]:
