@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.values import Const, Dict, Native, Value
+from shapelsp.infer.values import Const, Dict, Value
+from shapelsp.infer.values.on_demand import OnDemand
 
 
-class WithAttributes(Native):
+class WithAttributes(OnDemand):
     state: Dict
 
     def __init__(self, **attributes: Value) -> None:

@@ -4,7 +4,7 @@ import ast
 import re
 
 from shapelsp.infer.scene import Scene, on_call, on_format, on_index, on_operation, watch
-from shapelsp.infer.values import Arguments, Array, Const, List, Native, Range, Tuple, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, List, Native, Range, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.types import ScalarType
 from shapelsp.libraries.jax.traces import NUMPY_TAKES_TRACERS, abstract_trace, open_traces
 from shapelsp.libraries.torch.compiler.data import DataUse, elements, is_untraceable_list, on_uncaptured
@@ -65,6 +65,9 @@ float(metrics(jnp.ones(3))["mse"])
 _KEEP_IN_JAX = "keep it an array, and convert it after the traced function has returned"
 _KEEP_IN_TORCH = "keep the value a tensor, and convert it outside the compiled code"
 _WATCHED_IN_JAX = ("builtins.", "math.", "numpy.", "scipy.", "jax.Array.", "operator.getitem", "operator.index")
+# Texts in which every field asks for a number.
+_FORMAT_SPECS = re.compile(r"[^{}]*(\{\w*:[^{}]+\}[^{}]*)+")
+_PERCENT_NUMBERS = re.compile(r"[^%]*(%[-+ #0-9.]*[dieEfFgG][^%]*)+")
 _DEBUG_PRINT = "print it with `jax.debug.print`"
 
 
@@ -101,10 +104,15 @@ def _called(scene: Scene, callee: Value, arguments: Arguments) -> None:
             _converted(scene, f"np.{min(callee.dtype.names)}")
     elif isinstance(callee, Unknown):
         _method_called(scene)
-        match method_call(scene):
-            case (Const(str(text)), "format") if re.fullmatch(r"[^{}]*(\{\w*:[^{}]+\}[^{}]*)+", text):
-                if any(certain_tracer(scene, value) for value in arguments.values):
-                    _sync(scene, "a format", "TypeError", _DEBUG_PRINT)
+
+
+@watch(RULE, on_operation, traced="jax", names=("builtins.str.format", "builtins.str.__mod__"))
+def _filled_in(scene: Scene, arguments: Arguments) -> None:
+    text, *values = arguments.values
+    converts = _PERCENT_NUMBERS if scene.short_name == "__mod__" else _FORMAT_SPECS
+    if converts.fullmatch(str(key_of(text))) and any(tracer_among(scene, value) for value in values):
+        if abstract_trace(scene) or scene.short_name == "format":
+            _sync(scene, "a format", "TypeError", _DEBUG_PRINT)
 
 
 @watch(RULE, on_index)

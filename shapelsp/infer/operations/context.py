@@ -12,8 +12,9 @@ from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
 from shapelsp.infer.state import dtype_tests, provisos
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Array, Either, Item, Truth, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Either, Function, Item, Native, Partial, Truth, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
+from shapelsp.infer.values.hints import has_shape
 from shapelsp.shapes import certainty, dtypes
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
@@ -227,14 +228,37 @@ class Call(Actor):
 
     # What is taken for granted. Each keeps a finding lenient, and makes a proof conditional.
 
+    def apply_layer(self, layer: Native, name: str, rule: Callable[..., object], arguments: Arguments) -> Value:
+        """As `apply`. A fault is traced back to the layer's constructor."""
+        m = self._machine
+        outer, m.layer = m.layer, layer
+        m.frame.layers += [layer] * any(layer.written)
+        try:
+            return self.apply(name, rule, arguments)
+        finally:
+            m.layer = outer
+
     def assume(self, assumption: str) -> None:
         """Something that a proof rests on, in words."""
         provisos.assume(self._machine, assumption)
 
     def assume_exact(self, left: Size, right: Size) -> None:
-        """For two sizes that only rounding separates, where the library does not insist that they are equal."""
+        """For two sizes that only rounding separates, where the library does not insist that they are equal.
+
+        Any check may rest on it, since the names often cancel: `d / (d // 2)` is taken for 2.
+        """
         if self._machine.ledger.is_proving and not certainty.is_zero(left - right, self.facts):
-            provisos.assume_equal(self._machine, left, right)
+            self.assume(provisos.equality(self._machine, left, right))
+
+    def assume_called_well(self, callback: Value) -> None:
+        """For a function that is handed to code which is not followed."""
+        function = callback.function if isinstance(callback, Partial) else callback
+        if self._machine.ledger.is_proving and isinstance(function, Function):
+            if any(map(has_shape, self.signature(function).hints.values())):
+                self.assume(f"`{function.qualified_name}` is called back with what its annotations admit")
+
+    def not_below_zero(self, count: Size) -> Size:
+        return provisos.assume_count(self._machine, count)
 
     def assume_at_most(self, small: Size, large: Size, result: Size) -> None:
         """For a bound that the library would clip. `result` is the size that depends on it."""

@@ -75,6 +75,9 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     result = _attempt(m, name, library, rule, arguments, node, 0)
     if result is not None:
         on_result.fire(context, arguments, result)
+    if library == "torch" and isinstance(out := arguments.named.get("out"), Array):  # which torch resizes to fit
+        if not isinstance(result, Array) or m.facts.resolve_shape(result.shape) != m.facts.resolve_shape(out.shape):
+            provisos.assume(m, f"`out` has the shape that `{context.short_name}` gives")
     return result
 
 
@@ -88,6 +91,8 @@ def unmodelled(m: Machine, cause: Cause, arguments: Arguments, node: Located, *,
     values = arguments.values
     for value in values:
         let_escape(m, value, cause, own=own)
+        if isinstance(value, Function | Partial):
+            Call(m, node).assume_called_well(value)
     result = m.unknown(cause, node)
     if m.regions:
         result.inputs = tuple(values)
@@ -131,6 +136,8 @@ def _attempt(
         return _unknown(call, signature, arguments, cause, gap.origin)
     except Impossible:
         m.trail.rewind(mark)
+        if library == "numpy" and name.startswith("numpy."):  # it may make an array of objects, and not raise
+            provisos.assume(m, f"`{call.short_name}` is not passed None")
         return None
     except Refused as refusal:
         fault = wording.conflict_fault(call, refusal.conflict, mark)
@@ -222,6 +229,7 @@ def _unknown(call: Call, signature: _Signature, arguments: Arguments, cause: Cau
     for value in arguments.values:
         if isinstance(value, Function | Partial):
             let_escape(call._machine, value, cause)
+            call.assume_called_well(value)
     if signature.gives_array and call.library is not None:
         return _finish(call, call.array(lost(cause, place), dtypes.ANY), arguments)
     return call.unknown(cause)
@@ -233,7 +241,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
         return result
     m = call._machine
     if isinstance(result, Array):
-        m.facts.shapes[result.shape] = None
+        m.facts.note_array(result.shape)
     if call.invoked or ((package := call.name.partition(".")[0]) not in PACKAGES and package != "operator"):
         return result
     operands = [operand for value in arguments.values for operand in operands_in(value)]
@@ -246,7 +254,7 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
 
     def finished(item: Item) -> Item:
         if isinstance(item, Array):
-            m.facts.shapes[item.shape] = None
+            m.facts.note_array(item.shape)
             library = call.library if call.library and item.library in libraries else item.library
             if library != item.library or traced > item.traced:
                 return item.like(library=library, traced=traced or item.traced, cls=item.cls)

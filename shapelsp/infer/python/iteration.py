@@ -31,17 +31,19 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.infer.values.batches import Batched
+from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
 MAX_UNROLLED = 12
+_MAX_LAYERS = 32  # the same in a model whose sizes are known, where each pass may add channels
 
 
 def items_of(m: Machine, value: Value, node: Located) -> Items:
     value = m.narrow(value)
-    if isinstance(value, Native) and (made := value.iterate(Call(m, node))) is not None:
+    if isinstance(value, OnDemand) and (made := value.iterate(Call(m, node))) is not None:
         return made
     if isinstance(value, Native) and (contents := value.contents()) is not None:
         value = contents
@@ -131,7 +133,7 @@ def _is_lost(array: Array) -> bool:
 
 def _of_range(m: Machine, value: Range) -> Items:
     length = m.facts.resolve(value.length)
-    if isinstance(length, int) and length <= MAX_UNROLLED:
+    if isinstance(length, int) and length <= (_MAX_LAYERS if m.meter.in_model else MAX_UNROLLED):
         return tuple(Int(value.start + value.step * at) for at in range(length))
     later = value.start + value.step * Symbol(
         kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter")

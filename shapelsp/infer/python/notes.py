@@ -11,6 +11,7 @@ from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python.naming import Draft, Naming, merged
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Place, Value, leaves
+from shapelsp.infer.values.declarations import Stretchable
 from shapelsp.shapes.shape import Axis, Run
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
 from shapelsp.syntax.spans import Span
@@ -44,13 +45,29 @@ class Recorder:
             self._drafts.setdefault((span, kind), []).extend(self._naming.draft(m, each.shape) for each in arrays)
             value, library = arrays[0], self._naming.library(m, arrays)
             if (earlier := seen.get(text)) is None:
-                axes = tuple(_axis_note(m, axis) for axis in m.facts.settle_shape(value.shape))
+                axes = tuple(
+                    _axis_note(m, axis)._replace(unless_one=axis in m.state(Stretchable))
+                    for axis in m.facts.settle_shape(value.shape)
+                )
                 seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)
             elif earlier.library != library:
                 seen[text] = earlier._replace(library=None)
         else:
             self._drafts.setdefault((span, kind), []).append(None)
             seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
+
+    def note_no_array(self, m: Machine, span: Span) -> None:
+        """For a place where another pass of a loop, or another call of an inner function, may have one."""
+        if m.frame.local and not m.ledger.silenced:
+            self._seen.setdefault((span, "expression"), {})["?"] = None
+
+    def doubt(self, m: Machine, within: Span, *, sure: Span) -> None:
+        """For code that also runs with values that are not followed."""
+        if m.frame.local and not m.ledger.silenced:
+            for (span, kind), seen in self._seen.items():
+                if kind in ("expression", "variable") and within.contains(span.line, span.column):
+                    if not sure.contains(span.line, span.column):
+                        seen["?"] = None
 
     def note_layer(self, m: Machine, span: Span, inputs: list[Value], output: Value) -> None:
         given, result = [text for value in inputs if (text := describe(m, value))], describe(m, output)
@@ -110,4 +127,5 @@ def _axis_note(m: Machine, axis: Axis) -> AxisNote:
     )
     tied = tuple(text for text in dict.fromkeys(map(str, aliases)) if text not in (str(named), "_"))
     lost = any(symbol.name == "_" for symbol in symbols_of(named))
-    return AxisNote("_" if lost else str(named), origin.span if isinstance(origin, Place) else None, tied)
+    is_free = any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in symbols_of(named))
+    return AxisNote("_" if lost else str(named), origin.span if isinstance(origin, Place) else None, tied, is_free)

@@ -11,7 +11,7 @@ from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.coercion import ratio_of
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import attributes, calls, iteration, truth
-from shapelsp.infer.state import branching
+from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.joins import one_of
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -88,6 +88,7 @@ _ORDERS: dict[str, Callable[[Size, Size], Size]] = {
     "lt": lambda a, b: b - a - 1,
 }
 _COMPARISONS = ("eq", "ne", *_ORDERS)
+_FOREIGN = (Why.LIBRARY, Why.MISSING)
 _MAX_BITS = 256
 
 
@@ -142,6 +143,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             return None
     if m.regions and not any(isinstance(each, Tuple | List) or isinstance(key_of(each), str) for each in (left, right)):
         left, right = _traced_array(m, left), _traced_array(m, right)
+    if name == "mod" and isinstance(key_of(left), str):
+        return dispatch.external(m, "builtins.str.__mod__", Arguments((left, right)), node)
     for instance, method, other in ((left, "__{}__", right), (right, "__r{}__", left)):
         if isinstance(instance, Instance):
             found = attributes.method(m, instance, method.format(name.rstrip("_")), node)
@@ -154,6 +157,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
         if name == "mul" and any(isinstance(each, List | Tuple) for each in (left, right)):
             return m.unknown(Why.CONTAINER("a list may be repeated or multiplied"), node)
+        if name in ("eq", "ne") and isinstance(right, Unknown) and right.cause.why in _FOREIGN and not right.traced:
+            return Unknown(right.cause, right.place)  # it may answer with one bool, as `pytest.approx` does
         prefix = "i" if in_place and isinstance(left, Array) else ""
         return dispatch.external(
             m, f"operator.{prefix}{name.rstrip('_') if prefix else name}", Arguments((left, right)), node
@@ -254,7 +259,7 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
                 items = sequence.items * times
             else:
                 element = one_of(m, [element_of(item) for item in sequence.items])
-                items = (Many(element, containers.length(m, sequence) * count.size),)
+                items = (Many(element, containers.length(m, sequence) * provisos.assume_count(m, count.size)),)
             return Tuple(items) if isinstance(sequence, Tuple) else List(items)
     return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
 

@@ -23,6 +23,7 @@ POOL_STEPS = 60_000  # on all such meters, after which only a function that has 
 MAX_METERS = 20  # within one another
 DOUBTFUL_METERS = 8  # of those, for a script's calls on values that are only partly known
 BATCH_STEPS = 1_500  # of a script's first batch, above which the other full ones are not followed
+PROBATION_STEPS = 1_500  # of a call on known values, before it has come to a layer or an array
 DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
@@ -68,12 +69,18 @@ class Meter:
     level: int = 0  # how many meters this one is within
     base: int = 0  # how many frames were open when it started
     is_trace: bool = False
+    in_model: bool = False  # a layer is being built, or a known array worked on
     doubt: int = 0  # the steps that count towards `DOUBT_STEPS`
     results: dict[Hashable, tuple[Value, int]] = field(
         default_factory=dict
     )  # of traced calls by outline, with their steps
     saw_callers: bool = False  # something looked at the frames below `base`
     saw_files: bool = False  # or only at their files
+
+    @property
+    def is_generous(self) -> bool:
+        """A run on known values that has come to no layer and no array for long is busy with something else."""
+        return self.level > 0 and not self.in_call and (self.in_model or self.steps < PROBATION_STEPS)
 
     @property
     def is_doubt_spent(self) -> bool:

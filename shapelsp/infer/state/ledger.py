@@ -12,7 +12,7 @@ from typing import NamedTuple
 from shapelsp.infer.outcome import Event, Fault, Member, Proof
 from shapelsp.infer.values import Function, Place
 from shapelsp.shapes.causes import FINDING, Cause, Why
-from shapelsp.shapes.sizes import Symbol
+from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax.spans import Label, Span
 
 
@@ -23,6 +23,7 @@ class Proviso(NamedTuple):
     about: frozenset[Symbol] | None = None  # it matters only to a check of these sizes; None for any check
     callee: Function | None = None  # it is moot if this function is proven outright
     of_result: bool = False  # it matters only through the result of one operation
+    natural: Size | None = None  # it is moot if, by the time of the check, this has been shown to be at least 0
 
 
 class Ledger:
@@ -60,9 +61,9 @@ class Ledger:
             if proviso.of_result:
                 del self.provisos[proviso]
 
-    def rest_on(self, is_checked: Callable[[frozenset[Symbol]], bool]) -> None:
+    def rest_on(self, matters: Callable[[Proviso], bool]) -> None:
         """After a check that was derived: makes conditions of the provisos about the sizes in it."""
-        self.conditions.update((each, None) for each in self.provisos if each.about is None or is_checked(each.about))
+        self.conditions.update((each, None) for each in self.provisos if matters(each))
         self.checked_members = tuple(self.members)
 
     @contextmanager

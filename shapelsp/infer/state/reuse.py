@@ -167,6 +167,9 @@ class _Key:
             m.meter.budget,
             m.meter.level,
             m.script.key,
+            m.meter.in_model,
+            m.opens,
+            m.recorder is None,
             m.names_axes,
             bool(m.ledger.silenced),
             m.in_mode,
@@ -178,7 +181,8 @@ class _Key:
 
     def effects(self, result: Value | Cause, mark: int) -> _Effects:
         m, writer, inputs = self.m, self.writer, self.writer.nodes[:]
-        slots = m.trail.previous(mark)
+        earlier = m.trail.previous(mark)
+        slots = {slot: earlier[slot] for slot in m.trail.changes(mark)}  # in the order of writing, which a table keeps
         outer = {id(frame.variables) for frame in m.frames}
         if any(at in outer for at, _ in slots) or any(id(node) in self._shared for node in inputs):
             raise NoImage
@@ -207,8 +211,9 @@ class _Key:
         while True:
             count = len(writer.nodes)
             entries += self._entries_about_nodes(news, made, take=True)
-            ready = [each for each in pending if writer.holds(each[0])]
-            pending = [each for each in pending if not writer.holds(each[0])]
+            # A loop around the call looks at every slot that changed, even of a list that nothing holds any more.
+            ready = [each for each in pending if writer.holds(each[0]) or each[2] is not MISSING]
+            pending = [each for each in pending if not writer.holds(each[0]) and each[2] is MISSING]
             for table, key, old in ready:
                 is_old = id(table) in old_tables or id(table) in self._shared
                 written.append(tuple(map(writer.write, (table, key, table.get(key, MISSING) if is_old else old))))

@@ -386,10 +386,18 @@ class Arguments:
         return [*values, *self.named.values()] if self.named else values
 
 
+class WrittenSize(NamedTuple):
+    size: int
+    argument: Place
+    call: ast.Call
+
+
 class Native(Value):
     """An object that a library file models, such as a layer. A method answers None for what it does not know."""
 
     family: str = ""  # operations registered as `family.name` are its methods, and `isinstance` accepts the name
+    written: tuple[WrittenSize | None, ...] = ()  # of a layer: its input and output sizes, where they are constants
+    is_unique: bool = False  # it equals nothing else
     binds: bool = False  # in a class body it becomes a method, as a function does
     state: Dict | None = None  # attributes that code which is not followed may change
 
@@ -407,16 +415,6 @@ class Native(Value):
 
     def contents(self) -> List | Dict | None:
         """The container that it behaves as, for iteration, `len`, indexing and methods such as `append`."""
-        return None
-
-    def iterate(self, call: Call) -> Items | None:
-        """For one that makes its items when it is asked, as `length` is."""
-        return None
-
-    def length(self, call: Call) -> Size | None:
-        return None
-
-    def as_array(self, call: Call) -> Array | None:
         return None
 
     def around(self, call: Call, body: Callable[[], bool]) -> bool:

@@ -10,8 +10,10 @@ from shapelsp.infer.values import Class, FieldSpec, Instance, Place, Unknown
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.hints import Hint
 from shapelsp.shapes.causes import Cause
+from shapelsp.shapes.sizes import Size
 
 UNKNOWN_BASE = "?"
+OPEN = "<open>"  # an attribute that shows that code which was not followed may have added others
 BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
 
 
@@ -44,6 +46,7 @@ class Signature(NamedTuple):
     hints: dict[str, Hint]
     returns: Hint
     has_shapes: bool
+    none_by_default: tuple[str, ...] = ()  # parameters whose annotation has a shape, and admits None only unwritten
 
 
 @dataclass(slots=True)
@@ -74,3 +77,7 @@ class AttributeHints(dict[tuple[Instance, str], tuple[Hint, Place]]):
 
 class Scratch:
     """A dict or set in a run's state that only spares work, so that a call may be recorded without it."""
+
+
+class Stretchable(set[Size]):
+    """The sizes that a broadcast with something unknown has kept, as it does unless they are 1."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from contextlib import suppress
 
 from shapelsp.infer.operations import containers
@@ -25,6 +26,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Range,
+    Slice,
     Tuple,
     Value,
     boolean,
@@ -42,6 +44,7 @@ from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass
 
 alias("collections.OrderedDict", "builtins.dict")
 _EMPTY = Tuple(())
+_PLAIN_FORMAT = re.compile(r"([^%{]|%(0\d)?[ds]|\{\w*(:0\dd)?\}){0,200}")
 
 
 @op("builtins.tuple", "torch.Size")
@@ -81,7 +84,9 @@ def make_list(call: Call, iterable: Value = _EMPTY) -> Value:
 def next_item(call: Call, iterator: Value, default: object = None) -> Value:
     if not isinstance(iterator, List) or default is not None:
         raise NotUnderstood
-    return call.one_of([call.refreshed(element_of(item)) for item in iterator.items])
+    elements = [element_of(item) for item in iterator.items]
+    _replace_items(call, iterator, (Many(call.one_of(elements)),))  # it has used one up
+    return call.one_of([call.refreshed(element) for element in elements])
 
 
 @op("builtins.reversed")
@@ -90,8 +95,10 @@ def reverse(call: Call, sequence: Value) -> Value:
 
 
 @op("builtins.sorted")
-def sort(call: Call, iterable: Value, key: object = None, reverse: object = None) -> Value:
+def sort(call: Call, iterable: Value, key: Value | None = None, reverse: object = None) -> Value:
     items = call.items(iterable)
+    if key is not None:
+        call.assume_called_well(key)
     numbers = [key_of(element_of(item)) for item in items]
     if key is None and reverse is None and exact(items) is not None and all(type(each) is int for each in numbers):
         return List(map(constant, sorted(numbers)))  # type: ignore[type-var]
@@ -104,8 +111,8 @@ def make_range(call: Call, *bounds: Size) -> Value:
         raise NotUnderstood
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
     backwards = isinstance(step, int) and step < 0
-    length = sizes.ceildiv(start - stop, -step) if backwards else sizes.ceildiv(stop - start, step)
-    return Range(start, step, max(length, 0) if isinstance(length, int) else length)
+    extent, stride = (start - stop, -step) if backwards else (stop - start, step)
+    return Range(start, step, sizes.ceildiv(call.not_below_zero(extent), call.not_below_zero(stride)))
 
 
 @op("builtins.enumerate")
@@ -145,6 +152,8 @@ def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
         counts = {call.length(List(column)) for column in columns}
         element = Tuple(tuple(call.one_of([element_of(item) for item in column]) for column in columns))
         rows.append(Many(element, counts.pop() if len(counts) == 1 else fresh()))
+    elif rows and not all(call.is_natural(call.length(List(column))) for column in columns):
+        call.assume(f"`{ast.unparse(call.node)}` has {len(rows)} items")
     return List(rows)
 
 
@@ -170,7 +179,8 @@ def mapped(call: Call, function: Value, *iterables: Value) -> Value:
 
 
 @op("builtins.filter")
-def filtered(call: Call, function: object, iterable: Value) -> Value:
+def filtered(call: Call, function: Value, iterable: Value) -> Value:
+    call.assume_called_well(function)
     elements = [element_of(item) for item in call.items(iterable)]
     return List([Many(call.one_of(elements))] if elements else [])
 
@@ -200,6 +210,8 @@ def reduced(call: Call, function: Value, iterable: Items, initial: Value | None 
     if initial is None and not iterable:
         raise NotUnderstood
     first = initial or call.refreshed(element_of(iterable[0]))
+    if initial and iterable and isinstance(iterable[0], Value):
+        _assume_not_empty(call, iterable)
     rest = iterable if initial or isinstance(iterable[0], Many) else iterable[1:]
     for item in rest:
         if isinstance(item, Many):  # which may stand for no item
@@ -210,16 +222,23 @@ def reduced(call: Call, function: Value, iterable: Items, initial: Value | None 
     return first
 
 
-def _accumulated(call: Call, operator: str, items: Items, result: Value) -> Value:
+def _accumulated(call: Call, operator: str, items: Items, start: Value) -> Value:
+    result = start
     for item in items:
         element = call.refreshed(item.element) if isinstance(item, Many) else item
         result = call.binary(operator, result, element)
         if isinstance(item, Many):
             result = call.widen(result, call.binary(operator, result, element))
-            if isinstance(result, Array) and exact(items[:1]) is None and not call.is_natural(item.count - 1):
-                call.assume(f"`{ast.unparse(call.node)}` has at least one item")
+    if isinstance(result, Array):
+        _assume_not_empty(call, items)
     call.invoked = True
     return result
+
+
+def _assume_not_empty(call: Call, items: Items) -> None:
+    """Only the length tells, since the first item of a `range` is listed whether or not there is one."""
+    if items and not call.is_natural(call.length(List(items)) - 1):
+        call.assume(f"`{ast.unparse(call.node)}` has at least one item")
 
 
 def _unordered(call: Call, items: Items) -> Items:
@@ -266,6 +285,17 @@ def pop(call: Call, self: List, index: Value | None = None) -> Value:
     element = call.one_of([element_of(item) for item in items])
     _replace_items(call, self, (Many(element),))
     return call.refreshed(element)
+
+
+@op("random.shuffle", "heapq.heapify")
+def shuffle(call: Call, x: List) -> None:
+    _replace_items(call, x, _unordered(call, call.items(x)))
+
+
+@op("heapq.{heappush,heappop,heappushpop,heapreplace}", "bisect.{insort,insort_left,insort_right}")
+def change_in_order(call: Call, items: List, *others: object, **options: object) -> Value:
+    _replace_items(call, items, (Many(changed := call.unknown(Why.CHANGED("a list is changed at an unknown place"))),))
+    return changed
 
 
 @op("builtins.list.reverse")
@@ -323,12 +353,38 @@ def view(call: Call, self: Dict) -> Value:
     return List([*(entry(constant(key), value) for key, value in known.items()), *more])
 
 
-@op("builtins.str.{lower,upper,strip,startswith,endswith,replace,split}")
+@op(
+    "builtins.str.{lower,upper,strip,lstrip,rstrip,startswith,endswith,replace,split,removeprefix,removesuffix,isdigit}"
+)
 def string_method(call: Call, self: str, *arguments: str) -> object:
     try:
         return getattr(self, call.short_name)(*arguments)
     except (TypeError, ValueError):
         raise NotUnderstood from None
+
+
+@op("builtins.str.{format,__mod__}")
+def formatted(call: Call, self: str, *parts: Value, **named: Value) -> Value:
+    """Only plain fields are filled, since a width or an attribute in one could cost or read anything."""
+    given = call.items(parts[0]) if call.short_name == "__mod__" and isinstance(parts[0], Tuple) else parts
+    values, by_name = tuple(key_of(element_of(each)) for each in given), {k: key_of(v) for k, v in named.items()}
+    if _PLAIN_FORMAT.fullmatch(self) and all(type(each) in (int, str) for each in (*values, *by_name.values())):
+        with suppress(LookupError, TypeError, ValueError):
+            text = self % values if call.short_name == "__mod__" else self.format(*values, **by_name)
+            if len(text) < 999:
+                return Const(text)
+    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
+
+
+@op("builtins.str.__getitem__")
+def substring(call: Call, self: str, key: Value) -> Value:
+    parts = [
+        key_of(call.narrow(each)) for each in ((key.start, key.stop, key.step) if isinstance(key, Slice) else [key])
+    ]
+    if all(each is None or type(each) is int for each in parts):
+        with suppress(IndexError, TypeError, ValueError):
+            return Const(self[slice(*parts) if isinstance(key, Slice) else parts[0]])  # type: ignore[index, arg-type]
+    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
 
 
 @op("builtins.str.join")

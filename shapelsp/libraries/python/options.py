@@ -15,6 +15,7 @@ from shapelsp.infer.values import (
     Arguments,
     Const,
     Dict,
+    Entries,
     External,
     Int,
     List,
@@ -43,6 +44,8 @@ class Namespace(WithAttributes):
     def attribute(self, call: Call, name: str) -> Value | None:
         known, rest = self.state.entries
         if name == "__dict__":
+            if self.others is not None and rest is None:  # code that was not seen may have added options
+                call.write(self.state.cell, "entries", Entries(known, call.unknown(_OPTION)))
             return self.state
         if name in known or rest is not None or self.others is None:
             return known.get(name)
@@ -53,16 +56,6 @@ class Namespace(WithAttributes):
 def namespace(call: Call, arguments: Arguments) -> Value:
     state = call.invoke_with(External("builtins.dict"), arguments)
     return Namespace(state) if isinstance(state, Dict) else call.unknown()
-
-
-@op("builtins.vars")
-def variables(call: Call, obj: Value) -> Value:
-    if not isinstance(obj, Namespace):
-        raise NotUnderstood
-    known, rest = obj.state.entries
-    if obj.others is not None and rest is None:  # code that was not seen may have added options
-        call.write(obj.state.cell, "entries", obj.state.entries._replace(known=known, rest=call.unknown(_OPTION)))
-    return obj.state
 
 
 @on_operation

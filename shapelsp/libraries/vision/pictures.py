@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.values import Array, Int, Many, Native, Tuple, Value, key_of
+from shapelsp.infer.values import Array, Int, Many, Tuple, Value, key_of
+from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Sizes, is_ranked
@@ -24,7 +25,7 @@ _CHANNELS: dict[object, int] = {
 
 
 @dataclass(eq=False)
-class Picture(Native):
+class Picture(OnDemand):
     channels: Size
     height: Size
     width: Size

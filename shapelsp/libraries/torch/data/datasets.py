@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.libraries.attributes import WithAttributes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run
@@ -172,7 +173,7 @@ def concat_dataset(call: Call, datasets: Items) -> Value:
     return _Joined(datasets=List(datasets))
 
 
-class Sampler(Native):
+class Sampler(OnDemand):
     def __init__(self, count: Size) -> None:
         self.count = count
 
