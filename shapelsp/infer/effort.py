@@ -45,17 +45,17 @@ _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beart
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
 _LOADS_DATA = re.compile(r"^torch\.utils\.data\.DataLoader$|^torchvision\.datasets\.[A-Z]|^lightning\.Trainer$")
-_TRAINS = re.compile(r"^torch\.optim\.[A-Z]|^torch\.nn\.\w+Loss$")
+_TRAINS = re.compile(r"^torch\.optim\.[A-Z]")
 _HELPER_DEPTH = 3
 _SWITCHES = re.compile(r"(jaxtyping|beartype|typeguard|torch\.compiler|torch\._dynamo)\b")
 
 
 class _Reach(Flag):
-    OWN_ARRAYS = auto()  # something that makes one
+    OWN_ARRAYS = auto()  # something that makes one, or a loss
     ARRAYS = auto()  # the same, by itself or one call deep: nearly any tool makes one further down
     OPTIONS = auto()  # a parser of the command line
     DATA = auto()  # a loader, a data set or a trainer
-    TRAINING = auto()  # an optimizer or a loss
+    TRAINING = auto()  # an optimizer
 
 
 class _Mentions(NamedTuple):
@@ -158,7 +158,7 @@ def _reach_of_library(name: str) -> _Reach:
         return _Reach.OPTIONS
     if _TRAINS.search(name):
         return _Reach.TRAINING
-    makes_one = name.partition(".")[0] in PACKAGES and _MAKES_ARRAYS.search(name)
+    makes_one = name.partition(".")[0] in PACKAGES and (_MAKES_ARRAYS.search(name) or name.endswith("Loss"))
     return _Reach.OWN_ARRAYS | _Reach.ARRAYS if makes_one else _Reach(0)
 
 
