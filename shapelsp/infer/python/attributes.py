@@ -71,6 +71,17 @@ class _BaseInitialiser(Native):
         return NONE
 
 
+class _Members(Native):
+    """A module's `__dict__`, from which scripts pick a model by its name."""
+
+    def __init__(self, module: External | Module) -> None:
+        self.module = module
+
+    def item(self, call: Call, key: Value) -> Value | None:
+        name = key_of(call.narrowed(key))
+        return call.attribute(self.module, name) if isinstance(name, str) and name.isidentifier() else None
+
+
 def load(m: Machine, value: Value, name: str, node: Located, *, called: bool = False) -> Value:
     if isinstance(value, Either):
         found = branching.each(m, value, lambda one: None if is_none(one) else load(m, one, name, node, called=called))
@@ -175,6 +186,8 @@ def forget_parts(m: Machine, value: Unknown) -> None:
 def _load(m: Machine, value: Value, name: str, node: Located, called: bool) -> Value | None:
     if isinstance(value, Array):
         return _of_array(m, value, name, node)
+    if isinstance(value, External | Module) and name == "__dict__":
+        return _Members(value)
     if isinstance(value, External | Module):
         return resolution.attribute(m, value, name)
     if isinstance(value, Instance):
