@@ -35,6 +35,7 @@ from shapelsp.infer.values import (
     is_none,
     number_kind,
 )
+from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
@@ -90,6 +91,8 @@ def to_array(call: Call, value: Value) -> Array:
         return Array((value.length,), _WEAK["int"], library)
     if isinstance(value, Tuple | List):
         return _stacked(call, value.items)
+    if isinstance(value, OnDemand) and (converted := value.as_array(call)) is not None:
+        return converted
     if isinstance(value, Unknown):
         if call.is_number(value):
             return Array((), _SOME_NUMBER, library)

@@ -166,6 +166,7 @@ class _Key:
         setting = (
             m.meter.budget,
             m.meter.level,
+            m.script.key,
             m.meter.in_model,
             m.opens,
             m.recorder is None,

@@ -244,9 +244,10 @@ class Tuple(Value):
 
 
 class List(Value):
-    __slots__ = ("cell",)
+    __slots__ = ("cell", "is_renewed")
 
-    def __init__(self, items: Iterable[Item] = ()) -> None:
+    def __init__(self, items: Iterable[Item] = (), *, is_renewed: bool = False) -> None:
+        self.is_renewed = is_renewed  # in a `Many` it stands for a new list each time
         self.cell: Table[str, Items] = Table({"items": tuple(items)})
 
     @property
@@ -260,9 +261,12 @@ class Entries(NamedTuple):
 
 
 class Dict(Value):
-    __slots__ = ("cell",)
+    __slots__ = ("cell", "is_renewed")
 
-    def __init__(self, known: dict[object, Value] | None = None, rest: Value | None = None) -> None:
+    def __init__(
+        self, known: dict[object, Value] | None = None, rest: Value | None = None, *, is_renewed: bool = False
+    ) -> None:
+        self.is_renewed = is_renewed
         self.cell: Table[str, Entries] = Table({"entries": Entries(known or {}, rest)})
 
     @property
@@ -374,6 +378,7 @@ class Arguments:
     positional: Items = ()
     named: dict[str, Value] = field(default_factory=dict)
     open_named: bool = False  # a `**mapping` with unknown keys was passed
+    open_numbers: bool = False  # and it holds only numbers under those
 
     @property
     def values(self) -> list[Value]:
@@ -394,6 +399,7 @@ class Native(Value):
     written: tuple[WrittenSize | None, ...] = ()  # of a layer: its input and output sizes, where they are constants
     is_unique: bool = False  # it equals nothing else
     binds: bool = False  # in a class body it becomes a method, as a function does
+    state: Dict | None = None  # attributes that code which is not followed may change
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         return None

@@ -38,6 +38,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Test
 from shapelsp.infer.values.declarations import OPEN
+from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
@@ -47,6 +48,8 @@ from shapelsp.shapes.sizes import Size, Symbol
 
 @op("builtins.len")
 def length(call: Call, obj: Value) -> Value | Size:
+    if isinstance(obj, OnDemand) and (count := obj.length(call)) is not None:
+        return count
     if isinstance(obj, Native) and (contents := obj.contents()) is not None:
         obj = contents
     if isinstance(obj, Tuple | List | Dict | Range):
