@@ -140,7 +140,10 @@ class Analysis:
             findings += new
         proofs = sorted((proof for path in wanted for proof in results[path].proofs), key=lambda proof: proof.span)
         costs = tuple(
-            Cost(steps, path, key.partition("#")[0]) for path in sorted(results) for steps, key in results[path].costs if steps
+            Cost(steps, path, key.partition("#")[0])
+            for path in sorted(results)
+            for steps, key in results[path].costs
+            if steps
         )
         return Report(findings, proofs, baselined, stale, costs)
 

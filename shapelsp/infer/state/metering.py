@@ -97,7 +97,7 @@ def likeness(m: Machine, frame: Frame, cause: Cause) -> Value | None:
 
 def _is_model_code(m: Machine, frame: Frame) -> bool:
     values = frame.variables.values()
-    if any(isinstance(value, Array) and _is_known(m, value, _is_named) for value in values):
+    if any(isinstance(each, Array) and (_is_known(m, each, _is_named) or _is_mostly_known(m, each)) for each in values):
         return True
     first = next(iter(values), None)
     return isinstance(first, Instance) and first.label is None and m.program.interpreter.is_model(m, first.cls)
@@ -183,7 +183,8 @@ def _unless_repeated(
         return result
     if meter.in_model and not meter.is_trace:
         return follow()
-    if all(_is_known(m, value, _is_named) for value in frame.variables.values()):
+    values = frame.variables.values()
+    if all(_is_known(m, value, _is_named) for value in values) or any(_is_mostly_known(m, value) for value in values):
         return follow() if meter.steps < budgets.IN_REGION.total else _spent(function)
     if (doubt := meter.doubt + earlier[1]) > budgets.DOUBT_STEPS:
         return _spent(function)
@@ -210,6 +211,13 @@ def _spent(function: Function) -> Cause:
 
 def _is_ranked(value: Value) -> bool:
     return isinstance(value, Array) and is_ranked(value.shape)
+
+
+def _is_mostly_known(m: Machine, value: Value) -> bool:
+    """As a batch is whose length depends on the data."""
+    if not isinstance(value, Array) or not is_ranked(shape := m.facts.resolve_shape(value.shape)):
+        return False
+    return len(shape) > 2 and sum(not _is_named(size) for size in shape) <= 2 and _is_named(shape[-1])
 
 
 def _is_constant(size: Size) -> bool:

@@ -6,7 +6,7 @@ from functools import reduce
 
 from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import OPERATIONS, op
 from shapelsp.infer.values import (
     NONE,
     Array,
@@ -15,6 +15,7 @@ from shapelsp.infer.values import (
     Descriptor,
     Dict,
     Either,
+    External,
     Function,
     Instance,
     Int,
@@ -193,6 +194,8 @@ def set_attribute(call: Call, obj: Value, name: Value, value: Item) -> None:
 def has_attribute(call: Call, obj: Value, name: str) -> Value:
     if isinstance(obj, Array) and name in ("shape", "dtype", "ndim"):
         return boolean(True)
+    if isinstance(obj, External) and f"{obj.name}.{name}" in OPERATIONS and call.is_following:
+        return boolean(True)  # a test for an old release
     known = isinstance(obj, Instance) and (name in obj.attributes or call.member(obj.cls, name))
     return boolean(False if is_none(obj) or call.lacks(obj, name) else True if known else Test(("hasattr", obj, name)))
 

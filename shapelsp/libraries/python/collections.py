@@ -162,6 +162,11 @@ def pairwise(call: Call, iterable: list[Value]) -> Value:
     return List(Tuple(pair) for pair in itertools.pairwise(iterable))
 
 
+@op("itertools.repeat")
+def repeated(call: Call, value: Item, times: Size) -> Value:
+    return call.binary("mul", List([element_of(value)]), Int(times))
+
+
 @op("itertools.chain")
 def chained(call: Call, *iterables: Value) -> Value:
     return List(call.bounded(tuple(item for each in iterables for item in call.items(each))))

@@ -169,6 +169,21 @@ def _is_like(call: Call, new: Value, old: Value) -> bool:
     return new.dtype.within(old.dtype) and call.facts.resolve_shape(new.shape) == call.facts.resolve_shape(old.shape)
 
 
+@op("dataclasses.asdict")
+def as_dict(call: Call, obj: Value) -> Value:
+    if not isinstance(obj, Instance):
+        raise NotUnderstood
+    fields = {name: call.attribute(obj, name) for name, field in call.fields(obj.cls).items() if not field.init_only}
+    with call.nested():
+        return Dict({name: _as_plain(call, value) for name, value in fields.items()})
+
+
+def _as_plain(call: Call, value: Value) -> Value:
+    if isinstance(value, Instance) and call.is_record(value.cls):
+        return as_dict(call, value)
+    return call.unknown() if isinstance(value, List | Dict) else value
+
+
 def copy_of(instance: Instance) -> Instance:
     result = Instance(instance.cls, label=instance.label, traced=instance.traced)
     result.attributes.update(instance.attributes)
