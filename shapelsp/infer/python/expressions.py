@@ -53,6 +53,7 @@ from shapelsp.infer.values.conditions import Condition, all_of, any_of, negate
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
@@ -243,7 +244,21 @@ def _conditional(m: Machine, node: ast.IfExp) -> Value:
 
 
 def _slice(m: Machine, node: ast.Slice) -> Value:
-    return Slice(*(NONE if part is None else evaluate(m, part) for part in (node.lower, node.upper, node.step)))
+    start, stop, step = (NONE if part is None else evaluate(m, part) for part in (node.lower, node.upper, node.step))
+    if isinstance(start, Array) and start.shape == () and not m.regions and (length := _window(m, node)) is not None:
+        first = Symbol(minimum=0)  # it is drawn, as the start of a training example is
+        return Slice(Int(first), Int(first + length), step)
+    return Slice(start, stop, step)
+
+
+def _window(m: Machine, node: ast.Slice) -> Size | None:
+    """The `n` of `a : a + n`."""
+    match node:
+        case ast.Slice(ast.expr() as start, ast.BinOp(left, ast.Add(), right)) if ast.dump(left) == ast.dump(start):
+            length = m.frame.values.get(right)
+            is_pure = not any(isinstance(each, ast.Call) for each in ast.walk(start))
+            return length.size if is_pure and isinstance(length, Int) else None
+    return None
 
 
 def _formatted(m: Machine, node: ast.JoinedStr) -> Value:

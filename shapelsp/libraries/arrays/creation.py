@@ -409,6 +409,18 @@ def from_stream(call: Call, source: object, dtype: DType | None = None, count: S
     return call.array((fresh() if count == -1 else count,), chosen(call, dtype, default_float(call)))
 
 
+@op("numpy.memmap")
+def mapped_file(
+    call: Call,
+    filename: object,
+    dtype: DType | None = None,
+    mode: object = None,
+    offset: object = 0,
+    shape: Shape | None = None,
+) -> Array:
+    return call.array((fresh(),) if shape is None else shape, chosen(call, dtype, dtypes.UINT8))
+
+
 @op("torch.sparse_coo_tensor")
 def sparse(
     call: Call, indices: Array, values: Array, size: Shape, *, dtype: DType | None = None, **options: object

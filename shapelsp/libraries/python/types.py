@@ -13,9 +13,11 @@ from shapelsp.infer.values import (
     Const,
     Dict,
     External,
+    Function,
     Instance,
     List,
     Native,
+    Partial,
     Slice,
     Tuple,
     Unknown,
@@ -119,7 +121,7 @@ def _is_own(call: Call, obj: Value, cls: Class) -> bool | None:
         bases = call.ancestry(cls).external
         is_apart = call.member(cls, "__init__") and set(bases) <= {obj.family}
         return False if is_apart else None
-    return False if isinstance(obj, Const) and obj.value is None else None
+    return False if isinstance(obj, Function | Partial) or (isinstance(obj, Const) and obj.value is None) else None
 
 
 def _exclude_each_other(view: View, own: Class, other: Class) -> bool:

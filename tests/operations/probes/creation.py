@@ -77,6 +77,7 @@ PROBES = [
         "np.fromiter(range(3), int, 3), np.frombuffer(bytes(16), count=2), jnp.frombuffer(bytes(16), count=2)",
         "{np|jnp}.{linspace|logspace|geomspace}({1, 2|y, x, 3, axis=-1|1, y, num=len(x), dtype=int})",
         "{np|jnp}.linspace(0, y, 3, retstep=True), {np|jnp}.logspace(0, 1, 3, base=y[:, None])",
+        "import tempfile; np.memmap(tempfile.TemporaryFile(), np.int16, 'w+', shape=(2, len(x)))",
         "{np|jnp}.eye(len(x), k=1), {np|jnp}.tri(2, len(x), dtype=bool), {np|jnp}.identity(3)",
         "{np|jnp}.meshgrid({y, v, i|y, v, indexing='ij'|y, v, sparse=True|x, y})",
         "{np|jnp}.indices(x.shape), {np|jnp}.indices((2, 3), sparse=True), {np|jnp}.ix_(i, i[:2])",
