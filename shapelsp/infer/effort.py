@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from shapelsp.infer.operations.registry import PACKAGES
-from shapelsp.infer.python import classes, functions, resolution
+from shapelsp.infer.python import classes, functions, resolution, unannotated
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -188,6 +188,10 @@ def _names(mentions: _Mentions, pattern: re.Pattern[str]) -> bool:
 def _has_source(m: Machine, function: Function, mentions: _Mentions) -> bool:
     attributes = mentions.uses.attributes
     if function.namespace.uses_jax or _names(mentions, _GIVES_A_RANK) or _names(mentions, _SWITCHES):
+        return True
+    if "torch" in function.namespace.imports and any(map(unannotated.is_tensor_method, mentions.uses.methods)):
+        return True
+    if mentions.uses.names_axes:
         return True
     if any(text.lower().startswith("jaxtyping") for text in mentions.uses.strings):  # a variable, or what is patched
         return True

@@ -67,6 +67,7 @@ class Fault(Event):
     certain: bool
     message: str
     by_luck: bool = False  # it does work for some sizes
+    is_named: bool = False  # the code itself tells the sizes apart, so no annotation is needed for that
     labels: tuple[Label, ...] = ()  # shown under the operands
     related: tuple[Label, ...] = ()
     help: str | None = None

@@ -9,6 +9,7 @@ from shapelsp.shapes.bounds import Relaxed, relax, usual_range
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.sizes import (
     Atom,
+    Chosen,
     Formula,
     Kind,
     Monomial,
@@ -16,6 +17,7 @@ from shapelsp.shapes.sizes import (
     Selected,
     Size,
     Symbol,
+    Unpacked,
     common_factor,
     divide_exactly,
     from_terms,
@@ -43,16 +45,16 @@ def compare(left: Size, right: Size, facts: Facts) -> Answer:
     relaxed = relax(gap)
     if answer := _by_rounding(relaxed):
         return answer
-    if is_selection_apart(left, right, facts):
+    if is_selection_apart(left, right, facts) or _is_choice_apart(left, right, facts):
         return Answer.LUCK
     if any(symbol.kind in (Kind.FREE, Kind.VARYING) for symbol in gap.symbols):
         return Answer.UNKNOWN
-    if any(facts.resolve(ordered) in (gap, -gap) for ordered in facts.ordered):
-        return Answer.UNKNOWN
+    if bounds := [is_limit for ordered, is_limit in facts.ordered.items() if facts.resolve(ordered) in (gap, -gap)]:
+        return Answer.LUCK if all(bounds) else Answer.UNKNOWN
     if answer := _by_sign(left, right, gap, relaxed):
         return answer
     a, b = cancel(left, right)
-    if _named_apart(a, b, facts) or (1 not in (left, right) and facts.are_apart(left, right)):
+    if _named_apart(a, b, facts) or (1 not in (left, right) and _stood_apart(left, right, facts)):
         return Answer.LUCK
     if (a == 1 or b == 1) and not (isinstance(left, int) or isinstance(right, int)):
         return Answer.LUCK  # `n` against `n * m`
@@ -99,6 +101,23 @@ def is_selection_apart(left: Size, right: Size, facts: Facts) -> bool:
         if isinstance(one, Selected) and one.kind is Kind.FREE and (names := symbols_of(other)):
             if all(name.kind in (Kind.GIVEN, Kind.DECLARED) for name in names):
                 return facts.are_apart(one, other)
+    return False
+
+
+def _stood_apart(left: Size, right: Size, facts: Facts) -> bool:
+    """Two unpackings must use two names even for one size, as for the lengths of queries and keys."""
+    if not facts.are_apart(left, right):
+        return False
+    ours, theirs = ({s.unpacking for s in facts.aliases(each) if isinstance(s, Unpacked)} for each in (left, right))
+    return not (ours and theirs and ours.isdisjoint(theirs))
+
+
+def _is_choice_apart(left: Size, right: Size, facts: Facts) -> bool:
+    """Whether some option of a choice was named apart from the other size, and none is that size."""
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Chosen) and one.kind is Kind.FREE and isinstance(other, Symbol):
+            options = [facts.resolve(option) for option in one.options]
+            return other not in options and any(_named_apart(option, other, facts) for option in options)
     return False
 
 

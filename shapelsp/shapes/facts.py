@@ -28,7 +28,8 @@ class Facts:
         self.ties: dict[Symbol, Size] = {}
         self.runs: dict[Run, Shape] = {}
         self.guessed: dict[Symbol, bool] = {}  # tied by a broadcast, which a size of 1 would also have satisfied
-        self.ordered: dict[Size, bool] = {}  # differences that a test showed to be at least 0, so possibly 0
+        # Differences that a test showed to be at least 0, so possibly 0. True for the room below an asserted limit.
+        self.ordered: dict[Size, bool] = {}
         self.zeros: dict[Size, bool] = {}  # what is exactly 0, where no tie can say so: `d % heads`
         self.overreach: list[tuple[Size, Size]] = []  # sizes that were tied because their quotients are equal
         self.shapes: dict[Shape, None] = {}  # of every array so far, on any path: their axes are apart

@@ -211,6 +211,26 @@ class Selected(Symbol):
     __slots__ = ()
 
 
+class Unpacked(Symbol):
+    """An axis that the code names by unpacking a shape. It is a given that clashes only with what it is apart from."""
+
+    __slots__ = ("unpacking",)
+
+    def __init__(self, name: str, origin: object, unpacking: object) -> None:
+        super().__init__(name, Kind.GIVEN, origin=origin)
+        self.unpacking = unpacking  # the same for the names of one statement
+
+
+class Chosen(Symbol):
+    """One of several givens, as in `hidden or cfg.hidden`. It is free, but may clash where they would."""
+
+    __slots__ = ("options",)
+
+    def __init__(self, options: tuple[Symbol, ...], cause: Cause) -> None:
+        super().__init__(f"either({','.join(map(str, options))})", cause=cause)
+        self.options = options
+
+
 def terms_of(size: Size) -> dict[Monomial, int]:
     return size.terms if isinstance(size, Formula) else {(): size} if size else {}
 

@@ -15,6 +15,7 @@ class Uses(NamedTuple):
     attributes: set[str]
     methods: set[str]  # the attributes that are called, other than on a name from outside
     strings: set[str]
+    names_axes: bool = False  # it unpacks a `.shape`, or asserts something of one
 
 
 def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
@@ -24,6 +25,7 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
     local: set[str] = set()
     uses = Uses([], {}, set(), set(), set())
     pending: list[Any] = list(nodes)
+    naming: list[ast.expr] = []
     for node in pending:  # every unannotated function comes through here, and `ast.walk` takes thrice as long
         kind = type(node)
         if kind is ast.Name:
@@ -48,13 +50,18 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
         elif isinstance(node, ast.AST) and not _is_docstring(node):
             if isinstance(node, ast.arg):
                 local.add(node.arg)
+            elif isinstance(node, ast.Assert) or (isinstance(node, ast.If) and type(node.body[0]) is ast.Raise):
+                naming.append(node.test)
+            elif isinstance(node, ast.Assign) and type(node.targets[0]) is ast.Tuple:
+                naming.append(node.value)
             pending += [getattr(node, name, None) for name in node._fields if name not in _LEAF_FIELDS]
     hidden = {"", *local.difference(uses.imports)} if binds else {""}
     chains |= called
     uses.outer.extend(sorted(chain for chain in chains if chain[0] not in hidden))
     uses.attributes.update(name for chain in chains for name in chain[1:])
     uses.methods.update(chain[-1] for chain in called if chain[0] in hidden)
-    return uses
+    parts = (part for each in naming for part in ast.walk(each)) if "shape" in uses.attributes else ()
+    return uses._replace(names_axes=any(getattr(part, "attr", None) == "shape" for part in parts))
 
 
 def words_of(node: ast.AST) -> Iterator[str]:

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
 
 Ints: TypeAlias = tuple[int, ...]
+SIZES = "sizes"  # in a mark: an unknown value was passed as a shape, so its `shape` stands for its items
 _WEAK = {
     "bool": dtypes.BOOL,
     "int": DType(dtypes.INT64.names, weak=True),
@@ -155,6 +156,7 @@ def to_shape(call: Call, value: Value) -> Shape:
     if isinstance(value, Tuple | List | Range):
         return shape_from(call, call.items(value), nested=False)
     if isinstance(value, Unknown) and not call.is_number(value):
+        call.mark((value, SIZES))
         return call.facts.settle_shape(value.shape)  # as good a stand-in as any for the tuple that it may be
     return (to_size(call, value),)
 

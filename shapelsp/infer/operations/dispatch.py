@@ -23,6 +23,7 @@ from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     Array,
+    Either,
     Function,
     Item,
     List,
@@ -123,6 +124,10 @@ def _attempt(
                 m,
                 split.condition,
                 lambda: _attempt(m, name, _relibrary(m, name, arguments), rule, arguments, node, splits + 1),
+                is_chosen=any(
+                    isinstance(each, Either) and each.condition is split.condition and branching.is_half_known(each)
+                    for each in arguments.values
+                ),
             )
         return _unknown(call, signature, arguments, Why.BUDGET("too many alternatives"), None)
     except NotUnderstood as gap:

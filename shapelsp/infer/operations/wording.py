@@ -13,13 +13,14 @@ from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, 
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
 from shapelsp.shapes.shape import Run
-from shapelsp.shapes.sizes import Kind
+from shapelsp.shapes.sizes import Chosen, Kind, Unpacked, symbols_of
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call, Rejected
 
+_LAYERS = ("torch.nn.", "equinox.nn.", "flax.")
 _OPERATORS = {
     "matmul": "this product",
     "imatmul": "this product",
@@ -54,6 +55,7 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
     message = conflict_message(call.matcher, conflict, subject)
     related = origins(m, conflict)
     by_luck = not conflict.ranks and call.matcher.can_hold(conflict)
+    is_named = _is_named(call, conflict)
     m.trail.rewind(mark)
     return Fault(
         span=call.place.span,
@@ -61,6 +63,7 @@ def conflict_fault(call: Call, conflict: Conflict, mark: int) -> Fault:
         certain=conflict.certain,
         message=message,
         by_luck=by_luck,
+        is_named=is_named,
         labels=operand_labels(m, call.node),
         related=related,
         help=call.help,
@@ -120,6 +123,19 @@ def origins(m: Machine, conflict: Conflict) -> tuple[Label, ...]:
                     text += f", and an earlier step needs it to equal `{tied}`"
                 labels[Label(alias.origin.span, text)] = None
     return tuple(labels)
+
+
+def _is_named(call: Call, conflict: Conflict) -> bool:
+    """Whether it is about an axis that the code has named, or is between two settings at the input of a layer."""
+    facts = call.facts
+    sizes = [size for size in facts.settle_shape(conflict.left + conflict.right) if not isinstance(size, Run)]
+    if conflict.ranks or len(sizes) < 2 or any(map(facts.is_guessed, sizes)):
+        return False
+    symbols = [symbol for size in sizes for symbol in symbols_of(size)]
+    if any(isinstance(alias, Unpacked) for symbol in symbols for alias in facts.aliases(facts.resolve(symbol))):
+        return True
+    is_layer = call.name.startswith(_LAYERS) and call.short_name[0].isupper()
+    return is_layer and all(map(symbols_of, sizes)) and all(each.owner or isinstance(each, Chosen) for each in symbols)
 
 
 def _condition(matcher: Matcher, conflict: Conflict) -> str:

@@ -6,7 +6,7 @@ from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, PROPERTIES, on_store_attribute
 from shapelsp.infer.outcome import Member
-from shapelsp.infer.python import calls, classes, instances, resolution
+from shapelsp.infer.python import calls, classes, instances, resolution, unannotated
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -228,8 +228,10 @@ def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bo
         return value.attributes[name]
     if name == "shape":
         return shape_value(m.facts.settle_shape(value.shape))
-    if name == "ndim" and not value.name:
+    if name == "ndim" and (not value.name or (unannotated.may_assume(m) and "." not in value.name)):
         return Int(rank_of(m.facts.settle_shape(value.shape)))
+    if name in ("T", "mT") and isinstance(seen := unannotated.as_array(m, value, name), Array):
+        return _of_array(m, seen, name, node)
     # Compiled code is rarely annotated, and there a method's name is evidence enough of an array.
     traced = bool(m.regions) and (value.traced or any(getattr(each, "traced", False) for each in value.inputs))
     if (region := m.region) and (traced or region.library == "torch"):

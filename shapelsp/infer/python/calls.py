@@ -7,7 +7,7 @@ import ast
 from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_call
-from shapelsp.infer.python import attributes, expressions, functions, instances, iteration
+from shapelsp.infer.python import attributes, expressions, functions, instances, iteration, unannotated
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
@@ -43,6 +43,8 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
     receiver = None
     if isinstance(node.func, ast.Attribute):
         receiver = expressions.evaluate(m, node.func.value)
+        if isinstance(receiver, Unknown):
+            receiver = m.frame.values[node.func.value] = unannotated.as_array(m, receiver, node.func.attr)
         callee = attributes.load(m, receiver, node.func.attr, node.func, called=True)
     else:
         callee = expressions.evaluate(m, node.func)

@@ -31,7 +31,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.shapes.causes import Why
-from shapelsp.shapes.shape import Run, runs_of
+from shapelsp.shapes.shape import Run, fixed_rank, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
@@ -114,6 +114,8 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
     if len(spread) > 1:
         raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
     at, missing = items.index(spread[0]), count - len(items) + 1
+    if (run := spread[0].run) is not None and run.kind is Kind.FREE:  # `b, n, d, h = *x.shape, heads`
+        return (*items[:at], *map(Int, call.ranked((run,), missing)), *items[at + 1 :])
     if isinstance(source, Array) or all(isinstance(element_of(item), Array) for item in items):
         call.equal(spread[0].count, missing)
     return (*items[:at], *(containers.refreshed(m, spread[0].element) for _ in range(missing)), *items[at + 1 :])
@@ -121,7 +123,7 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
 
 def _is_lost(array: Array) -> bool:
     """As one is that comes from a bare `Tensor` in a hint, which is often out of date."""
-    return any(run.count.cause for run in runs_of(array.shape))
+    return not fixed_rank(array.shape) and any(run.count.cause for run in runs_of(array.shape))
 
 
 def _of_range(m: Machine, value: Range) -> Items:

@@ -10,7 +10,7 @@ from typing import Any
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.coercion import ratio_of
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import attributes, calls, iteration, truth
+from shapelsp.infer.python import attributes, calls, iteration, truth, unannotated
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.joins import one_of
 from shapelsp.infer.state.machine import Machine
@@ -142,6 +142,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             return None
     if m.regions and not any(isinstance(each, Tuple | List) or isinstance(key_of(each), str) for each in (left, right)):
         left, right = _traced_array(m, left), _traced_array(m, right)
+    if isinstance(left, Unknown | Int | Number | Const) and isinstance(right, Unknown | Int | Number | Const):
+        left, right = unannotated.as_array(m, left), unannotated.as_array(m, right)
     for instance, method, other in ((left, "__{}__", right), (right, "__r{}__", left)):
         if isinstance(instance, Instance):
             found = attributes.method(m, instance, method.format(name.rstrip("_")), node)

@@ -23,6 +23,7 @@ from shapelsp.infer.python import (
     resolution,
     subscripts,
     truth,
+    unannotated,
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
@@ -111,6 +112,7 @@ def _unpack(m: Machine, target: ast.Tuple | ast.List, value: Value) -> None:
     if values is None or len(values) != len(target.elts):
         value = iteration.unpack(m, value, len(target.elts), star, target)
         values = tuple(_component(m, value, at) for at in range(len(target.elts)))
+    unannotated.name_axes(m, target.elts, values)
     for element, each in zip(target.elts, values):
         assign(m, element.value if isinstance(element, ast.Starred) else element, each)
 
@@ -204,7 +206,13 @@ def _branch(m: Machine, condition: Condition, yes: Callable[[], bool], no: Calla
 
 
 def _if(m: Machine, node: ast.If) -> bool:
-    condition = expressions.test(m, node.test)
+    is_guard = isinstance(node.body[0], ast.Raise) and not node.orelse and not m.regions
+    *earlier, last = _operands(node.test, ast.Or) if is_guard else [node.test]
+    return all(_if_so(m, test, node) for test in earlier) and _if_so(m, last, node)
+
+
+def _if_so(m: Machine, test: ast.expr, node: ast.If) -> bool:
+    condition = expressions.test(m, test)
     goes_on = _branch(m, condition, lambda: block(m, node.body), lambda: block(m, node.orelse))
     if isinstance(node.body[-1], ast.Raise):
         m.decisions.require(negate(condition))
@@ -213,13 +221,22 @@ def _if(m: Machine, node: ast.If) -> bool:
 
 
 def _assert(m: Machine, node: ast.Assert) -> bool:
-    condition = expressions.test(m, node.test)
+    """The parts of `a and b` are asserted in turn, so that `b` is about the axes that `a` has shown."""
+    return all(_holds(m, test, node) for test in _operands(node.test, ast.And))
+
+
+def _operands(test: ast.expr, operator: type[ast.boolop]) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, operator) else [test]
+
+
+def _holds(m: Machine, test: ast.expr, node: ast.Assert) -> bool:
+    condition = expressions.test(m, test)
     if m.decisions.decide(condition) is False:
         return False
     m.decisions.assume(condition)
     m.decisions.require(condition)
     dtype_tests.narrow(m)
-    match node.test:
+    match test:
         case ast.Call(ast.Name("isinstance"), [subject, kind]) if isinstance(
             old := m.frame.values.get(subject), Unknown
         ):

@@ -6,7 +6,7 @@ from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_index, on_store_item
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import attributes, calls, classes, iteration
+from shapelsp.infer.python import attributes, calls, classes, iteration, unannotated
 from shapelsp.infer.state import branching
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -18,6 +18,7 @@ from shapelsp.infer.values import (
     Either,
     External,
     Instance,
+    Int,
     List,
     Native,
     Range,
@@ -119,6 +120,9 @@ def _of_unknown(m: Machine, value: Unknown, key: Value, node: Located) -> Value 
     if m.region and (value.traced or m.region.library == "torch") and (only_arrays or isinstance(key, Array | Slice)):
         if only_arrays or value.traced or (isinstance(key, Array) and key.dtype.within(dtypes.BOOL)):
             return _load(m, Array(value.shape, dtypes.ANY, m.region.library, value.traced), key, node)
+    if isinstance(key, Tuple | Slice | Int) or key is NONE:
+        if isinstance(seen := unannotated.as_array(m, value), Array):
+            return _load(m, seen, key, node)
     if not isinstance(key, Either) and (name := key_of(key)) not in (..., None):
         return attributes.part(m, value, ("item", name) if isinstance(name, str) else name, f"[{name!r}]", node)
     return Unknown(value.cause, value.place, traced=value.traced)

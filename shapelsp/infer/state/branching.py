@@ -9,8 +9,8 @@ from typing import TypeAlias
 from shapelsp.infer.outcome import Fault
 from shapelsp.infer.state.joins import join, join_slot, widen
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Array, Either, Int, Tuple, Value
-from shapelsp.infer.values.conditions import Condition, LearntFacts, Test, all_of, is_input, negate
+from shapelsp.infer.values import Array, Either, Int, Tuple, Unknown, Value
+from shapelsp.infer.values.conditions import Condition, LearntFacts, Not, Test, all_of, is_input, negate
 from shapelsp.infer.values.frames import Exit, Exits
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Kind
@@ -42,7 +42,7 @@ def fork(m: Machine, condition: Condition, yes: Path, no: Path, *, written: bool
     return join(m, condition, first, second)
 
 
-def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
+def split(m: Machine, condition: Condition, attempt: Path, *, is_chosen: bool = False) -> Value | None:
     """Tries one operation on both sides of a test.
 
     A fault stands if every side that comes back has one, or if no sizes can mend it on a side that a caller can choose.
@@ -74,7 +74,7 @@ def split(m: Machine, condition: Condition, attempt: Path) -> Value | None:
     if faults and all(faults):
         certain = all(found[0].certain for found in faults)
         m.ledger.events += [replace(fault, certain=fault.certain and certain) for fault in faults[0]]
-    elif is_input(condition) and not any(written for _, written in m.forks):
+    elif (is_chosen or is_input(condition)) and not any(written for _, written in m.forks):
         chosen = [fault for found in faults for fault in found if not fault.by_luck]
         m.ledger.events += [replace(fault, certain=False) for fault in chosen]
     return result
@@ -84,8 +84,16 @@ def each(m: Machine, value: Value, action: Callable[[Value], Value | None]) -> V
     """Applies an action to each alternative of a value."""
     value = m.narrow(value)
     if isinstance(value, Either):
-        return split(m, value.condition, lambda: each(m, value, action))
+        return split(m, value.condition, lambda: each(m, value, action), is_chosen=is_half_known(value))
     return action(value)
+
+
+def is_half_known(value: Value) -> bool:
+    """Whether a setting chooses between an array and something unknown, which must not hide the array's faults."""
+    if not isinstance(value, Either) or {type(value.yes), type(value.no)} != {Array, Unknown}:
+        return False
+    test = value.condition.inner if isinstance(value.condition, Not) else value.condition
+    return isinstance(test, Test) and isinstance(test.key, Unknown) and test.key.owner is not None
 
 
 def open_exits(m: Machine) -> Exits:

@@ -210,7 +210,7 @@ def _identity(item: object) -> object:
 @cache
 def _slots(kind: type) -> tuple[str, ...]:
     if issubclass(kind, Symbol):
-        return _SYMBOL_FIELDS
+        return _SYMBOL_FIELDS if kind is Symbol else (*_SYMBOL_FIELDS, *vars(kind)["__slots__"])
     if issubclass(kind, Test):
         return ("is_input",)
     if kind in (Facts, Trail) or not (kind is object or kind.__module__.startswith("shapelsp.")):

@@ -41,7 +41,7 @@ from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.compare import Answer, compare
 from shapelsp.shapes.dtypes import BOOL
 from shapelsp.shapes.shape import Axis, Run, Shape, is_ranked
-from shapelsp.shapes.sizes import Kind, Opaque, Size, Symbol, symbols_of, terms_of
+from shapelsp.shapes.sizes import Chosen, Kind, Opaque, Size, Symbol, symbols_of, terms_of
 
 MAX_ALTERNATIVES = 5
 _MAX_NESTING = 6
@@ -71,11 +71,11 @@ def join(m: Machine, condition: Condition, yes: Value, no: Value, depth: int = 0
         return boolean(choose(condition, a, b))
     elif isinstance(yes, Unknown) and isinstance(no, Unknown):
         if not (yes.tree and no.tree):
-            return Unknown(yes.cause, yes.place, traced=yes.traced and no.traced)
+            return Unknown(yes.cause, yes.place, traced=yes.traced and no.traced, size=_chosen(yes.cause, yes, no))
     elif isinstance(yes, Unknown) or isinstance(no, Unknown):
         unknown, other = (yes, no) if isinstance(yes, Unknown) else (no, yes)
         if isinstance(unknown, Unknown) and not any(map(_bears_shapes, leaves(other))):
-            return Unknown(unknown.cause, unknown.place)
+            return Unknown(unknown.cause, unknown.place, size=_chosen(unknown.cause, yes, no))
     options = leaves(yes) + leaves(no)
     if len(options) <= MAX_ALTERNATIVES:
         return Either(condition, yes, no)
@@ -208,6 +208,13 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
         return False
     field = {Number: "kind", External: "name", DTypeValue: "dtype", Truth: "condition"}.get(type(left))
     return field is not None and bool(getattr(left, field) == getattr(right, field))
+
+
+def _chosen(cause: Cause, *options: Value) -> Size | None:
+    """What a choice between settings is, if it is an int."""
+    sizes = [each.size for each in options if isinstance(each, Int) or (isinstance(each, Unknown) and each.owner)]
+    givens = tuple(size for size in sizes if isinstance(size, Symbol) and size.kind is Kind.GIVEN)
+    return Chosen(givens, cause) if len(givens) == len(options) else None
 
 
 def _kinds_differ(left: Array, right: Array) -> bool:

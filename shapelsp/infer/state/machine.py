@@ -150,7 +150,7 @@ class Machine:
         self.ledger.fault_count += 1
         if self.isolated or self.ledger.silenced:
             return
-        if fault.rule == FaultKind.SHAPE and not (fault.certain or self.annotated or self.names_axes):
+        if fault.rule == FaultKind.SHAPE and not (fault.certain or fault.is_named or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         self.ranks.faulted_in_branch |= any(written for _, written in self.forks)
         if self.ranks.expansion and fault.by_luck and self.in_mode:

@@ -12,6 +12,7 @@ from shapelsp.infer import reading
 from shapelsp.infer.values.conditions import Condition, Undecided
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
+from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.shape import Run, Shape
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
 from shapelsp.syntax.bindings import Change, instance_changes
@@ -128,6 +129,10 @@ class Unknown(Value):
             kind = Kind.VARYING if "[]" in (self.name or "") else Kind.FREE
             self._shape = (Run(kind=kind, cause=self.cause, origin=self.place),)
         return self._shape
+
+    def has_axes(self, facts: Facts) -> bool:
+        """Whether something is known of its shape on this path."""
+        return self._shape is not None and self._shape[0] in facts.runs
 
 
 class EnumMember(Unknown):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from itertools import permutations
 from typing import Any, Self, TypeAlias, cast
 from weakref import WeakValueDictionary, ref
 
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.facts import Facts
-from shapelsp.shapes.sizes import Formula, Kind, Size, Symbol
+from shapelsp.shapes.sizes import Formula, Kind, Size, Symbol, Unpacked, symbols_of
 from shapelsp.shapes.trail import MISSING, Changes
 
 
@@ -208,7 +209,13 @@ class Decisions:
             self.replay(learnt)
 
     def require(self, condition: Condition) -> None:
-        """After an assert of `a or b`: wherever one side is ruled out from here on, the other holds."""
+        """After an assert of `a or b`: wherever one side is ruled out from here on, the other holds.
+
+        After one of `length <= setting`, the length is meant to be smaller at times.
+        """
+        room = _room(condition)
+        if room is not None and room in self.facts.ordered and _is_below_setting(self.facts.settle(room)):
+            self.facts.trail.set(self.facts.ordered, room, True)
         if not (isinstance(condition, Not) and isinstance(condition.inner, All)):
             return
         parts, trail = [part for part in condition.inner.parts if self.decide(part) is None], self.facts.trail
@@ -244,7 +251,22 @@ class Decisions:
             facts.assume(size, 0)
         elif isinstance(lone := 1 - size, Symbol) and lone.kind is not Kind.VARYING and lone.owner is None:
             facts.assume(lone, 1)  # not above 1
-        facts.trail.set(facts.ordered, size, True)
+        facts.trail.set(facts.ordered, size, False)
+
+
+def _room(condition: Condition) -> Size | None:
+    """What it says to be at least 0."""
+    if isinstance(condition, Not) and isinstance(condition.inner, NotNegative):
+        return -condition.inner.size - 1
+    return condition.size if isinstance(condition, NotNegative) else None
+
+
+def _is_below_setting(room: Size) -> bool:
+    return any(
+        room == limit - axis
+        for limit, axis in permutations(symbols_of(room), 2)
+        if limit.kind is Kind.GIVEN and limit.owner and (axis.kind is Kind.DECLARED or isinstance(axis, Unpacked))
+    )
 
 
 def _leads_positive(size: Formula) -> bool:
