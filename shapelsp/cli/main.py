@@ -105,6 +105,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PERCENT",
         help="the same, without conditional proofs",
     )
+    summary = command("summary", "print a model's layers with their shapes and parameter counts", "text", "json")
+    summary.add_argument("file", metavar="FILE")
+    summary.add_argument("expression", metavar="EXPRESSION", help="builds the model, with the names of FILE")
+    summary.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]SHAPE",
+        help="an argument of the model, such as 'Float[b 3 64 64]' or 'mask=Bool[b t]'; may be repeated",
+    )
     explain = command("explain", "print the documentation of a rule, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
     server = command("server", "run the language server")

@@ -14,6 +14,7 @@ from shapelsp.infer.operations.registry import ALIASES, CONSTANTS, OPERATIONS
 from shapelsp.infer.outcome import CalleeFault, Dependency, Event, Fault, Outcome, Proof
 from shapelsp.infer.python.interpreter import Interpreter
 from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.following import Follower
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.state.memos import Remembered, Waits
 from shapelsp.infer.state.reuse import Reuse
@@ -49,6 +50,7 @@ class Program:
         self._passing: dict[Hashable, Remembered] = {}  # those that met a cycle, kept for one entry point
         self._waiting: set[Hashable] = set()
         self.reuse = Reuse()
+        self.follower: Follower | None = None
         self._resolved: dict[Dependency, str | None] = {}
         self.settings, self.version = workspace.settings, workspace.version
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))

@@ -75,10 +75,12 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Valu
         m.meter.nesting -= 1
 
 
-def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value | None:
+def _call(m: Machine, callee: Value, arguments: Arguments, node: Located, is_watched: bool = False) -> Value | None:
     m.meter.steps += 1
     if m.meter.steps > m.meter.limit:
         raise Exhausted
+    if m.follower is not None and not is_watched:
+        return m.follower.around(Call(m, node), callee, arguments, lambda: _call(m, callee, arguments, node, True))
     if isinstance(callee, Either):
         return branching.each(m, callee, lambda option: _call(m, option, arguments, node))
     if isinstance(callee, Partial):

@@ -21,7 +21,7 @@ from shapelsp.infer.python import (
     statements,
 )
 from shapelsp.infer.python.axis_scopes import AxisScope, axis_key, formula_names, names_in
-from shapelsp.infer.state import branching, metering, provisos
+from shapelsp.infer.state import branching, following, metering, provisos
 from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Entered, Machine
 from shapelsp.infer.values import (
@@ -318,7 +318,11 @@ def _enter(m: Machine, frame: Frame, function: Function) -> Value | Cause:
     if isinstance(frame.returns, PlainHint) and frame.returns.kind == "str" and not m.regions:
         if signatures.is_longer(node, 2):
             return Why.NOT_CONSTANT("a string is not a constant")
-    return metering.run(m, frame, function, partial(_body, m, frame, function))
+    if m.follower is None:
+        return metering.run(m, frame, function, partial(_body, m, frame, function))
+    if isinstance(result := following.run(m, function, partial(_body, m, frame, function)), Cause):
+        m.follower.skipped(Call(m, frame.site.node if frame.site else node), result)
+    return result
 
 
 def _body(m: Machine, frame: Frame, function: Function) -> Value | None:

@@ -128,7 +128,7 @@ def _is_lost(array: Array) -> bool:
 
 def _of_range(m: Machine, value: Range) -> Items:
     length = m.facts.resolve(value.length)
-    if isinstance(length, int) and length <= MAX_UNROLLED:
+    if isinstance(length, int) and length <= (m.allowance.items or MAX_UNROLLED):
         return tuple(Int(value.start + value.step * at) for at in range(length))
     later = value.start + value.step * Symbol(
         kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter")
@@ -143,6 +143,6 @@ def _rows(m: Machine, array: Array, node: Located) -> Items:
             Call(m, node).inside(shape[:1])
         return (Many(array.like(Call(m, node, "a loop").lost_shape())),)
     length = m.facts.resolve(shape[0])
-    if isinstance(length, int) and length <= MAX_UNROLLED:
+    if isinstance(length, int) and length <= (m.allowance.items or MAX_UNROLLED):
         return tuple(array.like(shape[1:]) for _ in range(length))
     return (Many(array.like(shape[1:]), shape[0]),)

@@ -201,7 +201,7 @@ def _produce(
 def _manageable(m: Machine, items: Items) -> Items:
     if len(items) > 1 and _is_spent(m):
         return (Many(Unknown(Why.BUDGET("the step budget ran out")), containers.length(m, List(items))),)
-    if len(items) <= _MAX_ITEMS:
+    if len(items) <= (m.allowance.items or _MAX_ITEMS):
         return items
     rest = List(items[1:])
     return items[0], Many(one_of(m, [element_of(item) for item in rest.items]), containers.length(m, rest))

@@ -355,6 +355,9 @@ def _delete(m: Machine, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
             m.trail.set(m.frame.variables, target.id, MISSING)
+        elif isinstance(target, ast.Attribute):
+            if isinstance(owner := m.narrow(expressions.evaluate(m, target.value)), Instance) and m.follower:
+                attributes.store(m, owner, target.attr, NONE, target)  # so that it no longer counts as a part
         elif isinstance(target, ast.Subscript):
             container = m.narrow(expressions.evaluate(m, target.value))
             on_delete_item.fire(Call(m, target), container)

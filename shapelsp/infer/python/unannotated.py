@@ -30,7 +30,7 @@ _SHARED = frozenset(
 
 
 def may_assume(m: Machine) -> bool:
-    return not (m.ledger.is_open or m.regions)
+    return not (m.ledger.is_open or m.regions or m.follower)
 
 
 @cache

@@ -20,6 +20,7 @@ INVARIANT_STEPS = 600  # of those, for a method that may keep the shape of an at
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
 OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
+WALK_STEPS = 2_000_000  # for the one call that a follower watches
 MAX_METERS = 20  # within one another
 DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
@@ -32,6 +33,7 @@ class Budget(NamedTuple):
     unrolling: int  # after which the rest of a loop of known length is taken as one of unknown length
     looping: int  # for one nest of loops, after which each gets a single pass
     passes: int  # over a loop of unknown length, after the first
+    items: int = 0  # of a range or a list that is unrolled, if more than usual
 
 
 IN_REGION = Budget(24, OWN_STEPS, 20_000, 3_000, 8_000, 3)
@@ -43,6 +45,7 @@ WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SMALL_INSTANCE = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SMALL = (WITH_ARRAYS, WITHOUT_ARRAYS, SMALL_INSTANCE)
+TO_THE_END = Budget(80, WALK_STEPS, WALK_STEPS, WALK_STEPS, WALK_STEPS, 3, items=256)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
 
 

@@ -52,6 +52,9 @@ class Machine:
         self.tracers: frozenset[str] = frozenset()  # the libraries of those
         self.ledger = Ledger(is_open=isolated)
         self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
+        self.follower = program.follower
+        if self.follower is not None:
+            self.meter.limit = budgets.WALK_STEPS // (10 if isolated else 1)
         self.pooled = 0  # the steps on meters of their own
         self.ranks = OpenRanks()
         self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
@@ -87,6 +90,8 @@ class Machine:
 
     @property
     def allowance(self) -> budgets.Budget:
+        if self.follower is not None:
+            return budgets.TO_THE_END
         return budgets.IN_REGION if self.regions else self.meter.budget
 
     @property

@@ -1,0 +1,1 @@
+"""A model's layers, with their shapes and parameter counts, from interpreting its construction and one call."""
