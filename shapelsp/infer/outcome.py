@@ -72,6 +72,7 @@ class Fault(Event):
     related: tuple[Label, ...] = ()
     help: str | None = None
     rewrite: Label | None = None  # a dim string, quotes included, and the one that would be true
+    resize: Label | None = None  # a layer's input size, and the one that it is given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,8 @@ class AxisNote(NamedTuple):
     text: str
     origin: Span | None  # where the axis is declared or given
     tied_to: tuple[str, ...]  # other names of the same size in this function
+    is_free: bool = False  # it has a name from a callee's annotation, which need not mean what it does here
+    unless_one: bool = False  # if it is 1, a broadcast with something unknown may have stretched it
 
 
 class ShapeNote(NamedTuple):
@@ -132,7 +135,7 @@ class Proof(NamedTuple):
         return "unproven" if not self.proven else "conditional" if self.assumptions or self.members else "proven"
 
 
-DependencyKind = Literal["module", "body", "import", "readable", "first party", "mentions"]
+DependencyKind = Literal["module", "body", "import", "readable", "followable", "first party", "mentions"]
 
 
 class Dependency(NamedTuple):
@@ -140,7 +143,8 @@ class Dependency(NamedTuple):
 
     "module": the file `name` without its function bodies. "body": the body of the function in that file whose
     `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
-    "readable" and "first party": what the workspace says of the file `name`. "mentions": the files of the project
+    "readable", "followable" and "first party": what the workspace says of the file `name`.
+    "mentions": the files of the project
     at `name` that hold the word `detail`.
     """
 

@@ -90,7 +90,7 @@ def walk(workspace: Workspace, source: Source, follower: Follower) -> Iterator[W
     program = Program(workspace)
     program.follower = follower
     m = Machine(program)
-    m.meter.budget, m.names_axes = budgets.ANNOTATED, True
+    m.meter.budget, m.names_axes, m.opens = budgets.ANNOTATED, True, True
     with reading.recording(), m.running(Frame(program.namespace_of(source), local=True)):
         yield Walk(m)
 

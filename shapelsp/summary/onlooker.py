@@ -33,7 +33,7 @@ from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.sizes import Kind, Symbol
-from shapelsp.summary import signatures
+from shapelsp.summary import pretrained, signatures
 from shapelsp.summary.modules import LINEN, framework_of, held_by, type_name
 from shapelsp.summary.scopes import Scopes
 from shapelsp.summary.showing import shown, shown_arguments
@@ -49,7 +49,7 @@ _PLAIN = re.compile(
     r"|torch\.(Tensor|Size|cuda|_C|backends|distributed|distributions|linalg|fft|nn\.(init|functional|Module))\..*"
     r"|flax\.linen\.(\w+_(pool|mask|masks|attention)|\w*[eg]lu|softmax|sigmoid|tanh|swish|silu)"
 )
-_LINEN_STATE = ("sow", "variable", "has_variable", "get_variable", "put_variable", "is_initializing", "perturb")
+_LINEN_STATE = "sow perturb variable has_variable get_variable has_rng is_initializing is_mutable_collection".split()
 
 
 class Loss(NamedTuple):
@@ -185,6 +185,8 @@ class Onlooker:
             self._unfollowed(call, arguments, result, is_plain=bool(_PLAIN.fullmatch(name)))
             if name.startswith(("jax.", "numpy.", "einops.")):
                 self.computed.add(result)
+        if reason := pretrained.follow(call, name, values):
+            self.losses.append(Loss(call.place, reason))
         if _ATTACHES.fullmatch(name):
             self.handed.update(dict.fromkeys(self._weights_in(call, values[1:]), call.place))
         return result

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import EXTENDS
 from shapelsp.infer.values import (
     Array,
     Dict,
@@ -20,7 +21,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
-from shapelsp.infer.values.declarations import BASE, UNKNOWN_BASE
+from shapelsp.infer.values.declarations import BASE
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
@@ -95,17 +96,28 @@ class Tree:
     def _fill(self, row: Row, module: Value, replaced: dict[str, Value]) -> None:
         framework = framework_of(self._call, module)
         if isinstance(module, Container):
+            names = {value: name for name, value in module.attributes.items()}
             for key, item in _entries(module.held):
-                self._add(row, key, item, framework, is_parameter="Parameter" in module.name)
+                self._add(
+                    row,
+                    names.pop(item, key) if isinstance(item, Value) else key,
+                    item,
+                    framework,
+                    is_parameter="Parameter" in module.name,
+                )
         elif isinstance(module, Layer):
             self._fill_layer(row, module, replaced)
         elif isinstance(module, Instance):
             self._check_bases(row, module)
             fields, slots = self._call.fields(module.cls), self._seen.slots.get(module, {})
+            base = module.attributes.get(BASE)
+            members = [item for _, item in _entries(base.held)] if isinstance(base, Container) else []
             for key, value in module.attributes.items():
                 if key == BASE:
                     self._fill(row, value, module.attributes)
-                elif not key.startswith("<") and not (key in fields and fields[key].spec.static):
+                elif (
+                    not key.startswith("<") and value not in members and not (key in fields and fields[key].spec.static)
+                ):
                     self._add(row, key, value, framework, slot=slots.get(key))
 
     def _fill_layer(self, row: Row, layer: Layer, replaced: dict[str, Value]) -> None:
@@ -213,7 +225,7 @@ class Tree:
     def _check_bases(self, row: Row, module: Instance) -> None:
         ancestry = self._call.ancestry(module.cls)
         place = Place(module.cls.outer.source, module.cls.node)
-        if any(base == UNKNOWN_BASE or not base.startswith(_HARMLESS_BASES) for base in ancestry.external):
+        if any(not (base in EXTENDS or base.startswith(_HARMLESS_BASES)) for base in ancestry.external):
             self._lose(row, place, "a base class is not known")
         elif any(_is_unknown_layer(base, module) for base in ancestry.external):
             self._lose(row, place, "the layer that it extends is not known")

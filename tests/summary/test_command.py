@@ -110,6 +110,27 @@ def test_keeps_the_total_past_what_holds_no_weights(project, lines):
     assert summary(project, NET.format(textwrap.indent(lines, " " * 8)), "Net()", "Float[b 4]")["parameters"] == 15
 
 
+@pytest.mark.parametrize(("flag", "parameters"), [("True", 28), ("False", 56), ("elsewhere.FLAG", None)])
+def test_a_pretrained_model_ties_what_its_config_says(project, flag, parameters):
+    text = """\
+import elsewhere
+from torch import nn
+from transformers import PretrainedConfig, PreTrainedModel
+
+class Config(PretrainedConfig):
+    pass
+
+class Model(PreTrainedModel):
+    _tied_weights_keys = {"head.weight": "words.weight"}
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.words, self.head = nn.Embedding(7, 4), nn.Linear(4, 7, bias=False)
+        self.post_init()
+"""
+    assert summary(project, text, f"Model(Config(tie_word_embeddings={flag}))")["parameters"] == parameters
+
+
 def test_a_lost_output_keeps_the_total(project):
     found = summary(project, NET.format("").replace("else y\n", "else elsewhere.f(y)\n"), "Net()", "Float[b 4]")
     assert (found["output"], found["parameters"]) == (None, 15)

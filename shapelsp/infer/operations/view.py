@@ -106,6 +106,11 @@ class View:
         return self._machine.in_mode
 
     @property
+    def is_following(self) -> bool:
+        """Whether a layer is being built, or run, on known values."""
+        return self._machine.meter.in_model
+
+    @property
     def isolated(self) -> bool:
         """Whether this run works out a definition that many entry points share. It reports nothing."""
         return self._machine.isolated
@@ -212,6 +217,10 @@ class View:
     def stored(self, instance: Instance, name: str) -> Value | None:
         """What an attribute holds, with no property run."""
         return instance.attributes.get(name) or self._python.generic_attribute(self._machine, instance, name)
+
+    def lacks(self, value: Value, name: str) -> bool:
+        """Whether it is an instance that surely has no such attribute."""
+        return isinstance(value, Instance) and self._python.lacks(self._machine, value, name)
 
     def base_layer(self, instance: Instance) -> Value | None:
         return self._python.base_layer(self._machine, instance)

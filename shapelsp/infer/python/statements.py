@@ -34,6 +34,7 @@ from shapelsp.infer.values import (
     NONE,
     Arguments,
     Array,
+    Dict,
     Instance,
     Native,
     Tuple,
@@ -43,6 +44,7 @@ from shapelsp.infer.values import (
     element_of,
     exact,
     guesses,
+    key_of,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of, negate
 from shapelsp.infer.values.declarations import AttributeHints
@@ -296,8 +298,17 @@ def _try(m: Machine, node: ast.Try | ast.TryStar) -> bool:
 
         return first() if len(handlers) == 1 else _branch(m, Test(), first, lambda: handle(handlers[1:]))
 
+    def interrupted() -> bool:
+        """The exception may have come after any assignment, but for one that ends the body."""
+        done = node.body[:-1] if isinstance(node.body[-1], ast.Assign | ast.AnnAssign) else node.body
+        for each in (each for statement in done for each in ast.walk(statement)):
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store) and each.id in m.frame.variables:
+                cause = Why.BRANCHES("a variable may have been assigned before an exception")
+                m.trail.set(m.frame.variables, each.id, m.unknown(cause, each))
+        return handle(handlers)
+
     handlers = [each for each in node.handlers if not _caught(each) <= {"ImportError", "ModuleNotFoundError"}]
-    alive = _branch(m, Test(), attempt, lambda: handle(handlers)) if handlers else attempt()
+    alive = _branch(m, Test(), attempt, interrupted) if handlers else attempt()
     return block(m, node.finalbody) and alive
 
 
@@ -361,7 +372,12 @@ def _delete(m: Machine, node: ast.Delete) -> None:
         elif isinstance(target, ast.Subscript):
             container = m.narrow(expressions.evaluate(m, target.value))
             on_delete_item.fire(Call(m, target), container)
-            containers.forget(m, container, Why.CONTAINER("an item is deleted"))
+            key = key_of(m.narrow(expressions.evaluate(m, target.slice)))
+            if isinstance(container, Dict) and key is not ...:
+                kept = {name: value for name, value in container.entries.known.items() if name != key}
+                m.trail.set(container.cell, "entries", container.entries._replace(known=kept))
+            else:
+                containers.forget(m, container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

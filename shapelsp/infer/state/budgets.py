@@ -22,6 +22,7 @@ OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
 WALK_STEPS = 2_000_000  # for the one call that a follower watches
 MAX_METERS = 20  # within one another
+PROBATION_STEPS = 1_500  # of a call on known values, before it has come to a layer or an array
 DOUBT_STEPS = 1_500  # of a trace, for running code again on values that are not known
 STEPS_PER_STATEMENT = 6  # a low estimate, by which a callee that cannot finish is not started
 
@@ -33,7 +34,6 @@ class Budget(NamedTuple):
     unrolling: int  # after which the rest of a loop of known length is taken as one of unknown length
     looping: int  # for one nest of loops, after which each gets a single pass
     passes: int  # over a loop of unknown length, after the first
-    items: int = 0  # of a range or a list that is unrolled, if more than usual
 
 
 IN_REGION = Budget(24, OWN_STEPS, 20_000, 3_000, 8_000, 3)
@@ -45,7 +45,7 @@ WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SMALL_INSTANCE = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SMALL = (WITH_ARRAYS, WITHOUT_ARRAYS, SMALL_INSTANCE)
-TO_THE_END = Budget(80, WALK_STEPS, WALK_STEPS, WALK_STEPS, WALK_STEPS, 3, items=256)
+TO_THE_END = Budget(80, WALK_STEPS, WALK_STEPS, WALK_STEPS, WALK_STEPS, 3)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
 
 
@@ -68,12 +68,18 @@ class Meter:
     level: int = 0  # how many meters this one is within
     base: int = 0  # how many frames were open when it started
     is_trace: bool = False
+    in_model: bool = False  # a layer is being built, or a known array worked on
     doubt: int = 0  # the steps that count towards `DOUBT_STEPS`
     results: dict[Hashable, tuple[Value, int]] = field(
         default_factory=dict
     )  # of traced calls by outline, with their steps
     saw_callers: bool = False  # something looked at the frames below `base`
     saw_files: bool = False  # or only at their files
+
+    @property
+    def is_generous(self) -> bool:
+        """A run on known values that has come to no layer and no array for long is busy with something else."""
+        return self.level > 0 and not self.in_call and (self.in_model or self.steps < PROBATION_STEPS)
 
     @property
     def is_doubt_spent(self) -> bool:

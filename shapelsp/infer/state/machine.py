@@ -13,7 +13,7 @@ from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.memos import Remembered
 from shapelsp.infer.state.ranks import OpenRanks
-from shapelsp.infer.values import Either, EnumMember, Place, Table, Unknown, Value, guesses, number_kind
+from shapelsp.infer.values import Either, EnumMember, Native, Place, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame
@@ -21,6 +21,7 @@ from shapelsp.infer.values.regions import Region
 from shapelsp.shapes.causes import FINDING, Cause
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.trail import Trail
+from shapelsp.syntax.signatures import quoted
 from shapelsp.syntax.source import Located, Source
 from shapelsp.syntax.spans import Label
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _RAISING = (FaultKind.SHAPE, FaultKind.AXIS, FaultKind.PATTERN)
+_MAX_CHAIN = 6  # of the calls that lead to a fault, the innermost are shown
 UNSURE = "unsure"  # in `marks`: this path has taken an axis not to be 1 that its author may know to be
 
 
@@ -55,6 +57,7 @@ class Machine:
         self.follower = program.follower
         if self.follower is not None:
             self.meter.limit = budgets.WALK_STEPS // (10 if isolated else 1)
+            self.meter.in_model = True
         self.pooled = 0  # the steps on meters of their own
         self.ranks = OpenRanks()
         self.marks: Table[Hashable, Any] = Table()  # written through the trail: a join keeps what agrees
@@ -63,6 +66,8 @@ class Machine:
         self.recalled: dict[Hashable, Remembered] = {}  # the program's memos that it has used
         self.recorder: Recorder | None = None
         self.root: Place | None = None  # the function that is the entry point
+        self.layer: Native | None = None  # whose rule is running
+        self.opens = False  # known values are being followed, so names in installed packages mean their source
         self.annotated = False  # the entry point has a shape in its signature
         self.names_axes = False  # its file uses jaxtyping
         self.states: dict[type, Any] = {}
@@ -83,6 +88,11 @@ class Machine:
         return self.regions[-1] if self.regions else None
 
     @property
+    def is_opening(self) -> bool:
+        """Never in compiled code, since nothing could be reported of what is found there."""
+        return self.opens and "torch" not in self.tracers
+
+    @property
     def files(self) -> tuple[str, ...]:
         """Of the open frames and of the compile sites."""
         paths = [frame.namespace.source.path for frame in self.frames]
@@ -92,7 +102,7 @@ class Machine:
     def allowance(self) -> budgets.Budget:
         if self.follower is not None:
             return budgets.TO_THE_END
-        return budgets.IN_REGION if self.regions else self.meter.budget
+        return budgets.IN_REGION if self.regions or self.meter.is_generous else self.meter.budget
 
     @property
     def in_mode(self) -> bool:
@@ -140,6 +150,14 @@ class Machine:
             self.regions, self.tracers = previous
 
     @contextmanager
+    def opening(self, when: bool = True) -> Iterator[None]:
+        previous, self.opens = self.opens, when
+        try:
+            yield
+        finally:
+            self.opens = previous
+
+    @contextmanager
     def unobserved(self) -> Iterator[None]:
         """Drops every event, for code that is expected to fail."""
         events, deferred = len(self.ledger.events), len(self.deferred)
@@ -169,7 +187,14 @@ class Machine:
         first = callees[0]
         if first.site is None or first.function is None or self._is_conditional(callees):
             return
-        inner = Label(fault.span, "it fails here" if fault.certain else "it is needed here")
+        operands = f" on {' and '.join(label.text for label in fault.labels)}" if fault.labels else ""
+        code = f"`{quoted(node)}`" if isinstance(node, ast.expr) else "it"
+        inner = Label(fault.span, f"{code} {'fails' if fault.certain else 'needs this'}{operands} here")
+        chain = [
+            Label(frame.site.span, f"`{frame.function.qualified_name}` is called here")
+            for frame in callees[1:]
+            if frame.function and frame.site and frame.site.span != fault.span
+        ]
         called = Label(first.site.span, "it happens for the call here")
         message = f"in `{first.function.qualified_name}`, {fault.message}"
         rule = FaultKind.ARGUMENT if fault.rule in (FaultKind.RETURN, FaultKind.VARIABLE) else fault.rule
@@ -180,7 +205,9 @@ class Machine:
                 certain=fault.certain,
                 message=message,
                 by_luck=fault.by_luck,
-                related=(inner, *fault.related),
+                related=(inner, *list(dict.fromkeys(chain))[: -_MAX_CHAIN - 1 : -1], *fault.related),
+                help=fault.help,
+                resize=fault.resize,
                 callees=tuple(frame.function for frame in callees if frame.function),
                 at_return=replace(fault, related=(*fault.related, called)) if isinstance(node, ast.Return) else None,
             )

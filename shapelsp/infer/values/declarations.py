@@ -12,6 +12,7 @@ from shapelsp.infer.values.hints import Hint
 from shapelsp.shapes.causes import Cause
 
 UNKNOWN_BASE = "?"
+OPEN = "<open>"  # an attribute that shows that code which was not followed may have added others
 BASE = "<base>"  # the attribute that holds the library layer which an instance's class extends
 
 
@@ -44,6 +45,7 @@ class Signature(NamedTuple):
     hints: dict[str, Hint]
     returns: Hint
     has_shapes: bool
+    none_by_default: tuple[str, ...] = ()  # parameters whose annotation has a shape, and admits None only unwritten
 
 
 @dataclass(slots=True)
