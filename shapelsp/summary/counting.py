@@ -25,7 +25,7 @@ class Built:
     call: Call
     layer: Layer
     arguments: Arguments
-    count: Callable[[Value], Size]  # the parameters of a module that it holds
+    count: Callable[[Value, bool], Size]  # the parameters of a module that it holds, or else copies
     first_call: tuple[Arguments, Value] | None = None
     given: dict[str, Value] = field(default_factory=dict)
 
@@ -54,7 +54,7 @@ class Built:
         return sizes
 
     def held(self, name: str) -> Size:
-        return self.count(self.given[name]) if self.has(name) else 0
+        return self.count(self.given[name], name.endswith(("_layer", "activation"))) if self.has(name) else 0
 
     def weight(self, name: str = "weight") -> Shape:
         if not isinstance(array := self.layer.attributes.get(name), Array):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shapelsp.infer.operations.view import View
-from shapelsp.infer.values import Class, Dict, Either, Instance, List, Native, Tuple, Value, element_of
+from shapelsp.infer.values import Class, Dict, Either, Instance, List, Many, Native, Tuple, Value, element_of
+from shapelsp.infer.values.declarations import BASE
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.libraries.tracing.wrappers import Wrapper
@@ -35,6 +36,35 @@ def type_name(value: Value) -> str:
     if isinstance(value, Instance):
         return value.cls.name
     return value.name.rpartition(".")[2] if isinstance(value, Layer | Container) else "?"
+
+
+def entries(container: Tuple | List | Dict) -> Iterator[tuple[str, Value | Many]]:
+    if isinstance(container, Dict):
+        known, rest = container.entries
+        yield from ((str(key), value) for key, value in known.items())
+        yield from [("*", Many(rest))] if rest else []
+    else:
+        yield from ((str(at), item) for at, item in enumerate(container.items))
+
+
+def members(container: Container) -> Iterator[tuple[str, Value | Many]]:
+    names: dict[Value | Many, str] = {value: name for name, value in container.attributes.items()}
+    return ((names.pop(item, key), item) for key, item in entries(container.held))
+
+
+def descendants(view: View, module: Value) -> dict[Value, str]:
+    """The module and all that are known to be below it, each with its path."""
+    found: dict[Value, str] = {}
+    pending: list[tuple[str, Value | Many]] = [("", module)]
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, Instance | Layer | Container) and value not in found and framework_of(view, value):
+            found[value] = path
+            own = {} if isinstance(value, Layer) else value.attributes
+            holder = own.get(BASE, value)
+            below = [*(members(holder) if isinstance(holder, Container) else ()), *own.items()]
+            pending += [(f"{path}.{key}".lstrip("."), each) for key, each in reversed(below) if key != BASE]
+    return found
 
 
 def held_by(value: Value, depth: int = 0) -> Iterator[Value]:

@@ -15,12 +15,14 @@ from shapelsp.infer.values import (
     Arguments,
     Array,
     Class,
+    Const,
     Dict,
     External,
     Function,
     Instance,
     List,
     Many,
+    Native,
     Place,
     Table,
     Tuple,
@@ -34,7 +36,7 @@ from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.summary import pretrained, signatures
-from shapelsp.summary.modules import LINEN, framework_of, held_by, type_name
+from shapelsp.summary.modules import LINEN, TORCH, descendants, framework_of, held_by, type_name
 from shapelsp.summary.scopes import Scopes
 from shapelsp.summary.showing import shown, shown_arguments
 from shapelsp.summary.torch_weights import own_weights
@@ -74,6 +76,8 @@ class Onlooker:
         self.layers: dict[Value, Made] = {}
         self.parameters: set[Value] = set()
         self.slots: defaultdict[Value, dict[str, Value]] = defaultdict(dict)  # the attributes that were given one
+        self.buffers: set[tuple[Value, object]] = set()
+        self.altered: dict[Value, Place] = {}  # built-in layers of which a weight or a part was assigned
         self.normalised: dict[Value, Arguments] = {}  # layers under `weight_norm`
         self.uses: defaultdict[Value, list[Use]] = defaultdict(list)
         self.first_calls: dict[Value, tuple[Arguments, Value]] = {}
@@ -97,6 +101,15 @@ class Onlooker:
         """Whether it is a number, a string or an array for certain, and so holds no layer."""
         return self._plain.get(value, value.cause.why in (Why.NOT_CONSTANT, Why.ARITHMETIC))
 
+    def parts_of(self, layer: Layer) -> list[Value]:
+        """A built-in layer, with the weights and layers that it has made for itself."""
+        given = self.layers[layer].arguments.values if layer in self.layers else []
+        parts: list[Value] = [layer]
+        for each in dict.fromkeys(layer.attributes.values()):
+            if isinstance(each, Array | Layer) and each not in given and each is not layer:
+                parts += self.parts_of(each) if isinstance(each, Layer) else [each]
+        return list(dict.fromkeys(parts))
+
     def around(self, call: Call, callee: Value, arguments: Arguments, run: Run) -> Value | None:
         if len(call.frames) == 1 and not call.isolated:
             signatures.require_fit(call, callee, arguments)
@@ -109,7 +122,9 @@ class Onlooker:
         if isinstance(callee, Instance | Layer | Container):
             return self._module(call, callee, arguments, run)
         result = run()
-        if isinstance(callee, Unknown) and isinstance(result, Unknown):
+        if isinstance(callee, Native) and isinstance(result, Unknown):
+            self._plain[result] = False
+        elif isinstance(callee, Unknown) and isinstance(result, Unknown):
             is_plain = self._plain.get(callee, False) or _is_linen_state(call)
             self.computed.add(result)
             self._unfollowed(call, arguments, result, is_plain=is_plain)
@@ -117,12 +132,16 @@ class Onlooker:
 
     def stored(self, call: Call, target: Value, name: str | None, value: Value) -> None:
         weights = self._weights_in(call, [value])
-        if isinstance(target, Unknown):
-            self.handed.update(dict.fromkeys(weights, call.place))
+        if isinstance(target, Unknown | Container):
+            self.handed.update(dict.fromkeys(weights if name or isinstance(target, Unknown) else (), call.place))
+            if name in ("weight", "bias") and isinstance(target, Unknown):
+                self.losses.append(Loss(call.place, f"whose `{name}` this assigns is not known"))
         elif name is not None and isinstance(target, Instance | Layer):
             old = target.attributes.get(name)
             if weights or (old is not None and self._weights_in(call, [old])):
                 self._note_doubt(call, target)
+            if isinstance(target, Layer) and (weights or any(isinstance(each, Array | Layer) for each in (old, value))):
+                self.altered[target] = call.place
             if value in self.parameters:
                 self.slots[target][name] = value
             else:
@@ -164,6 +183,8 @@ class Onlooker:
         values, last = [call.narrowed(value) for value in arguments.values], name.rpartition(".")[2]
         if name == "copy.deepcopy" and values and self._weights_in(call, values[:1]):
             return self._copied(call, values[0], {})
+        if name.startswith(f"{TORCH}Module.") and (listed := _visit(call, last, values)) is not None:
+            return listed
         is_linen_class = last[:1].isupper() and name.startswith((LINEN, "einops.layers.flax."))
         result = self._linen_module(last, arguments, run) if is_linen_class else run()
         if isinstance(result, Layer) and result not in self.layers:
@@ -179,8 +200,13 @@ class Onlooker:
             self._note_doubt(call, result, is_made=True)
         elif name == f"{LINEN}Module.param" and len(values) > 1 and result is not None:
             self._linen_parameter(call, values[0], key_of(values[1]), result)
-        elif last == "weight_norm" and values:
+        elif last == "weight_norm" and values and isinstance(values[0], Layer):
             self.normalised[values[0]] = arguments
+            self._note_doubt(call, values[0])
+        elif last.endswith("weight_norm") and self.is_building:
+            self.losses.append(Loss(call.place, f"`{last}` is not followed here"))
+        elif last == "register_buffer" and len(values) > 1:
+            self.buffers.add((values[0], key_of(values[1])))
         elif isinstance(result, Unknown):
             self._unfollowed(call, arguments, result, is_plain=bool(_PLAIN.fullmatch(name)))
             if name.startswith(("jax.", "numpy.", "einops.")):
@@ -225,6 +251,8 @@ class Onlooker:
         """Under `vmap`, one construction stands for many."""
         if _is_open(call) or (is_made and call.regions):
             self._doubts.setdefault(value, call.place)
+        if is_made and call.regions and self.is_building:
+            self.handed[value] = call.place
         self._witnesses.append((Symbol(), value, call.place))
 
     def _copied(self, call: Call, value: Value, done: dict[Value, Value]) -> Value:
@@ -251,11 +279,25 @@ class Onlooker:
             self.parameters.add(made)
         if value in self.layers:
             self.layers[made] = self.layers[value]
+        if value in self.altered:
+            self.altered[made] = self.altered[value]
         if value in self.normalised:
             self.normalised[made] = self.normalised[value]
         if (place := self.doubts().get(value) if isinstance(value, Instance | Layer) else None) is not None:
             self._doubts[made] = place
         return made
+
+
+def _visit(call: Call, method: str, values: list[Value]) -> Value | None:
+    """The methods that go over all modules. A check skips that work, which may change the weights that they have."""
+    if method not in ("apply", "modules", "named_modules") or len(values) != 1 + (method == "apply"):
+        return None
+    found = descendants(call, values[0])
+    if method != "apply":
+        return List(each if method == "modules" else Tuple((Const(path), each)) for each, path in found.items())
+    for module in reversed(found):
+        call.invoke(values[1], module)
+    return values[0]
 
 
 def _is_open(call: Call) -> bool:

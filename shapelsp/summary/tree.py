@@ -29,7 +29,7 @@ from shapelsp.shapes.shape import element_count
 from shapelsp.shapes.sizes import Kind, Size, symbols_of, total
 from shapelsp.summary import jax_weights  # noqa: F401  (registers its formulas)
 from shapelsp.summary.counting import FORMULAS, Built, Uncounted, by_formula
-from shapelsp.summary.modules import EQUINOX, TORCH, framework_of, held_by, type_name, unwrapped
+from shapelsp.summary.modules import EQUINOX, TORCH, entries, framework_of, held_by, members, type_name, unwrapped
 from shapelsp.summary.onlooker import Loss, Onlooker, Use
 from shapelsp.summary.scopes import Scope
 from shapelsp.summary.torch_weights import own_weights
@@ -96,27 +96,23 @@ class Tree:
     def _fill(self, row: Row, module: Value, replaced: dict[str, Value]) -> None:
         framework = framework_of(self._call, module)
         if isinstance(module, Container):
-            names = {value: name for name, value in module.attributes.items()}
-            for key, item in _entries(module.held):
-                self._add(
-                    row,
-                    names.pop(item, key) if isinstance(item, Value) else key,
-                    item,
-                    framework,
-                    is_parameter="Parameter" in module.name,
-                )
+            for key, item in members(module):
+                self._add(row, key, item, framework, is_parameter="Parameter" in module.name)
         elif isinstance(module, Layer):
             self._fill_layer(row, module, replaced)
         elif isinstance(module, Instance):
             self._check_bases(row, module)
             fields, slots = self._call.fields(module.cls), self._seen.slots.get(module, {})
             base = module.attributes.get(BASE)
-            members = [item for _, item in _entries(base.held)] if isinstance(base, Container) else []
+            held = [item for _, item in entries(base.held)] if isinstance(base, Container) else []
             for key, value in module.attributes.items():
                 if key == BASE:
                     self._fill(row, value, module.attributes)
                 elif (
-                    not key.startswith("<") and value not in members and not (key in fields and fields[key].spec.static)
+                    not key.startswith("<")
+                    and value not in held
+                    and (module, key) not in self._seen.buffers
+                    and not (key in fields and fields[key].spec.static)
                 ):
                     self._add(row, key, value, framework, slot=slots.get(key))
 
@@ -124,8 +120,11 @@ class Tree:
         slots = self._seen.slots.get(layer, {})
         if layer.name in FORMULAS or not layer.name.startswith(TORCH):
             self._add_formula(row, layer)
-            if slots:
-                self._lose(row, self._place(layer), f"its `{next(iter(slots))}` is replaced")
+            for part in self._seen.parts_of(layer):
+                if part in self._seen.altered:
+                    self._lose(row, self._seen.altered[part], "a part of it is replaced")
+                elif part is not layer and self.counted.setdefault(part, row.name) != row.name:
+                    self._lose(row, self._place(layer), "a part of it is shared")
             return
         for key in dict.fromkeys([*own_weights(layer.name), *slots]):
             value = self._call.narrowed(layer.attributes[key]) if key in layer.attributes else None
@@ -168,7 +167,7 @@ class Tree:
             row.children.append(lost := Row(_path(row.name, key), "?"))
             self._lose(lost, value.place, value.cause.text)
         elif isinstance(value, Tuple | List | Dict) and framework != TORCH and key.count(".") < _MAX_DEPTH:
-            for inner, each in _entries(value):  # torch does not look into a plain container
+            for inner, each in entries(value):  # torch does not look into a plain container
                 self._add(row, f"{key}.{inner}", each, framework)
 
     def _may_count(self, value: Value, framework: str | None) -> bool:
@@ -205,9 +204,10 @@ class Tree:
         except Uncounted as gap:
             self._lose(row, self._place(layer), str(gap))
 
-    def _count(self, value: Value) -> Size:
+    def _count(self, value: Value, is_copied: bool) -> Size:
         """Of a module that a built-in layer holds, or copies."""
         holder, inner = Row("", ""), Tree(self._call, self._seen)
+        inner.counted = {} if is_copied else self.counted
         if not isinstance(value, Unknown) or not self._seen.is_plain(value):
             inner._add(holder, "part", value, TORCH)
         if (count := holder.parameters) is None:
@@ -254,18 +254,9 @@ def _path(parent: str, name: str) -> str:
     return f"{parent}.{name}" if parent else name
 
 
-def _entries(container: Tuple | List | Dict) -> Iterator[tuple[str, Value | Many]]:
-    if isinstance(container, Dict):
-        known, rest = container.entries
-        yield from ((str(key), value) for key, value in known.items())
-        yield from [("*", Many(rest))] if rest else []
-    else:
-        yield from ((str(at), item) for at, item in enumerate(container.items))
-
-
 def _attribute_names(module: Value) -> Iterator[tuple[Value, str]]:
     for name, value in module.attributes.items() if isinstance(module, Instance) else ():
         yield value, name
-        for key, item in _entries(value) if isinstance(value, Tuple | List | Dict) else ():
+        for key, item in entries(value) if isinstance(value, Tuple | List | Dict) else ():
             if isinstance(item, Value):
                 yield item, f"{name}_{key}"

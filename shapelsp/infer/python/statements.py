@@ -377,7 +377,8 @@ def _delete(m: Machine, node: ast.Delete) -> None:
                 kept = {name: value for name, value in container.entries.known.items() if name != key}
                 m.trail.set(container.cell, "entries", container.entries._replace(known=kept))
             else:
-                containers.forget(m, container, Why.CONTAINER("an item is deleted"))
+                held = container.contents() if isinstance(container, Native) else None
+            containers.forget(m, held or container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
