@@ -29,7 +29,7 @@ def _tie(call: Call, model: Instance) -> bool:
     is_tied = call.decided(call.truth(call.attribute(call.attribute(model, "config"), "tie_word_embeddings")))
     if is_tied is False:
         return True
-    if not is_tied or not isinstance(pairs, Dict) or pairs.entries.rest is not None:
+    if not is_tied or not isinstance(pairs, Dict):
         return False
     for target, source in pairs.entries.known.items():
         *path, last = str(target).split(".")
