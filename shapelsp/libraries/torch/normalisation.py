@@ -93,6 +93,8 @@ def _batch_norm(call: Call, input: Array, checked_features: Size) -> Array:
     if call.short_name != "SyncBatchNorm":
         rank = spatial_rank(call)
         require_rank(call, input.shape, *((2, 3) if rank == 1 else (rank + 2,)))
+        if rank > 1 and runs_of(input.shape[:2]) and not runs_of(input.shape[-rank - 1 :]):
+            call.channels(call.size(input.shape, -rank - 1), checked_features)
     call.channels(_channels(call, input), checked_features)
     return input.like(dtype=floats(call, input))
 
