@@ -7,7 +7,7 @@ import ast
 from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, on_call
-from shapelsp.infer.python import attributes, expressions, functions, installed, instances, iteration
+from shapelsp.infer.python import attributes, expressions, functions, installed, instances, iteration, unannotated
 from shapelsp.infer.state import branching, metering
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.joins import join_slot
@@ -47,6 +47,8 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
     receiver = None
     if isinstance(node.func, ast.Attribute):
         receiver = expressions.evaluate(m, node.func.value)
+        if isinstance(receiver, Unknown):
+            receiver = m.frame.values[node.func.value] = unannotated.as_array(m, receiver, node.func.attr)
         callee = attributes.load(m, receiver, node.func.attr, node.func, called=True)
     else:
         callee = expressions.evaluate(m, node.func)
@@ -98,10 +100,14 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Valu
         m.meter.nesting -= 1
 
 
-def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Value | None:
+def _call(m: Machine, callee: Value, arguments: Arguments, node: Located, is_watched: bool = False) -> Value | None:
     m.meter.steps += 1
     if m.meter.steps > m.meter.limit:
         raise Exhausted
+    if isinstance(callee, External) and m.opens and m.is_opening:
+        callee = installed.opened(m, callee)
+    if m.follower is not None and not is_watched:
+        return m.follower.around(Call(m, node), callee, arguments, lambda: _call(m, callee, arguments, node, True))
     if isinstance(callee, Either):
         return branching.each(m, callee, lambda option: _call(m, option, arguments, node))
     if isinstance(callee, Partial):
@@ -109,8 +115,6 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Val
             callee.positional + arguments.positional, callee.named | arguments.named, arguments.open_named
         )
         return _call(m, callee.function, merged, node)
-    if isinstance(callee, External) and m.opens and m.is_opening:
-        callee = installed.opened(m, callee)
     if isinstance(callee, External):
         return dispatch.external(m, callee.name, arguments, node)
     if is_none(callee):

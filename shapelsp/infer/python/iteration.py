@@ -33,7 +33,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.batches import Batched
 from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.shapes.causes import Why
-from shapelsp.shapes.shape import Run, runs_of
+from shapelsp.shapes.shape import Run, fixed_rank, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax.source import Located
 
@@ -121,6 +121,8 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
     if len(spread) > 1:
         raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))
     at, missing = items.index(spread[0]), count - len(items) + 1
+    if (run := spread[0].run) is not None and run.kind is Kind.FREE:  # `b, n, d, h = *x.shape, heads`
+        return (*items[:at], *map(Int, call.ranked((run,), missing)), *items[at + 1 :])
     if isinstance(source, Array) or all(isinstance(element_of(item), Array) for item in items):
         call.equal(spread[0].count, missing)
     return (*items[:at], *(containers.refreshed(m, spread[0].element) for _ in range(missing)), *items[at + 1 :])
@@ -128,12 +130,13 @@ def _exactly(call: Call, source: Value, items: Items, count: int) -> Items:
 
 def _is_lost(array: Array) -> bool:
     """As one is that comes from a bare `Tensor` in a hint, which is often out of date."""
-    return any(run.count.cause for run in runs_of(array.shape))
+    return not fixed_rank(array.shape) and any(run.count.cause for run in runs_of(array.shape))
 
 
 def _of_range(m: Machine, value: Range) -> Items:
     length = m.facts.resolve(value.length)
-    if isinstance(length, int) and length <= (_MAX_LAYERS if m.meter.in_model else MAX_UNROLLED):
+    most = containers.MAX_ITEMS if m.follower else _MAX_LAYERS if m.meter.in_model else MAX_UNROLLED
+    if isinstance(length, int) and length <= most:
         return tuple(Int(value.start + value.step * at) for at in range(length))
     later = value.start + value.step * Symbol(
         kind=Kind.VARYING, minimum=1, cause=Why.LOOP("a size depends on a loop's counter")

@@ -23,6 +23,7 @@ from shapelsp.infer.python import (
     resolution,
     subscripts,
     truth,
+    unannotated,
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
@@ -115,6 +116,7 @@ def _unpack(m: Machine, target: ast.Tuple | ast.List, value: Value) -> None:
     if values is None or len(values) != len(target.elts):
         value = iteration.unpack(m, value, len(target.elts), star, target)
         values = tuple(_component(m, value, at) for at in range(len(target.elts)))
+    unannotated.name_axes(m, target.elts, values)
     for element, each in zip(target.elts, values):
         assign(m, element.value if isinstance(element, ast.Starred) else element, each)
 
@@ -208,7 +210,13 @@ def _branch(m: Machine, condition: Condition, yes: Callable[[], bool], no: Calla
 
 
 def _if(m: Machine, node: ast.If) -> bool:
-    condition = expressions.test(m, node.test)
+    is_guard = isinstance(node.body[0], ast.Raise) and not node.orelse and not m.regions
+    *earlier, last = _operands(node.test, ast.Or) if is_guard else [node.test]
+    return all(_if_so(m, test, node) for test in earlier) and _if_so(m, last, node)
+
+
+def _if_so(m: Machine, test: ast.expr, node: ast.If) -> bool:
+    condition = expressions.test(m, test)
     goes_on = _branch(m, condition, lambda: block(m, node.body), lambda: block(m, node.orelse))
     if isinstance(node.body[-1], ast.Raise):
         m.decisions.require(negate(condition))
@@ -217,13 +225,22 @@ def _if(m: Machine, node: ast.If) -> bool:
 
 
 def _assert(m: Machine, node: ast.Assert) -> bool:
-    condition = expressions.test(m, node.test)
+    """The parts of `a and b` are asserted in turn, so that `b` is about the axes that `a` has shown."""
+    return all(_holds(m, test, node) for test in _operands(node.test, ast.And))
+
+
+def _operands(test: ast.expr, operator: type[ast.boolop]) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, operator) else [test]
+
+
+def _holds(m: Machine, test: ast.expr, node: ast.Assert) -> bool:
+    condition = expressions.test(m, test)
     if m.decisions.decide(condition) is False:
         return False
     m.decisions.assume(condition)
     m.decisions.require(condition)
     dtype_tests.narrow(m)
-    match node.test:
+    match test:
         case ast.Call(ast.Name("isinstance"), [subject, kind]) if isinstance(
             old := m.frame.values.get(subject), Unknown
         ):
@@ -359,6 +376,9 @@ def _delete(m: Machine, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
             m.trail.set(m.frame.variables, target.id, MISSING)
+        elif isinstance(target, ast.Attribute):
+            if isinstance(owner := m.narrow(expressions.evaluate(m, target.value)), Instance) and m.follower:
+                attributes.store(m, owner, target.attr, NONE, target)  # so that it no longer counts as a part
         elif isinstance(target, ast.Subscript):
             container = m.narrow(expressions.evaluate(m, target.value))
             on_delete_item.fire(Call(m, target), container)
@@ -367,7 +387,8 @@ def _delete(m: Machine, node: ast.Delete) -> None:
                 kept = {name: value for name, value in container.entries.known.items() if name != key}
                 m.trail.set(container.cell, "entries", container.entries._replace(known=kept))
             else:
-                containers.forget(m, container, Why.CONTAINER("an item is deleted"))
+                held = container.contents() if isinstance(container, Native) else None
+            containers.forget(m, held or container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {

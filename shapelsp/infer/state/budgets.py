@@ -20,6 +20,7 @@ INVARIANT_STEPS = 600  # of those, for a method that may keep the shape of an at
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
 OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
+WALK_STEPS = 2_000_000  # for the one call that a follower watches
 MAX_METERS = 20  # within one another
 DOUBTFUL_METERS = 8  # of those, for a script's calls on values that are only partly known
 BATCH_STEPS = 1_500  # of a script's first batch, above which the other full ones are not followed
@@ -47,6 +48,7 @@ WITH_ARRAYS = Budget(4, 400, 600, 100, 200, 1)
 WITHOUT_ARRAYS = Budget(2, 30, 60, 0, 400, 1)
 SMALL_INSTANCE = Budget(4, 120, 400, 100, 200, 1)  # of a generic instance, for one of those two
 SMALL = (WITH_ARRAYS, WITHOUT_ARRAYS, SMALL_INSTANCE)
+TO_THE_END = Budget(80, WALK_STEPS, WALK_STEPS, WALK_STEPS, WALK_STEPS, 3)
 DECORATOR = Budget(4, 250, 10**9, 100, 200, 1)  # one that does more than wrap is busy with something other than shapes
 
 

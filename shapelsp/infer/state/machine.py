@@ -55,6 +55,10 @@ class Machine:
         self.tracers: frozenset[str] = frozenset()  # the libraries of those
         self.ledger = Ledger(is_open=isolated)
         self.meter = budgets.Meter(budgets.DEFINITION_STEPS if isolated else budgets.ENTRY_STEPS)
+        self.follower = program.follower
+        if self.follower is not None:
+            self.meter.limit = budgets.WALK_STEPS // (10 if isolated else 1)
+            self.meter.in_model = True
         self.pooled = 0  # the steps on meters of their own
         self.ranks = OpenRanks()
         self.script = Script()
@@ -98,6 +102,8 @@ class Machine:
 
     @property
     def allowance(self) -> budgets.Budget:
+        if self.follower is not None:
+            return budgets.TO_THE_END
         return budgets.IN_REGION if self.regions or self.meter.is_generous else self.meter.budget
 
     @property
@@ -171,7 +177,7 @@ class Machine:
             return
         if self.script.command is not None and any(written for _, written in self.forks):
             return  # whoever selects this branch may pass other options too
-        if fault.rule == FaultKind.SHAPE and not (fault.certain or self.annotated or self.names_axes):
+        if fault.rule == FaultKind.SHAPE and not (fault.certain or fault.is_named or self.annotated or self.names_axes):
             return  # where nobody has named the axes, two sizes that must be equal are commonly meant to be
         self.ranks.faulted_in_branch |= any(written for _, written in self.forks)
         if self.ranks.expansion and fault.by_luck and self.in_mode:
