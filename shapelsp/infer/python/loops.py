@@ -124,7 +124,7 @@ def _is_counter(item: Item) -> bool:
 
 def _doubt(m: Machine, items: Items) -> Size | None:
     """The number of passes, if it may be 0. Ask before the first, which may make an array of that many items."""
-    count = containers.length(m, List(items))
+    count = containers.length(m, List(items)) if m.ledger.is_proving else 1
     return None if isinstance(count, int) or certainty.is_natural(count - 1, m.facts) else count
 
 

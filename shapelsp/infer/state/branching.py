@@ -25,6 +25,7 @@ def fork(m: Machine, condition: Condition, yes: Path, no: Path, *, written: bool
     outcome = m.decisions.decide(condition)
     if outcome is not None:
         return yes() if outcome else no()
+    m.pay_for_fork()
     mark = m.trail.mark()
     first = _side(m, condition, yes, written)
     first, first_changes = _snapshot(m, mark, first) if first is not None else (None, {})

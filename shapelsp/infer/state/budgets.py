@@ -21,6 +21,7 @@ RETRY_STEPS = 3_000  # of an entry point that is worth running again with an ope
 OWN_STEPS = 100_000  # on a meter of its own
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
 WALK_STEPS = 2_000_000  # for the one call that a follower watches
+FORK_STEPS = 40  # what a fork on one of them takes from that, for each fork that it is within
 MAX_METERS = 20  # within one another
 DOUBTFUL_METERS = 8  # of those, for a script's calls on values that are only partly known
 BATCH_STEPS = 1_500  # of a script's first batch, above which the other full ones are not followed

@@ -137,6 +137,13 @@ class Machine:
         self.ledger.assume(Proviso(f"`{value.name}` is a number"))
         return True
 
+    def pay_for_fork(self) -> None:
+        """A run on known values ends when it has come to consist of doubt."""
+        if self.meter.level and not self.meter.is_trace and self.follower is None:
+            self.pooled += budgets.FORK_STEPS * len(self.forks)
+            if self.pooled >= budgets.POOL_STEPS:
+                raise budgets.Exhausted
+
     def running(self, frame: Frame) -> _Running:
         return _Running(self, frame)
 
