@@ -105,11 +105,13 @@ def is_selection_apart(left: Size, right: Size, facts: Facts) -> bool:
 
 
 def _stood_apart(left: Size, right: Size, facts: Facts) -> bool:
-    """Two unpackings must use two names even for one size, as for the lengths of queries and keys."""
+    """Two unpackings must use two names even for one size, so only an array from outside tells those apart."""
     if not facts.are_apart(left, right):
         return False
     ours, theirs = ({s.unpacking for s in facts.aliases(each) if isinstance(s, Unpacked)} for each in (left, right))
-    return not (ours and theirs and ours.isdisjoint(theirs))
+    if not (ours and theirs and ours.isdisjoint(theirs)):
+        return True
+    return any(left in axes and right in axes for axes in map(facts.resolve_shape, facts.runs.values()))
 
 
 def _is_choice_apart(left: Size, right: Size, facts: Facts) -> bool:

@@ -378,7 +378,7 @@ def _delete(m: Machine, node: ast.Delete) -> None:
                 m.trail.set(container.cell, "entries", container.entries._replace(known=kept))
             else:
                 held = container.contents() if isinstance(container, Native) else None
-            containers.forget(m, held or container, Why.CONTAINER("an item is deleted"))
+                containers.forget(m, held or container, Why.CONTAINER("an item is deleted"))
 
 
 _EXECUTORS: dict[type[ast.stmt], Callable[[Machine, Any], bool | None]] = {
