@@ -135,7 +135,7 @@ def test_arguments_and_unproven_results_are_checked(run, tmp_path, flags):
     assert "failed its check: model.py:17 wrong" in output
     assert "neither: model.py:20 never_called" in output
     assert (tmp_path / "model.py").read_text() == MODEL
-    assert "1 failed, 2 passed" in run()  # and no cached bytecode keeps the checks
+    assert "1 failed, 3 passed" in run()  # and no cached bytecode keeps the checks
 
 
 FRAMEWORKS = """
