@@ -10,6 +10,7 @@ from shapelsp.analysis.failures import Cancelled
 from shapelsp.analysis.gaps import Gaps
 from shapelsp.analysis.modules import Analysed, AnalysisOptions, Modules, Overlay, failed, start_worker
 from shapelsp.analysis.reach import Reach
+from shapelsp.analysis.regions import Site, sites_in
 from shapelsp.analysis.replacements import Replacements
 from shapelsp.analysis.results import ModuleResult, summarise
 from shapelsp.analysis.selection import enabled_rules, reported, validate_settings
@@ -37,6 +38,7 @@ class Report(NamedTuple):
     baselined: int = 0  # findings that the baseline hides
     stale: int = 0  # entries of the baseline, for these files or for deleted ones, that match nothing
     costs: tuple[Cost, ...] = ()  # of each file's costliest entry points, in the files that had to be analysed too
+    sites: tuple[Site, ...] = ()
 
 
 class Draft(NamedTuple):
@@ -145,7 +147,7 @@ class Analysis:
             for steps, key in results[path].costs
             if steps
         )
-        return Report(findings, proofs, baselined, stale, costs)
+        return Report(findings, proofs, baselined, stale, costs, tuple(_sites_of(set(wanted), results.values())))
 
     def incomplete(self, paths: Sequence[str]) -> set[str]:
         """Those whose findings depend on something that could not be read, parsed or analysed."""
@@ -186,7 +188,12 @@ class Analysis:
     def regions(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[tuple[Span, Label]]:
         """The name of each function of a file that a compiled region enters, with the start of that region; sorted."""
         results = self._reaching(path, cancelled)
-        return sorted({reach for result in results for reach in result.reached if reach[0].path == path})
+        entered = (each for result in results for each in result.sightings if each.kind == "function")
+        return sorted({(each.span, each.site) for each in entered if each.span.path == path})
+
+    def sites(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[Site]:
+        """The compile sites of a file, with what was followed from each."""
+        return _sites_of({path}, self._reaching(path, cancelled))
 
     def dependencies(self, path: str, *, regions: bool = True, cancelled: Callable[[], bool] = _never) -> set[str]:
         """The files that a file's findings were computed from, itself and installed ones included.
@@ -262,3 +269,7 @@ class Analysis:
 def _stop_if(cancelled: Callable[[], bool]) -> None:
     if cancelled():
         raise Cancelled
+
+
+def _sites_of(paths: set[str], results: Iterable[ModuleResult]) -> list[Site]:
+    return sites_in(each for result in results for each in result.sightings if each.site.span.path in paths)

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from shapelsp.infer.outcome import DependencyKind, Member, Proof, ShapeNote
+from shapelsp.infer.outcome import DependencyKind, Member, Proof, ShapeNote, Sighting
 from shapelsp.rules.base import Finding
 from shapelsp.syntax.spans import Edit, Fix, Label, Span
 
@@ -41,7 +41,7 @@ class EntryResult(NamedTuple):
     anchors: tuple[Anchor, ...]
     findings: tuple[Finding, ...]
     proofs: tuple[Proof, ...] = ()
-    reached: tuple[tuple[Span, Label], ...] = ()
+    sightings: tuple[Sighting, ...] = ()
     steps: int = 0
     notes: tuple[ShapeNote, ...] | None = None  # None if they were not asked for
     failed: bool = False  # so what it consulted is not known
@@ -75,7 +75,7 @@ class ModuleResult(NamedTuple):
     questions: tuple[Need, ...]
     findings: tuple[Finding, ...]
     proofs: tuple[Proof, ...] = ()
-    reached: tuple[tuple[Span, Label], ...] = ()
+    sightings: tuple[Sighting, ...] = ()
     failed: bool = False
     costs: tuple[tuple[int, str], ...] = ()  # the steps and keys of its costliest entries
 
@@ -89,7 +89,7 @@ def summarise(memo: Memo) -> ModuleResult:
             dict.fromkeys([*memo.problems, *(item for e in entries if e.findings for item in e.relocated(e.findings))])
         ),
         tuple(proof for entry in entries if entry.proofs for proof in entry.relocated(entry.proofs)),
-        tuple(dict.fromkeys(item for entry in entries if entry.reached for item in entry.relocated(entry.reached))),
+        tuple(dict.fromkeys(item for entry in entries if entry.sightings for item in entry.relocated(entry.sightings))),
         any(entry.failed for entry in entries),
         tuple(heapq.nlargest(COSTLIEST, ((entry.steps, key) for key, entry in memo.entries.items() if entry))),
     )
@@ -128,24 +128,24 @@ def memo_from_data(data: Any) -> Memo:
     files, problems, table, entries = data
     needs = list(map(Need._make, table))
 
-    def entry(numbers: Any, anchors: Any, findings: Any, proofs: Any, reached: Any, steps: int) -> EntryResult:
+    def entry(numbers: Any, anchors: Any, findings: Any, proofs: Any, sightings: Any, steps: int) -> EntryResult:
         own = tuple(map(needs.__getitem__, numbers))
-        return EntryResult(own, tuple(map(Anchor._make, anchors)), *_contents(findings, proofs, reached), steps)
+        return EntryResult(own, tuple(map(Anchor._make, anchors)), *_contents(findings, proofs, sightings), steps)
 
     return Memo(files, tuple(map(_finding, problems)), {key: row and entry(*row) for key, row in entries.items()})
 
 
 def result_from_data(data: Any) -> ModuleResult:
-    files, questions, findings, proofs, reached, failed, costs = data
+    files, questions, findings, proofs, sightings, failed, costs = data
     needs, costliest = tuple(map(Need._make, questions)), tuple((steps, key) for steps, key in costs)
-    return ModuleResult(files, needs, *_contents(findings, proofs, reached), failed, costliest)
+    return ModuleResult(files, needs, *_contents(findings, proofs, sightings), failed, costliest)
 
 
 def _contents(
-    findings: Any, proofs: Any, reached: Any
-) -> tuple[tuple[Finding, ...], tuple[Proof, ...], tuple[tuple[Span, Label], ...]]:
-    regions = tuple((Span(*function), _label(region)) for function, region in reached)
-    return tuple(map(_finding, findings)), tuple(map(_proof, proofs)), regions
+    findings: Any, proofs: Any, sightings: Any
+) -> tuple[tuple[Finding, ...], tuple[Proof, ...], tuple[Sighting, ...]]:
+    seen = tuple(Sighting(_label(site), kind, Span(*span), text) for site, kind, span, text in sightings)
+    return tuple(map(_finding, findings)), tuple(map(_proof, proofs)), seen
 
 
 def _finding(data: Any) -> Finding:

@@ -39,7 +39,7 @@ class Runner:
         context = _Context(self, outcome.consulted)
         findings = tuple(finding for event in outcome.events for finding in _findings(event, context))
         shapes = tuple(outcome.notes) if notes else None
-        contents = (findings, tuple(outcome.proofs), tuple(outcome.reached), outcome.steps, shapes)
+        contents = (findings, tuple(outcome.proofs), tuple(outcome.sightings), outcome.steps, shapes)
         needs, anchors = self.stamps.record(context.consulted, context.read, spans_in(contents))
         return EntryResult(needs, anchors, *contents, failed=context.failed)
 

@@ -156,6 +156,8 @@ class Stamps:
             return self._workspace.resolve(detail, path) or ""
         if kind == "mentions":
             return " ".join(f"{file} {self.file(file)}" for file in self.files_mentioning(detail))
+        if kind == "subclasses":
+            return " ".join(self._workspace.files_extending(detail))
         if kind == "readable":
             return str(self._workspace.is_readable(path))
         if kind == "followable":

@@ -37,6 +37,8 @@ class _Tally:
     fixed: int = 0
     baselined: int = 0
     stale: int = 0
+    sites: int = 0
+    unfollowed: int = 0
     costs: list[Cost] = field(default_factory=list)
 
 
@@ -154,6 +156,8 @@ def _check(
     tally.baselined += report.baselined
     tally.stale += report.stale
     tally.costs += report.costs
+    tally.sites += len(report.sites)
+    tally.unfollowed += sum(site.status == "not followed" for site in report.sites)
     yield from report.findings
 
 
@@ -239,6 +243,9 @@ def _summary(tally: _Tally, written: str) -> Iterator[str]:
         yield f"Proved {tally.proven} of {functions}; {tally.annotated - tally.proven} could not be proven."
     elif tally.files:
         yield "No function has a shape annotation."
+    if tally.unfollowed:
+        sites = counted(tally.sites, "compile site")
+        yield f"Could not follow {tally.unfollowed} of {sites}; see `shapelsp regions`."
     safe, at_all = (sum(best_fix(finding, unsafe) is not None for finding in findings) for unsafe in (False, True))
     if safe:
         yield f"{safe} can be fixed with --fix."

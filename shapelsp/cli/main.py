@@ -105,6 +105,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PERCENT",
         help="the same, without conditional proofs",
     )
+    regions = command("regions", "list each compile site, what it reaches, and where following stopped", "text", "json")
+    regions.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: the current folder)")
     summary = command("summary", "print a model's layers with their shapes and parameter counts", "text", "json")
     summary.add_argument("file", metavar="FILE")
     summary.add_argument("expression", metavar="EXPRESSION", help="builds the model, with the names of FILE")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from shapelsp.analysis.api import Analysis
+from shapelsp.analysis.regions import Site
 from shapelsp.ide.unfinished import unfinished_functions, without_promises
 from shapelsp.infer.outcome import Proof, ShapeNote
 from shapelsp.rules.base import Finding
@@ -38,6 +39,7 @@ class FileView:
     proofs: tuple[Proof, ...] = ()
     # Only the whole project tells of these two. The findings are a part of `findings`.
     regions: tuple[tuple[Span, Label], ...] = ()
+    sites: tuple[Site, ...] = ()
     distant: tuple[Finding, ...] = ()
     # In a draft, the lines of the edited functions. Findings elsewhere may be those from before the edit.
     fresh: range | None = None
@@ -187,7 +189,8 @@ def project_view(
     own = {finding[:2] for finding in view.findings} - {finding[:2] for finding in view.distant}
     distant = tuple(finding for finding in findings if finding[:2] not in own)
     regions = tuple(analysis.regions(path, cancelled=cancelled))
-    return replace(view, findings=tuple(findings), regions=regions, distant=distant)
+    sites = tuple(analysis.sites(path, cancelled=cancelled))
+    return replace(view, findings=tuple(findings), regions=regions, sites=sites, distant=distant)
 
 
 def _doubted(

@@ -11,6 +11,7 @@ from enum import Flag, auto
 from functools import cache, partial
 from typing import NamedTuple
 
+from shapelsp.infer import sites
 from shapelsp.infer.operations.registry import PACKAGES
 from shapelsp.infer.python import classes, functions, resolution, unannotated
 from shapelsp.infer.state import budgets
@@ -40,6 +41,9 @@ from shapelsp.syntax.uses import Uses, uses_of
 # These are matched against the dotted name of something in a known library, or against `.method`.
 _COMPILES = re.compile(
     r"[._](compile|p?jit|vmap)$|\.jit\.(script|trace)|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$"
+)
+_COMPILING_KEYWORDS = frozenset(
+    "dynamo_backend dynamo_plugin torch_compile torch_compile_backend torch_compile_mode".split()
 )
 _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beartype\.claw")
 _MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
@@ -74,7 +78,7 @@ def budget_for_module(m: Machine, module: Namespace) -> budgets.Budget:
         reach = _reach(m, mentions, _HELPER_DEPTH)
     if _is_script(reach) or (is_main and _Reach.ARRAYS in reach):
         return budgets.SCRIPT
-    return _budget(m, mentions)
+    return budgets.COMPILING if any(sites.declared(m, module)) else _budget(m, mentions)
 
 
 def can_wait(m: Machine, statement: ast.stmt) -> bool:
@@ -164,7 +168,7 @@ def _reach_of_library(name: str) -> _Reach:
 
 def may_start_regions(m: Machine, module: Namespace) -> bool:
     """Whether it names a compiler or JAX, or uses something from a module that does, which may be a wrapper."""
-    if _names_a_tracer(m, module):
+    if _names_a_tracer(m, module) or any(sites.declared(m, module)):
         return True
     uses = uses_of(module.body, binds=False)
     is_starred = "*" in module.bindings
@@ -192,31 +196,49 @@ def _names_a_tracer(m: Machine, module: Namespace) -> bool:
 def _names_tracing(mentions: _Mentions) -> bool:
     """Nearly anything in JAX may run a function, or rebuild a pytree, from another file."""
     is_jax = any(PACKAGES.get(name.partition(".")[0]) == "jax" for name in mentions.operations)
-    return is_jax or _names(mentions, _COMPILES) or _names(mentions, _OTHER_TRACING)
+    return (
+        is_jax
+        or not _COMPILING_KEYWORDS.isdisjoint(mentions.uses.keywords)
+        or _names(mentions, _COMPILES)
+        or _names(mentions, _OTHER_TRACING)
+    )
 
 
 def _budget(m: Machine, mentions: _Mentions) -> budgets.Budget:
-    helpers = (value for value in mentions.values if isinstance(value, Function))
-    if _names(mentions, _COMPILES) or any(_is_compiling_helper(m, each) for each in helpers):
+    helpers = (value for value in mentions.callees if isinstance(value, Function | Class))
+    asks = not _COMPILING_KEYWORDS.isdisjoint(mentions.uses.keywords)
+    if asks or _names(mentions, _COMPILES) or any(_is_compiling_helper(m, each) for each in helpers):
         return budgets.COMPILING
     return budgets.WITH_ARRAYS if _names(mentions, _MAKES_ARRAYS) else budgets.WITHOUT_ARRAYS
 
 
-def _is_compiling_helper(m: Machine, function: Function) -> bool:
-    """Whether it hands one of its parameters to a compiler, as a project's `maybe_compile(model)` does."""
-    parameters = {parameter.arg for parameter in signatures.parameters(function.node)}
+def _is_compiling_helper(m: Machine, helper: Function | Class) -> bool:
+    """Whether it compiles something that it is passed, as a project's `maybe_compile(model)` or trainer class does."""
+    nodes = (
+        [each.statement for each in helper.namespace.bindings.get("__init__", ())] if isinstance(helper, Class) else []
+    )
+    module = helper.namespace.module
+    if not isinstance(
+        node := helper.node if isinstance(helper, Function) else next(iter(nodes), None), FunctionNode | ast.Lambda
+    ):
+        return False
+    function = Function(node, module)
+    parameters = {parameter.arg for parameter in signatures.parameters(node)}
 
     def compute(inner: Machine) -> bool:
-        if not parameters or not _names(_mentions_of(inner, function, libraries_only=True), _COMPILES):
+        mentions = _mentions_of(inner, function, libraries_only=True) if parameters else None
+        if mentions is None or not _names(mentions, _COMPILES):
             return False
-        calls = (node for node in ast.walk(function.node) if isinstance(node, ast.Call))
-        return any(
-            _names(_mentions(inner, function.namespace, uses_of([call.func], binds=False)), _COMPILES)
+        if "torch" in module.imports and not {".compile", "torch.compile"}.isdisjoint(mentions.operations):
+            return True  # what it compiles is often a part of its parameter
+        calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+        return isinstance(helper, Function) and any(
+            _names(_mentions(inner, module, uses_of([call.func], binds=False)), _COMPILES)
             for call in calls
             if any(getattr(first, "id", None) in parameters for first in call.args[:1])
         )
 
-    return m.program.remember(m, (function.node, "compiles"), function.namespace, compute, False)
+    return m.program.remember(m, (node, "compiles"), module, compute, False)
 
 
 def _mentions_of(m: Machine, function: Function, *, libraries_only: bool = False) -> _Mentions:

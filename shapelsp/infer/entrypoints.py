@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from shapelsp.infer import effort
+from shapelsp.infer import effort, sites
 from shapelsp.infer.operations.registry import OPERATIONS
 from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, resolution, statements
@@ -65,7 +65,7 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool, verif
     if m.annotated and isinstance(entry.node, FunctionNode) and not signatures.is_abstract(entry.node):
         proofs.append(ledger.proof(namespace.source.name_span(entry.node), entry.key.partition("#")[0]))
     outcome = Outcome(
-        ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.reached))
+        ledger.events, m.recorder.notes() if m.recorder else [], proofs, list(dict.fromkeys(ledger.sightings))
     )
     outcome.steps = m.meter.steps + m.pooled
     outcome.trusted = {each.text: each.callee for each in ledger.conditions if each.callee}
@@ -131,7 +131,9 @@ def _start_script(m: Machine, top: Frame) -> None:
     if m.meter.budget is budgets.SCRIPT and top.namespace.parent is None:
         m.script.top = top
         for name in sorted(top.namespace.rebound):
-            top.variables[name] = Unknown(Why.CHANGED(f"the global `{name}` is reassigned"))
+            top.variables[name] = resolution.member(m, top.namespace, name) or Unknown(
+                Why.CHANGED(f"the global `{name}` is reassigned")
+            )
 
 
 def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
@@ -152,6 +154,8 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
             except Exhausted:
                 start = entry.node.body[0] if isinstance(entry.node, ast.Module) else entry.node
                 m.ledger.lose(Why.BUDGET("the step budget ran out"), Place(namespace.source, start))
+            if m.meter.budget not in budgets.SMALL or m.ledger.sightings or namespace.uses_jax:
+                sites.note_written(m, namespace, entry.node)
     finally:
         m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
 
@@ -166,6 +170,7 @@ def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
         if not effort.can_wait(m, statement):
             statements.execute(m, statement)
     frame.before = None
+    sites.compile_declared(m, frame.namespace)
 
 
 def _function(m: Machine, function: Function, node: FunctionNode) -> None:

@@ -135,7 +135,21 @@ class Proof(NamedTuple):
         return "unproven" if not self.proven else "conditional" if self.assumptions or self.members else "proven"
 
 
-DependencyKind = Literal["module", "body", "import", "readable", "followable", "first party", "mentions"]
+class Sighting(NamedTuple):
+    """One thing that a run saw of a compile site.
+
+    "site": it is written here, and `text` is its name. "option": it has this one. "entered": it was run. "function":
+    tracing enters the one whose name is at `span`. "stop": a call at `span` was not followed, for this reason. "gap":
+    the same of what the site compiles, which a run from one of its callers may know.
+    """
+
+    site: Label
+    kind: Literal["site", "option", "entered", "function", "stop", "gap"]
+    span: Span
+    text: str = ""
+
+
+DependencyKind = Literal["module", "body", "import", "readable", "followable", "first party", "mentions", "subclasses"]
 
 
 class Dependency(NamedTuple):
@@ -145,7 +159,7 @@ class Dependency(NamedTuple):
     `Entry.key` is `detail`. "import": how the absolute module name `detail` resolves from the file `name`.
     "readable", "followable" and "first party": what the workspace says of the file `name`.
     "mentions": the files of the project
-    at `name` that hold the word `detail`.
+    at `name` that hold the word `detail`. "subclasses": which of them may extend a class of that name.
     """
 
     kind: DependencyKind
@@ -158,7 +172,7 @@ class Outcome:
     events: list[Event] = field(default_factory=list)  # those of compiled regions may lie in other files
     notes: list[ShapeNote] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)  # one per function with a shape in its signature and a body
-    reached: list[tuple[Span, Label]] = field(default_factory=list)  # a function's name, and a region that enters it
+    sightings: list[Sighting] = field(default_factory=list)
     steps: int = 0  # as if no call were reused, so that it depends on the code alone
     consulted: set[Dependency] = field(default_factory=set)
     trusted: dict[str, "Function"] = field(default_factory=dict)  # the callee that each such assumption is about

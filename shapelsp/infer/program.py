@@ -18,7 +18,7 @@ from shapelsp.infer.state.following import Follower
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.state.memos import Remembered, Waits
 from shapelsp.infer.state.reuse import Reuse
-from shapelsp.infer.values import Function, Table
+from shapelsp.infer.values import Function, Table, guesses
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.project.workspace import Workspace
 from shapelsp.shapes import dtypes
@@ -77,7 +77,7 @@ class Program:
             self._memos.clear()  # any import may resolve differently now
             return
         # An edit can also tip the choice between a stub and its source.
-        stale = {key for key, found in self._resolved.items() if self._workspace.resolve(key.detail, key.name) != found}
+        stale = {key for key, found in self._resolved.items() if self._answer(key) != found}
         stale.add(Dependency("module", path))
         self._memos = {key: memo for key, memo in self._memos.items() if stale.isdisjoint(memo.consulted)}
 
@@ -122,6 +122,13 @@ class Program:
         found = self._resolved[dependency] = self._workspace.resolve(module, importer)
         return found
 
+    def modules_extending(self, name: str) -> list[Namespace]:
+        """The project's modules that may hold a subclass of a class of this name, but for its tests."""
+        reading.note(dependency := Dependency("subclasses", self.settings.root, name))
+        paths = self._workspace.files_extending(name)
+        self._resolved[dependency] = " ".join(paths)
+        return [each for path in paths if not guesses.is_test_file(path) and (each := self.namespace(path))]
+
     def is_readable(self, path: str) -> bool:
         reading.note(Dependency("readable", path))
         return self._workspace.is_readable(path)
@@ -153,6 +160,11 @@ class Program:
             or name in ALIASES
             or (module == "typing" and last in typing.__all__)
         )
+
+    def _answer(self, question: Dependency) -> str | None:
+        if question.kind == "subclasses":
+            return " ".join(self._workspace.files_extending(question.detail))
+        return self._workspace.resolve(question.detail, question.name)
 
     def _compute(self, key: Hashable, home: Namespace, compute: Callable[[Machine], T], circular: T) -> Remembered:
         outer_maker = Table.current_maker

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.values import Const, List, Native, Place, Tuple, Value, element_of
+from shapelsp.infer.values import NONE, Const, List, Native, Place, Tuple, Value, element_of
+from shapelsp.syntax.magics import CHECKER_MAGIC
 
 
 @dataclass(eq=False)
@@ -17,6 +18,7 @@ class ImportHook(Native):
     packages: tuple[str, ...] | None  # None for every package
     loaded: frozenset[str]  # modules that were imported before it, and so are left as they are
     place: Place
+    from_line: int = 0  # of a notebook, whose functions above it are left as they are
 
     def covers(self, module: str) -> bool:
         is_named = self.packages is None or any(f"{module}.".startswith(f"{each}.") for each in self.packages)
@@ -50,6 +52,14 @@ def jaxtyping_hook(call: Call, modules: Value, typechecker: Value) -> Value:
     written = " ".join(str(getattr(part, "value", "")) for part in getattr(typechecker, "items", [typechecker]))
     backend = next((name for name in ("beartype", "typeguard") if name in written), None)
     return _install(call, "jaxtyped", backend, modules)
+
+
+@op(f"builtins.{CHECKER_MAGIC}")
+def notebook_magic(call: Call, typechecker: str) -> Value:
+    backend = typechecker if typechecker in ("beartype", "typeguard") else None
+    own = (call.module_name(call.module),)
+    call.declare(ImportHook("jaxtyped", backend, own, frozenset(), call.place, call.node.lineno))
+    return NONE
 
 
 @op("typeguard.install_import_hook")

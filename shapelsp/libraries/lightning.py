@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import NONE, Arguments, Const, Function, Instance, Native, Value, element_of, is_none
+from shapelsp.libraries.torch.compiler.compiling import Compiled
 from shapelsp.libraries.torch.data.datasets import any_index
 from shapelsp.libraries.torch.data.loaders import Loader
+from shapelsp.libraries.tracing.probing import probe_later
 from shapelsp.syntax import signatures
 
 TRAINER = "lightning.Trainer"
@@ -54,6 +58,8 @@ def evaluate(
 
 
 def _run(call: Call, trainer: Value, model: Value, data: Value, loaders: dict[str, Value]) -> None:
+    if isinstance(model, Compiled) and isinstance(model.function, Instance):
+        model = _with_compiled_steps(call, model, model.function, loaders)
     if not (isinstance(trainer, _Trainer) and isinstance(model, Instance)):
         raise NotUnderstood
     first = next(iter(loaders.values()))
@@ -73,6 +79,15 @@ def _run(call: Call, trainer: Value, model: Value, data: Value, loaders: dict[st
             _hook(call, model, f"on_{_STEPS[stage].removesuffix('ing_step').removesuffix('_step')}_start")
             for batch in call.items(loader)[: None if trainer.sees_all else 1]:
                 _hook(call, model, _STEPS[stage], call.refreshed(element_of(batch)), any_index())
+
+
+def _with_compiled_steps(call: Call, compiled: Compiled, module: Instance, stages: Iterable[str]) -> Instance:
+    """Lightning takes the module out again, and compiles its steps as well as its `forward`."""
+    for name in (_STEPS[stage] for stage in stages if call.member(module.cls, _STEPS[stage])):
+        step = Compiled(compiled.name, call.attribute(module, name), compiled.mode)
+        call.write(module.attributes, name, step)
+        probe_later(call, step)
+    return module
 
 
 def _hook(call: Call, owner: Value, name: str, *given: Value) -> Value:

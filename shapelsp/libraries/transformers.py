@@ -11,6 +11,7 @@ from shapelsp.infer.values import (
     NONE,
     TRUE,
     Arguments,
+    Class,
     Const,
     Dict,
     External,
@@ -28,7 +29,7 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.declarations import OPEN
 from shapelsp.libraries.python.standard import decorator
-from shapelsp.libraries.torch.modules import MODULE
+from shapelsp.libraries.torch.modules import LIGHTNING_MODULE, MODULE
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size
 
@@ -135,6 +136,14 @@ def make_model(call: Call, self: Value, config: Item, *others: object, **options
 @op(f"{MODEL}.{{post_init,init_weights,tie_weights,warn_if_padding_and_no_attention_mask}}", f"{OUTPUT}.__post_init__")
 def leave_shapes(call: Call, *values: object, **options: object) -> None:
     return None
+
+
+@op(f"{MODEL}.from_pretrained", f"{LIGHTNING_MODULE}.load_from_checkpoint")
+def load(call: Call, cls: Value, *others: object, **options: object) -> Value:
+    """Its sizes are in a file, so only its class is known."""
+    if not isinstance(cls, Class):
+        raise NotUnderstood
+    return Instance(cls, label=f"{cls.name}[]")
 
 
 @op(f"{MODEL}.get_head_mask")

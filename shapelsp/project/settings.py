@@ -39,6 +39,7 @@ class Settings:
     versions: Mapping[str, tuple[int, ...]] = field(default_factory=dict, hash=False)
     jaxtyping_disabled: bool = False
     annotation_wrappers: Mapping[str, str] = field(default_factory=dict, hash=False)  # module, and array library
+    compiled: tuple[str, ...] = ()  # dotted names, in which `*` stands for any part of one name
     # The rest is set by front ends.
     tool_paths: tuple[str, ...] = ()  # more folders that the host, such as mypy, imports from
     untracked: frozenset[str] = frozenset()  # files and folders that can be imported, but are not the project's
@@ -122,6 +123,7 @@ def _from_table(table: dict[str, Any], root: str) -> Settings:
         "versions": _versions,
         "jaxtyping-disabled": _boolean,
         "annotation-wrappers": _wrappers,
+        "compiled": _dotted_names,
     }
     for key in table:
         if key not in readers:
@@ -199,3 +201,10 @@ def _wrappers(value: Any, key: str) -> dict[str, str]:
         if library not in ("torch", "jax", "numpy"):
             raise _expected('"torch", "jax" or "numpy" (quote a dotted name)', library, f"{key}.{module}")
     return dict(value)
+
+
+def _dotted_names(value: Any, key: str) -> tuple[str, ...]:
+    for name in _strings(value, key):
+        if not re.fullmatch(r"[\w*]+(\.[\w*]+)+", name):
+            raise _expected('a list of dotted names with their modules, such as ["net.model.Block"]', name, key)
+    return tuple(value)

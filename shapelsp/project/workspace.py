@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from itertools import chain, islice
 
 from shapelsp.project import garbage
 from shapelsp.project.environment import find_environment
+from shapelsp.project.files import project_files
 from shapelsp.project.imports import Resolver
 from shapelsp.project.manifests import distribution_key
 from shapelsp.project.monorepo import Members
@@ -24,6 +26,7 @@ from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Label
 
 _Content = str | Notebook | SourceError
+_BASES = re.compile(r"^[ \t]*class\s+\w+\s*(?:\[[^\]]{0,500}\])?\(([^:]{0,1000})", re.MULTILINE)
 _MAX_SEARCHED_FILES = 400
 
 
@@ -43,6 +46,12 @@ class _File:
             return digest(repr(self.content.cells))
         # What is learnt from a recovered tree must not be taken for a result of the same text without one.
         return digest(self.content + "\0recovered" if self.recovers and self.parsed[1] else self.content)
+
+    @cached_property
+    def bases(self) -> set[str]:
+        """It costs no parse, and may hold words that are no base."""
+        text = self.content if isinstance(self.content, str) else getattr(self.content, "text", "")
+        return {word for written in _BASES.findall(text) for word in re.findall(r"\w+", written)}
 
     @cached_property
     def parsed(self) -> tuple[Source | None, list[Label]]:
@@ -73,6 +82,8 @@ class Workspace:
         self._files: dict[str, _File] = {}
         self._overlays: dict[str, _File] = {}
         self._mentions: dict[tuple[str, str], bool] = {}
+        self._project_files: list[str] | None = None
+        self._extending: dict[str, list[str]] = {}
         self.members = Members(settings)
         self._resolver = self._new_resolver()
 
@@ -124,6 +135,15 @@ class Workspace:
     def submodule(self, package_path: str, name: str) -> str | None:
         return self._resolver.submodule(package_path, name)
 
+    def files_extending(self, name: str) -> list[str]:
+        """The project's files whose text has a class with this name among its bases."""
+        if self._project_files is None:
+            self._project_files = project_files(self.settings)
+        if name not in self._extending:
+            paths = sorted({*self._project_files, *self._overlays})
+            self._extending[name] = [path for path in paths if name in self._file(path).bases]
+        return self._extending[name]
+
     def is_first_party(self, path: str) -> bool:
         """False for a file of an installed package, unless it is installed from within this project."""
         return self._resolver.is_first_party(path)
@@ -166,6 +186,7 @@ class Workspace:
     def forget(self, path: str) -> None:
         """For a file or folder that was changed, created or deleted on disk."""
         self._files = {known: file for known, file in self._files.items() if not is_within(known, path)}
+        self._project_files, self._extending = None, {}
         self._mentions = {key: found for key, found in self._mentions.items() if not is_within(path, key[0])}
         if any(is_within(path, folder) for folder in self.environment.site_packages):
             self.environment = self.environment.reread()
@@ -181,7 +202,7 @@ class Workspace:
             self._overlays.pop(path, None)
             self.forget(path)
         elif old is None or (old.content, old.recovers) != (file.content, file.recovers):
-            self._overlays[path] = file
+            self._overlays[path], self._extending = file, {}
             if self._resolver.knows(path):
                 self._resolver.forget_text(path)
             else:

@@ -68,7 +68,6 @@ _STANCES = (
     "aot_eager_then_compile",
 )
 _EAGER_ONLY = ("mark_dynamic", "maybe_mark_dynamic", "mark_unbacked", "mark_static_address")
-_USE_STANCE = 'to run compiled functions eagerly, use `torch.compiler.set_stance("force_eager")` around the call'
 _VIEWS = frozenset("view view_as t transpose permute squeeze unsqueeze expand expand_as detach".split())
 
 
@@ -92,7 +91,9 @@ def _disabled(scene: Scene, disabled: Disabled) -> None:
         if started:
             message = "`disable` does not reach a compiled function that is called inside: that is still compiled"
             related = [Label(started[0].span, "a compiled function is called here")]
-            scene.report(scene.hazard(message, _USE_STANCE, at=disabled.site.span, fails=False, related=related))
+            scene.report(
+                scene.hazard(message, _to_run_eagerly(scene), at=disabled.site.span, fails=False, related=related)
+            )
 
     if not scene.regions:
         scene.later(lambda: scene.later(check))  # after the probes of all compiled functions
@@ -129,7 +130,7 @@ def _report_stance(scene: Scene, arguments: Arguments) -> None:
 
 @watch(RULE, on_cond)
 def _report_branches(scene: Scene, branches: list[Value], results: list[Value]) -> None:
-    for branch in branches:
+    for branch in branches if Since.COND_REFUSES_ALIASES.holds(scene) else ():
         if isinstance(branch, Function) and (name := _returned_input(branch)) is not None:
             message = f"the branch `{branch.name}` returns its input `{name}` or a view of it, which `cond` refuses"
             report_traced(scene, message, "return a copy, with `.clone()`")
@@ -137,6 +138,12 @@ def _report_branches(scene: Scene, branches: list[Value], results: list[Value]) 
         if isinstance(yes, Array) and isinstance(no, Array) and yes.dtype.outside(no.dtype):
             message = f"the branches of `cond` must give one dtype, not {yes.dtype} and {no.dtype}"
             report_traced(scene, message, "convert one of them with `.to(dtype)`")
+
+
+def _to_run_eagerly(scene: Scene) -> str:
+    if Since.STANCES_EXIST.holds(scene):
+        return 'to run compiled functions eagerly, use `torch.compiler.set_stance("force_eager")` around the call'
+    return "to run a compiled function eagerly, keep the original and call that"
 
 
 def _is_part_of_module(scene: Scene, method: Function) -> bool:
@@ -153,7 +160,7 @@ def _note_start(scene: Scene, compiled: Compiled, arguments: Arguments) -> None:
 @watch(RULE, on_with)
 def _report_disable_as_block(scene: Scene, manager: Value) -> None:
     if isinstance(manager, Disabler) or (isinstance(manager, External) and manager.name == DISABLE):
-        cure = f"use it as a decorator on a function; {_USE_STANCE}, outside any compiled code"
+        cure = f"use it as a decorator on a function; {_to_run_eagerly(scene)}, outside any compiled code"
         report_traced(scene, "`torch.compiler.disable` is no context manager, and raises here", cure)
 
 

@@ -15,7 +15,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.libraries.jax.traces import abstract_trace
-from shapelsp.libraries.torch.compiler.data import DataUse, on_uncaptured
+from shapelsp.libraries.torch.compiler.data import DataUse, elements, on_uncaptured
 from shapelsp.libraries.torch.compiler.modes import compiling
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.chain import report_traced
@@ -121,7 +121,7 @@ def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
         *values[at if isinstance(at, slice) else slice(at, at + 1)],
         *(named[key] for key in _SIZE_KEYWORDS & set(named)),
     ]
-    if any(tracer_among(scene, size) for size in sizes):
+    if any(tracer_among(scene, part) for size in sizes for part in (size, *elements(size))):
         return _report(scene, f"`{scene.short_name}` needs a concrete size or axis, but this one is", _STATIC)
     if arguments.open_named or not values:
         return None
@@ -131,6 +131,9 @@ def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
     elif name.startswith("jax.ops.segment_") and len(values) == 2 and "num_segments" not in named:
         if certain_tracer(scene, values[1]):
             _report(scene, f"the size of `{scene.short_name}` depends on an array that is", "pass `num_segments=`")
+    elif name == "jax.numpy.delete" and "assume_unique_indices" not in named and len(values) in (2, 3):
+        if certain_tracer(scene, values[1]):
+            _report(scene, "the size of `delete` depends on an index that is", "pass `assume_unique_indices=True`")
     elif scene.short_name == "repeat" and "total_repeat_length" not in named:
         if certain_tracer(scene, values[1] if len(values) > 1 else named.get("repeats", NONE)):
             _report(scene, "the size of `repeat` depends on an array that is", "pass `total_repeat_length=`")

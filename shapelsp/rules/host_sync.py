@@ -4,6 +4,7 @@ import ast
 import re
 
 from shapelsp.infer.scene import Scene, on_call, on_format, on_index, on_operation, watch
+from shapelsp.infer.state.provisos import symbols_in
 from shapelsp.infer.values import Arguments, Array, List, Native, Range, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.types import ScalarType
 from shapelsp.libraries.jax.traces import NUMPY_TAKES_TRACERS, abstract_trace, open_traces
@@ -16,6 +17,7 @@ from shapelsp.rules.evidence.chain import report_traced
 from shapelsp.rules.evidence.jax import certain_tracer, is_type_tested, may_be_eager_only, method_call, tracer_among
 from shapelsp.rules.evidence.torch import COMPARISONS, breaks, breaks_for_comparison, breaks_unless_captured, is_tested
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.causes import Why
 
 RULE = Rule(
     "host-sync",
@@ -91,8 +93,15 @@ def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
         _sync(scene, f"`{scene.short_name}`", "ConcretizationTypeError", _KEEP_IN_JAX)
     elif name == "operator.getitem" and isinstance(table := values[0], Array) and table.library == "numpy":
         written = scene.value_of(scene.node.value) if isinstance(scene.node, ast.Subscript) else None
-        if written is table and not table.traced and tracer_among(scene, values[1]):  # not just one side of a union
+        is_surely_numpy = written is table and not table.traced and not _comes_unannotated(table)  # as no union is
+        if is_surely_numpy and tracer_among(scene, values[1]):
             _sync(scene, "indexing a NumPy array", "TracerArrayConversionError", "wrap the table in `jnp.asarray`")
+
+
+def _comes_unannotated(array: Array) -> bool:
+    """Such an array is only taken for NumPy's, which allows more."""
+    causes = (symbol.cause for symbol in symbols_in(array.shape))
+    return array.dtype == dtypes.ANY and any(cause and cause.why in (Why.PARAMETER, Why.ATTRIBUTE) for cause in causes)
 
 
 @watch(RULE, on_call, traced="jax")

@@ -125,11 +125,13 @@ def _check(scene: Scene, cls: Class) -> None:
         what = f"`{cls.name}`, which has `__torch_dispatch__` but no `__tensor_flatten__`,"
         cure = "add `__tensor_flatten__` and `__tensor_unflatten__`"
         if UNKNOWN_BASE not in scene.ancestry(cls).external:
-            report_compiled(scene, scene.hazard(**break_wording(scene, mode, what), help=cure, at=_header(*found)))
+            report_compiled(
+                scene, scene.hazard(**break_wording(scene, mode, what), help=cure, at=_header(scene, *found))
+            )
     elif (found := _method(scene, cls, "__torch_function__")) and not Since.SUBCLASSES_ARE_TRACED.holds(scene):
         what = f"before torch 2.8, the `__torch_function__` of `{cls.name}`"
         cure = "upgrade torch, or pass a plain tensor: `x.as_subclass(torch.Tensor)`"
-        report_compiled(scene, scene.hazard(**break_wording(scene, mode, what), help=cure, at=_header(*found)))
+        report_compiled(scene, scene.hazard(**break_wording(scene, mode, what), help=cure, at=_header(scene, *found)))
 
 
 def _check_metaclass(scene: Scene, cls: Class, metaclass: Class) -> None:
@@ -147,10 +149,26 @@ def _check_metaclass(scene: Scene, cls: Class, metaclass: Class) -> None:
     elif (read := _unguarded_read(node)) is not None:
         flaw = f"reads `{ast.unparse(read)}` in `__eq__` whichever class it is compared with"
         cure = f"begin with `if not isinstance({ast.unparse(read.value)}, {owner.name}): return NotImplemented`"
+    elif not Since.CLASSES_ARE_NOT_COMPARED_WITH_TYPE.holds(scene) and _calls_mro(scene, metaclass, node):
+        flaw = "calls `mro()` of any class that it is compared with, which fails for `type` before torch 2.1"
+        cure = "read `__mro__`, or upgrade torch or the package that the class comes from"
     else:
         return
     message = f"the metaclass of `{cls.name}` {flaw}, so Dynamo crashes on an instance (`InternalTorchDynamoError`)"
-    report_compiled(scene, scene.hazard(message, cure, at=_header(owner, node)))
+    report_compiled(scene, scene.hazard(message, cure, at=_header(scene, owner, node)))
+
+
+def _calls_mro(scene: Scene, metaclass: Class, node: FunctionNode, depth: int = 1) -> bool:
+    """On the other operand, by itself or in a method that it passes that to."""
+    names = [each.arg for each in node.args.posonlyargs + node.args.args]
+    for each in ast.walk(node) if len(names) == 2 else ():
+        match each:
+            case ast.Call(ast.Attribute(ast.Name(used), "mro"), []) if used == names[1]:
+                return True
+            case ast.Call(ast.Attribute(ast.Name(used), name), [ast.Name(passed)]) if [used, passed] == names and depth:
+                if (found := _method(scene, metaclass, name)) and _calls_mro(scene, metaclass, found[1], depth - 1):
+                    return True
+    return False
 
 
 def _unguarded_read(node: FunctionNode) -> ast.Attribute | None:
@@ -189,7 +207,7 @@ def _check_override(scene: Scene, method: Function) -> None:
         if isinstance(each, ast.Call) and ast.unparse(each.func) == f"super().{name}" and each not in passed_on:
             message = f"compiled code applies this override of `Tensor.{name}` twice, and gives a wrong result"
             cure = "give the method another name, or override it in `__torch_function__`"
-            report_compiled(scene, scene.hazard(message, cure, at=_header(method.owner, node)))
+            report_compiled(scene, scene.hazard(message, cure, at=_header(scene, method.owner, node)))
 
 
 def _method(scene: Scene, cls: Class, name: str) -> tuple[Class, FunctionNode] | None:
@@ -200,5 +218,6 @@ def _method(scene: Scene, cls: Class, name: str) -> tuple[Class, FunctionNode] |
     return None
 
 
-def _header(owner: Class, node: FunctionNode) -> Span:
-    return owner.outer.source.name_span(node)
+def _header(scene: Scene, owner: Class, node: FunctionNode) -> Span:
+    """Of the method, or the compile site if the method is not the project's to change."""
+    return scene.regions[0].site.span if owner.outer.is_installed else owner.outer.source.name_span(node)

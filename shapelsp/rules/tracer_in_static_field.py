@@ -9,7 +9,9 @@ from shapelsp.infer.scene import FixContext, Hazard, Scene, on_class, on_result,
 from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Tuple, Unknown, Value, guesses
 from shapelsp.infer.values.hints import (
     ArrayHint,
+    ClassHint,
     DictHint,
+    ExternalHint,
     Hint,
     PlainHint,
     SequenceHint,
@@ -33,8 +35,9 @@ An array is stored in a static field of a pytree.
 
 A static field is part of a pytree's structure, and JAX never looks inside it. Under `jit` or `eval_shape` every array
 is a tracer, even one made from constants, so an object that is built there and returned keeps a dead tracer. That is an
-error: it shows up later as `UnexpectedTracerError`, or as "Leaked trace". A concrete array is a warning: it works for
-one instance, but cannot be compared with a second, gets no gradient, and goes stale if it is changed.
+error: it shows up later as `UnexpectedTracerError`, or as "Leaked trace". So is a static field whose declared type
+holds an array, whoever builds it. A concrete array in any other static field is a warning: it works for one instance,
+but cannot be compared with a second, gets no gradient, and goes stale if it is changed.
 
 This covers `eqx.field(static=True)`, `flax.struct.field(pytree_node=False)`, `register_dataclass`, `jax.tree.static`,
 the auxiliary data of `tree_flatten` and plain attributes of an `nnx.Module`, and arrays inside tuples and wrappers.
@@ -117,11 +120,13 @@ def _defined(scene: Scene, cls: Class) -> None:
     def review() -> None:
         layout = pytrees.layout_of(scene, cls)
         for field in scene.fields(cls).values() if layout else ():
-            if layout and field.owner is cls and field.name in layout.static and _is_array_hint(field.hint):
-                message = f"the static field `{field.name}` holds an array: {_UNCOMPARABLE}"
+            if layout and field.owner is cls and field.name in layout.static and _is_array_hint(scene, field.hint):
+                message = (
+                    f"the static field `{field.name}` holds an array: {_UNCOMPARABLE}, and one made under `jit` leaks"
+                )
                 cure = f"{_DYNAMIC}, or store `tuple(array.tolist())`"
                 span = field.place.span
-                scene.report(scene.hazard(message, cure, at=span, fails=False, fixes=partial(_fixes, span, span)))
+                scene.report(scene.hazard(message, cure, at=span, fixes=partial(_fixes, span, span)))
 
     if any(isinstance(node, ast.AnnAssign) for node in cls.node.body):
         scene.later(review)
@@ -136,7 +141,7 @@ def _stored(scene: Scene, target: Value, name: str, value: Value) -> None:
     if name not in layout.static:
         return None
     field = scene.fields(target.cls).get(name)
-    declared = field is not None and _is_array_hint(field.hint)
+    declared = field is not None and _is_array_hint(scene, field.hint)
     declaration = field.place.span if field and _is_pytree(scene, value) else None
     if open_traces(scene) and (tracer := next(filter(_is_or_wraps_tracer, pytrees.held_by(value)), None)):
         span = field.place.span if field and declared else scene.place.span
@@ -267,15 +272,22 @@ def _is_pytree(scene: Scene, value: Value) -> bool:
     return all(pytrees.layout_of(scene, each.cls) for each in pytrees.held_by(value) if isinstance(each, Instance))
 
 
-def _is_array_hint(hint: Hint) -> bool:
+def _is_array_hint(scene: Scene, hint: Hint, depth: int = 0) -> bool:
+    """Whether every value of the type holds an array, but for None."""
     if isinstance(hint, ArrayHint):
         return hint.tokens != () and not hint.takes_numbers and not {"jax", "numpy"}.isdisjoint(hint.libraries)
     if isinstance(hint, UnionHint):
         members = [each for each in hint.members if not (isinstance(each, PlainHint) and each.kind == "None")]
-        return bool(members) and all(map(_is_array_hint, members))
+        return bool(members) and all(_is_array_hint(scene, each, depth) for each in members)
     if isinstance(hint, TupleHint):
-        return any(map(_is_array_hint, hint.members))
-    return isinstance(hint, SequenceHint | DictHint | TreeHint) and _is_array_hint(hint.element)
+        return any(_is_array_hint(scene, each, depth) for each in hint.members)
+    if isinstance(hint, ClassHint | ExternalHint):
+        cls = hint.cls if isinstance(hint, ClassHint) else scene.installed_class(hint.name)
+        layout = pytrees.layout_of(scene, cls) if cls and depth < 2 else None
+        fields = scene.fields(cls) if cls and layout else {}
+        leaves = [fields[name].hint for name in (layout.children if layout else ()) if name in fields]
+        return any(_is_array_hint(scene, each, depth + 1) for each in leaves if not isinstance(each, UnionHint))
+    return isinstance(hint, SequenceHint | DictHint | TreeHint) and _is_array_hint(scene, hint.element, depth)
 
 
 def _fixes(declaration: Span | None, finding: Span, context: FixContext) -> Iterator[Fix]:

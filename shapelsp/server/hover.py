@@ -5,6 +5,7 @@ import re
 
 from pygls.uris import from_fs_path
 
+from shapelsp.analysis.regions import Site
 from shapelsp.ide.axis_names import Mention
 from shapelsp.infer.outcome import AxisNote, Proof, ShapeNote
 from shapelsp.server.checker import Result
@@ -26,6 +27,8 @@ def hover(result: Result, line: int, column: int) -> Label | None:
         parts.append(Label(name, f"Runs in a compiled region: {site.text} ({_link(result, site.span)})."))
     if len(regions) > _MAX_REGIONS:
         parts.append(Label(regions[0][0], f"And in {len(regions) - _MAX_REGIONS} more."))
+    starts = [site for site in view.sites if site.span.line == line and site.span.contains(line, column)]
+    parts += [Label(site.span, _site(result, site)) for site in starts[-1:]]
     return Label(parts[0].span, "\n\n".join(part.text for part in parts)) if parts else None
 
 
@@ -81,6 +84,16 @@ def _proof(result: Result, proof: Proof) -> str:
     place = f" ({_link(result, proof.lost_at)})" if proof.lost_at else ""
     advice = f" To prove it, {_prose(proof.help)}." if proof.help else ""
     return f"**Not proven**: {_prose(proof.cause or '')}{place}.{advice}"
+
+
+def _site(result: Result, site: Site) -> str:
+    options = f" with {_prose(', '.join(site.options))}" if site.options else ""
+    lines = [f"**Compile site**: `{site.compiler}`{options}, {site.status}.", ""]
+    for verb, labels, spell in (("reaches", site.functions, "`{}`".format), ("stops:", site.stops, _prose)):
+        lines += [f"- {verb} {spell(text)} ({_link(result, span)})" for span, text in labels[:_MAX_REGIONS]]
+        if len(labels) > _MAX_REGIONS:
+            lines.append(f"- and {len(labels) - _MAX_REGIONS} more, which `shapelsp regions` lists")
+    return "\n".join(lines).rstrip()
 
 
 def _link(result: Result, span: Span) -> str:

@@ -218,7 +218,7 @@ class Unpacked(Symbol):
 
     def __init__(self, name: str, origin: object, unpacking: object) -> None:
         super().__init__(name, Kind.GIVEN, origin=origin)
-        self.unpacking = unpacking  # the same for the names of one statement
+        self.unpacking = unpacking  # the same for the names of one run of a statement
 
 
 class Chosen(Symbol):

@@ -13,7 +13,7 @@ _SETTERS = frozenset(("register_buffer", "register_parameter", "add_module"))
 class Change(NamedTuple):
     # "assign", "augment" and "update" (see `_is_update`) are to `name.attribute`;
     # "mutate" changes the container there, or at a bare `name`.
-    kind: Literal["assign", "augment", "update", "mutate", "global"]
+    kind: Literal["assign", "augment", "update", "wrap", "mutate", "global"]
     name: str
     attribute: str = ""
 
@@ -23,6 +23,10 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
         match node:
             case ast.Assign([ast.Attribute(ast.Name(name), attribute) as updated], value) if _is_update(value, updated):
                 yield Change("update", name, attribute)
+            case ast.Assign([ast.Attribute(ast.Name(name), attribute) as held], ast.Call(_, [first, *_])) if ast.dump(
+                first
+            ) == ast.dump(held).replace("Store()", "Load()"):
+                yield Change("wrap", name, attribute)
             case ast.Assign(targets=targets) | ast.Delete(targets=targets):
                 for target in targets:
                     yield from _of_target(target, "assign")
@@ -50,7 +54,7 @@ def instance_changes(method: FunctionNode) -> Iterator[Change]:
     for change in changes(method.body):
         if change.attribute and change.name in names[:1]:
             yield change
-        elif change.attribute and change.kind == "assign" and change.name not in names:
+        elif change.attribute and change.kind in ("assign", "wrap") and change.name not in names:
             yield change._replace(name="")
 
 

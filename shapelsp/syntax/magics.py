@@ -7,6 +7,8 @@ from shapelsp.syntax.scanner import tokens
 
 UNKNOWN = "_"  # stands for a value that a magic computes
 
+CHECKER_MAGIC = "_jaxtyping_typechecker"  # a built-in function that stands for `%jaxtyping.typechecker`
+_CHECKER = re.compile(r"([ \t]*)%jaxtyping\.typechecker[ \t]+(\w+)\.\w.*")
 _CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+[ \t]*%%(\w*)")
 _RUN_THEIR_CELL = {"time", "timeit", "capture", "prun", "debug", "memit", "ipytest", "wandb"}
 _TARGETS = r"[\w.,*()\[\] \t]+"
@@ -43,6 +45,8 @@ def _logical_line(cell: str, start: int) -> tuple[str, int]:
         statement = (targets + " " * len(magic) if targets else "0;".ljust(len(magic))) + cell[timed.start(4) : end]
         if parses(statement):
             return indent + statement, end
+    if checker := _CHECKER.match(cell, start):
+        return f'{checker[1]}{CHECKER_MAGIC}("{checker[2]}")', checker.end()
     if escape := _ESCAPE.match(cell, start):
         return _neutral(escape)
     end = _logical_end(cell, start)

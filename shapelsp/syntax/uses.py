@@ -16,6 +16,7 @@ class Uses(NamedTuple):
     methods: set[str]  # the attributes that are called, other than on a name from outside
     strings: set[str]
     called: set[tuple[str, ...]]  # the chains of names and attributes that are called
+    keywords: set[str | None]
     names_axes: bool = False  # it unpacks a `.shape`, or asserts something of one
 
 
@@ -24,7 +25,7 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
     chains: set[tuple[str, ...]] = set()
     called: set[tuple[str, ...]] = set()
     local: set[str] = set()
-    uses = Uses([], {}, set(), set(), set(), called)
+    uses = Uses([], {}, set(), set(), set(), called, set())
     pending: list[Any] = list(nodes)
     naming: list[ast.expr] = []
     for node in pending:  # every unannotated function comes through here, and `ast.walk` takes thrice as long
@@ -42,7 +43,10 @@ def uses_of(nodes: Iterable[ast.AST], *, binds: bool) -> Uses:
                 pending.append(node.func)
                 if type(node.func) is ast.Name:
                     called.add((node.func.id,))
-            pending += node.args + node.keywords
+            pending += node.args
+            for keyword in node.keywords:
+                uses.keywords.add(keyword.arg)
+                pending.append(keyword.value)
         elif kind is ast.Constant:
             if type(node.value) is str:
                 uses.strings.add(node.value)

@@ -6,7 +6,7 @@ import pytest
 from support.checking import BAD_AXIS, CALLER, GOOD, HEADER, HELPER, brief
 
 from shapelsp.analysis import Cancelled
-from shapelsp.infer.outcome import Dependency, Fault
+from shapelsp.infer.outcome import Dependency, Fault, Sighting
 from shapelsp.infer.program import Program
 from shapelsp.infer.scene import on_operation, watch
 from shapelsp.project.files import project_files
@@ -181,7 +181,7 @@ def test_a_compile_site_elsewhere_puts_findings_in_a_file(project, monkeypatch, 
         outcome = run(self, source, entry, *options)
         if source.path == train:
             outcome.consulted.add(Dependency("body", model, "total"))
-            outcome.reached = [(name, region)]
+            outcome.sightings = [Sighting(region, "function", name, "total")]
             for certain in (False, True):
                 outcome.events.append(Fault(span=name, rule="shape-mismatch", certain=certain, message="hostile"))
         return outcome

@@ -53,6 +53,13 @@ class Probe:
         given = ", ".join(f"{name}: {dtype}[{' '.join(dims)}]" for name, dtype, dims in self.inputs)
         return f"{self.library}: {self.code} with {given}"
 
+    def example(self):
+        """Real inputs, by name."""
+        names = sorted({name for _, _, dims in self.inputs for dim in dims for name in re.findall(r"[a-z]\w*", dim)})
+        sizes = {name: size for size, name in enumerate(names, 3)}
+        shapes = {name: tuple(eval(dim, {}, sizes) for dim in dims) for name, _, dims in self.inputs}
+        return {name: _array(self.library, dtype, shapes[name]) for name, dtype, _ in self.inputs}
+
     @property
     def imports(self):
         used = {*re.findall(r"(?<![\w.])(\w+)\.", self.code), _TYPES[self.library].partition(".")[0]}
@@ -61,7 +68,7 @@ class Probe:
 
 def probes(*patterns, lib=None, refusals=True, data=False, **inputs):
     found = []
-    for code in (code for pattern in patterns for code in _expand(pattern)):
+    for code in (code for pattern in patterns for code in expand(pattern)):
         prefix = next((name for name in re.findall(r"(?<![\w.])(\w+)\.", code) if name in IMPORTS), None)
         libraries = lib.split() if lib else [_LIBRARY_OF.get(prefix, "jax") if prefix else None]
         assert None not in libraries, f"say which library `{code}` is for"
@@ -180,8 +187,8 @@ def _imported(imports):
     return scope
 
 
-def _expand(pattern):
+def expand(pattern):
     if not (match := re.search(r"\{([^{}]*\|[^{}]*)\}", pattern)):
         return [pattern]
     # Options that are written twice go together, as in `{np|jnp}.sum({np|jnp}.ones(3))`.
-    return [code for option in match[1].split("|") for code in _expand(pattern.replace(match[0], option))]
+    return [code for option in match[1].split("|") for code in expand(pattern.replace(match[0], option))]

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.view import View
+from shapelsp.infer.outcome import Sighting
 from shapelsp.infer.state import branching, joins
 from shapelsp.infer.state.machine import UNSURE
-from shapelsp.infer.values import Class, Dict, Instance, Items, Table, Unknown, Value
+from shapelsp.infer.values import Class, Dict, Instance, Items, List, Table, Tuple, Unknown, Value, element_of, key_of
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.declarations import Trait
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.regions import Region
 from shapelsp.shapes.causes import Cause
+from shapelsp.syntax.spans import Label
 
 
 class Actor(View):
@@ -141,6 +143,21 @@ class Actor(View):
         return script.command
 
     # Regions
+
+    def note_site(self, name: str, options: Mapping[str, Value], stop: Cause | None = None) -> None:
+        """For `shapelsp regions`: a compiler is applied here. With `stop`, what it compiles is not followed."""
+        site, sightings = Label(self.place.span, name), self._machine.ledger.sightings
+        written = {each.arg: each.value for each in getattr(self.node, "keywords", ())}
+        sightings.append(Sighting(site, "site", site.span, name))
+        for key, value in options.items():
+            items = value.items if isinstance(value, Tuple | List) else (value,)
+            constants = tuple(key_of(element_of(item)) for item in items)
+            text = "?" if ... in constants else repr(constants if isinstance(value, Tuple | List) else constants[0])
+            if key in written:
+                text = ast.unparse(written[key]) if text == "?" else text
+            sightings.append(Sighting(site, "option", site.span, f"{key}={text}"))
+        if stop:
+            sightings.append(Sighting(site, "gap", site.span, stop.text))
 
     def within(self, region: Region | None) -> AbstractContextManager[None]:
         """Enters a region; None steps out of all of them, as a callback does."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations.coercion import NotUnderstood
-from shapelsp.infer.state import provisos
-from shapelsp.infer.state.joins import one_of
+from shapelsp.infer.state import budgets, provisos
+from shapelsp.infer.state.joins import MAX_ALTERNATIVES, one_of
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
+    Class,
     Dict,
     Either,
     Entries,
@@ -138,6 +139,8 @@ def entry_at(m: Machine, mapping: Dict, key: Value) -> Value | None:
     if name is not ... and name in known:
         return known[name]
     options = [*(known.values() if name is ... else ()), *([rest] if rest else [])]
+    if m.meter.budget is budgets.COMPILING and len(options) > MAX_ALTERNATIVES and isinstance(options[0], Class):
+        options[MAX_ALTERNATIVES - 1 :] = [Unknown(Why.BUDGET("only the first classes of a long table are followed"))]
     return one_of(m, [refreshed(m, option) for option in options]) if options else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -72,7 +73,10 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     context = Call(m, node, name, library)
     on_operation.fire(context, arguments)
     if (rule := OPERATIONS.get(name)) is None:
-        return unmodelled(m, Why.LIBRARY(f"`{name.removeprefix('builtins.')}` is not known"), arguments, node)
+        cause = Why.LIBRARY(f"`{name.removeprefix('builtins.')}` is not known")
+        if m.regions and _hides_code(m, name, arguments):
+            m.stop(cause, node)
+        return unmodelled(m, cause, arguments, node)
     result = _attempt(m, name, library, rule, arguments, node, 0)
     if result is not None:
         on_result.fire(context, arguments, result)
@@ -98,6 +102,14 @@ def unmodelled(m: Machine, cause: Cause, arguments: Arguments, node: Located, *,
     if m.regions:
         result.inputs = tuple(values)
     return result
+
+
+def _hides_code(m: Machine, name: str, arguments: Arguments) -> bool:
+    """Whether a library's function may run code that could be at fault: its own, or what it is passed."""
+    package = name.partition(".")[0]
+    is_described = package in PACKAGES or package in sys.stdlib_module_names
+    is_target = len(m.frames) == m.regions[-1].depth
+    return is_target or not is_described or any(isinstance(each, Function | Partial) for each in arguments.values)
 
 
 def _attempt(

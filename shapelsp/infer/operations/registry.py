@@ -24,6 +24,7 @@ GENERICS: dict[str, Callable[[Call, Origin], Value]] = {}  # what a parameter an
 # For a library's class whose attributes are all known: whether an instance may have this one from it.
 MEMBERS: dict[str, Callable[[Call, Instance, str], bool]] = {}
 EXTENDS: dict[str, str] = {}  # the base of a library's class, whose rules it inherits
+SITES: set[str] = set()  # the operations that compile or trace a function
 RECORD_BASES: set[str] = set()  # base classes that make a dataclass of their subclasses
 ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.ndarray"}
 PACKAGES: dict[str, str | None] = {}  # see `libraries/__init__.py`
@@ -46,6 +47,12 @@ def op(*names: str) -> Callable[[R], R]:
 def prop(*names: str) -> Callable[[R], R]:
     """Registers an attribute that is computed from its receiver, such as `torch.Tensor.T`."""
     return _register(PROPERTIES, names)
+
+
+def site(*names: str) -> Callable[[R], R]:
+    """As `op`, for one that compiles or traces a function."""
+    SITES.update(expand(*names))
+    return op(*names)
 
 
 def define(names: str, value: Value) -> None:
@@ -121,6 +128,7 @@ on_store_item: Hook[[Value, Value, Value]] = Hook()
 on_delete_item: Hook[[Value]] = Hook()
 on_store_outer: Hook[[str, Value]] = Hook()  # to a `global` or `nonlocal` name
 on_discard: Hook[[Value]] = Hook()  # the value of an expression statement
+on_declared_compiled: Hook[[Value]] = Hook()  # a function or an instance that the setting `compiled` names
 on_with: Hook[[Value]] = Hook()
 # These fire only in a compiled region.
 on_truth: Hook[[Value]] = Hook()  # `if`, `while`, `assert`, `and`, `or`, `not` or a ternary tests the value

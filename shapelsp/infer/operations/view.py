@@ -232,6 +232,10 @@ class View:
         """The class that an expression gives at the top of a file."""
         return self._python.class_named(self._machine, node, source)
 
+    def installed_class(self, name: str) -> Class | None:
+        """The class of this dotted name, from the source of an installed package."""
+        return self._python.installed_class(self._machine, name)
+
     def signature(self, function: Function) -> Signature:
         return self._python.signature(self._machine, function)
 

@@ -14,7 +14,7 @@ from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, 
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
 from shapelsp.shapes.shape import Run
-from shapelsp.shapes.sizes import Chosen, Kind, Unpacked, symbols_of
+from shapelsp.shapes.sizes import Chosen, Kind, Opaque, Size, Unpacked, symbols_of, terms_of
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label
 
@@ -135,10 +135,17 @@ def _is_named(call: Call, conflict: Conflict) -> bool:
     if conflict.ranks or len(sizes) < 2 or any(map(facts.is_guessed, sizes)):
         return False
     symbols = [symbol for size in sizes for symbol in symbols_of(size)]
-    if any(isinstance(alias, Unpacked) for symbol in symbols for alias in facts.aliases(facts.resolve(symbol))):
-        return True
+    for names in (facts.aliases(facts.resolve(symbol)) for symbol in symbols):
+        if any(isinstance(name, Unpacked) for name in names) and not any(name.owner for name in names):
+            return not _rests_on_rounding([facts.resolve(size) for size in sizes])
     is_layer = call.name.startswith(_LAYERS) and call.short_name[0].isupper()
     return is_layer and all(map(symbols_of, sizes)) and all(each.owner or isinstance(each, Chosen) for each in symbols)
+
+
+def _rests_on_rounding(sizes: list[Size]) -> bool:
+    """Whether one name is on both sides and a division on one: the author may know that it is odd, or a multiple."""
+    is_shared = not set(symbols_of(sizes[0])).isdisjoint(symbols_of(sizes[-1]))
+    return is_shared and any(isinstance(atom, Opaque) for size in sizes for term in terms_of(size) for atom, _ in term)
 
 
 def _condition(matcher: Matcher, conflict: Conflict) -> str:

@@ -6,7 +6,7 @@ import ast
 
 from shapelsp.infer.operations import dispatch
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import OPERATIONS, on_call
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, OPERATIONS, on_call
 from shapelsp.infer.python import attributes, expressions, functions, installed, instances, iteration, unannotated
 from shapelsp.infer.state import branching, metering
 from shapelsp.infer.state.budgets import Exhausted
@@ -92,7 +92,8 @@ def call(m: Machine, callee: Value, arguments: Arguments, node: Located) -> Valu
         and not m.meter.is_trace
         and m.meter.steps - m.meter.nest_started > m.allowance.total
     ):
-        return dispatch.unmodelled(m, Why.BUDGET("calls are nested too deeply"), arguments, node)
+        m.stop(cause := Why.BUDGET("calls are nested too deeply"), node)
+        return dispatch.unmodelled(m, cause, arguments, node)
     m.meter.nesting += 1
     try:
         return _call(m, callee, arguments, node) or m.unknown(Why.NONE("an operand is None"), node)
@@ -130,7 +131,24 @@ def _call(m: Machine, callee: Value, arguments: Arguments, node: Located, is_wat
         return call(m, method, arguments, node)
     if isinstance(callee, Native) and (result := callee.call(Call(m, node), arguments)) is not None:
         return result
+    if m.regions and not isinstance(callee, Native) and not _is_plain_method(m, node):
+        m.stop(_cause(callee), node)
     return dispatch.unmodelled(m, _cause(callee), arguments, node)
+
+
+def _is_plain_method(m: Machine, node: Located) -> bool:
+    """Whether the call is of a method that arrays or Python's containers have, which hides no code."""
+    name = getattr(getattr(node, "func", None), "attr", None)
+    if name is None or len(m.frames) == m.regions[-1].depth:
+        return False
+    receiver = m.frame.values.get(node.func.value)  # type: ignore[union-attr]
+    return isinstance(receiver, Array) or (
+        not isinstance(receiver, Instance)
+        and (
+            any(hasattr(kind, name) for kind in (str, list, dict, set))
+            or any(f"{family}.{name}" in OPERATIONS for family in ARRAY_CLASSES.values())
+        )
+    )
 
 
 def _cause(callee: Value) -> Cause:
@@ -209,6 +227,8 @@ def _super(m: Machine, node: ast.Call) -> Value:
         after, receiver = (m.narrow(expressions.evaluate(m, each)) for each in node.args)
         if isinstance(after, Class):
             return Super(after, receiver)
+        if isinstance(after, External):
+            return m.unknown(Why.LANGUAGE("`super()` skips a class of a library"), node)
     frame = m.frame
     while frame.function is None and frame.parent is not None:
         frame = frame.parent

@@ -123,6 +123,9 @@ def _name(m: Machine, node: ast.Name) -> Value:
         outermost, frame = frame, frame.parent
     if m.script.top and (value := running_global(m, outermost.namespace, node.id)) is not None:
         return m.narrow(value)
+    if m.script.rebound and (value := m.script.rebound.get((outermost.namespace, node.id))) is not None:
+        m.meter.saw_callers = True
+        return m.narrow(value)
     found = resolution.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
     return found or m.unknown(Why.MISSING(f"the name `{node.id}` was not found"), node)
 

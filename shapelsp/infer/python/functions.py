@@ -17,6 +17,7 @@ from shapelsp.infer.python import (
     derivation,
     expressions,
     from_hints,
+    implementations,
     instances,
     statements,
 )
@@ -153,6 +154,8 @@ def _call(m: Machine, function: Function, arguments: Arguments, node: Located) -
         if has_shape(declared.returns):
             m.ledger.assume(word or Proviso(f"`{function.name}` returns what its annotation says"))
         cause = result
+        if m.regions and not (metering.is_repeat(m, frame) or implementations.trace(m, function, arguments, node)):
+            m.stop(cause, node)
         receiver = next(iter(frame.variables.values()), None)
         if function.owner and isinstance(receiver, Instance):
             instances.forget_changeable(m, receiver, cause)
@@ -340,7 +343,7 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
     exits = frame.exits = branching.open_exits(m)
     with m.running(frame):
         if m.regions:
-            m.ledger.reached.append((m.source.name_span(node), m.regions[0].site))
+            m.note_traced(m.source.name_span(node), function.qualified_name)
         on_enter.fire(Call(m, node), function)
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(m, node.body)

@@ -71,7 +71,8 @@ def construct(m: Machine, cls: Class, arguments: Arguments, node: Located) -> Va
         return _subscriptable_class(m, cls, arguments, node)
     is_plain = classes.has_instances(m, cls) and classes.find_member(m, cls, "__new__") is None
     if not is_plain or (m.allowance is budgets.WITHOUT_ARRAYS and not _may_hold_arrays(cls)):
-        return dispatch.unmodelled(m, Why.CALLEE(f"the construction of `{cls.name}` is not followed"), arguments, node)
+        m.stop(cause := Why.CALLEE(f"the construction of `{cls.name}` is not followed"), node)
+        return dispatch.unmodelled(m, cause, arguments, node)
     instance = Instance(cls)
     initialise(m, instance, None, arguments, node)
     if not instance.attributes and m.meter.budget not in budgets.SMALL and classes.find_member(m, cls, "__init__"):
@@ -371,7 +372,10 @@ def _generic_field(
 
 
 def _loosened(m: Machine, value: Value, kinds: set[str]) -> Value | None:
-    if "assign" in kinds:
+    if kinds == {"wrap"} and isinstance(value, Instance) and m.program.interpreter.is_model(m, value.cls):
+        provisos.assume(m, f"what takes the place of a `{value.cls.name}` only wraps it")  # as a compiler does
+        return value
+    if not kinds.isdisjoint(("assign", "wrap")):
         return None
     if isinstance(value, Int):
         return Int(Symbol(kind=Kind.FREE, cause=Why.ATTRIBUTE("an attribute is a counter")))

@@ -16,6 +16,7 @@ from shapelsp.infer.python import (
     conformance,
     expressions,
     functions,
+    installed,
     instances,
     iteration,
     operators,
@@ -26,7 +27,7 @@ from shapelsp.infer.python import (
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
+from shapelsp.infer.values import Arguments, Class, External, Function, Instance, Value
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.namespaces import Namespace
@@ -79,8 +80,11 @@ class Interpreter:
 
     def class_named(self, m: Machine, node: ast.expr, source: Source) -> Class | None:
         with m.running(Frame(m.program.namespace_of(source))):
-            found = m.narrow(expressions.evaluate(m, node))
+            found = installed.opened(m, m.narrow(expressions.evaluate(m, node)))
         return found if isinstance(found, Class) else None
+
+    def installed_class(self, m: Machine, name: str) -> Class | None:
+        return found if isinstance(found := installed.opened(m, External(name)), Class) else None
 
     def lacks(self, m: Machine, instance: Instance, name: str) -> bool:
         return attributes.lacks(m, instance, name)

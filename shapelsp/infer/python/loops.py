@@ -259,7 +259,7 @@ def _manageable(m: Machine, items: Items) -> Items:
 
 def _again(m: Machine, body: Callable[[], bool], previous_pass: int, count: Size) -> None:
     """The later passes of a loop. Where they could show nothing new, or cost too much, what one wrote is forgotten."""
-    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.ledger.reached and not m.frame.namespace.module.uses_jax
+    idle = m.allowance is budgets.WITHOUT_ARRAYS and not m.ledger.sightings and not m.frame.namespace.module.uses_jax
     if not idle and not _is_spent(m) and not m.meter.is_doubt_spent:
         with m.meter.doubting():
             _repeat(m, body, previous_pass, count)

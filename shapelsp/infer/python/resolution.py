@@ -31,6 +31,7 @@ from shapelsp.infer.values import (
     Value,
     number_kind,
 )
+from shapelsp.infer.values.conditions import Test
 from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
@@ -39,11 +40,12 @@ from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.sizes import Symbol
 from shapelsp.syntax.bindings import bound_name
 from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.magics import CHECKER_MAGIC
 
 if TYPE_CHECKING:
     from shapelsp.infer.state.machine import Machine
 
-_BUILTINS = frozenset([*dir(builtins), "reveal_type"])  # type checkers know that one without an import
+_BUILTINS = frozenset([*dir(builtins), "reveal_type", CHECKER_MAGIC])  # type checkers know the first without an import
 _MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
 _DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
 
@@ -79,7 +81,10 @@ def member(m: Machine, namespace: Namespace, name: str, before: int | None = Non
         return _starred(m, namespace, name) if "*" in namespace.bindings else None
     place = Place(namespace.source, bindings[-1].statement)
     if name in namespace.rebound:
-        return Unknown(Why.CHANGED(f"the global `{name}` is reassigned"), place)
+        other = Unknown(Why.CHANGED(f"the global `{name}` is reassigned"), place)
+        if len(bindings) > 1 or not isinstance(first := bindings[0].statement, FunctionNode | ast.ImportFrom):
+            return other
+        return Either(Test((namespace.source.path, name)), _value(m, namespace, name, first), other)
     if len(bindings) > 1:
         bindings = [binding for binding in bindings if not binding.fallback] or bindings
     last = bindings[-1]

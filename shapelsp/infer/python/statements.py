@@ -27,7 +27,7 @@ from shapelsp.infer.python import (
 )
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.reading import FUNCTION_TYPES
-from shapelsp.infer.state import branching, dtype_tests
+from shapelsp.infer.state import branching, budgets, dtype_tests
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -105,8 +105,11 @@ def bind(m: Machine, name: str, value: Value, node: ast.expr | ast.stmt) -> None
         on_store_outer.fire(Call(m, node), name, value)
         if kind == "nonlocal":
             frame = frame_holding(frame.parent, name) or frame
-        else:
-            frame = m.script.top_of(frame.namespace) or frame
+        elif top := m.script.top_of(frame.namespace):
+            frame = top
+        elif m.meter.budget is budgets.COMPILING:  # so that its callees see a function that it has compiled
+            m.trail.set(m.script.rebound, (frame.namespace, name), value)
+            m.meter.saw_callers = True
     m.trail.set(frame.variables, name, value)
 
 

@@ -22,10 +22,10 @@ from shapelsp.shapes.sizes import Kind, Symbol, Unpacked
 _LOOK_ALIKES = frozenset(
     "pandas polars xarray sparse sympy tensordict tensorflow keras paddle mlx linear_operator".split()
 )
-# Modules, containers, distributions and images have these too.
+# Modules, containers, distributions, data frames and images have these too.
 _SHARED = frozenset(
     "to cpu cuda type float half double bfloat16 requires_grad_ clone detach expand add sub new select values indices "
-    "log numel pin_memory is_cuda grad backward".split()
+    "log numel pin_memory is_cuda grad backward unique median quantile mode corrcoef cov cummax cummin".split()
 )
 
 
@@ -62,6 +62,7 @@ def name_axes(m: Machine, targets: Sequence[ast.expr], values: Sequence[Value]) 
         return
     facts = m.facts
     named: dict[str, Symbol] = {}
+    unpacking = object()
     for target, value in zip(targets, values):
         if not (isinstance(target, ast.Name) and isinstance(value, Int)) or target.id.startswith("_"):
             continue
@@ -69,7 +70,7 @@ def name_axes(m: Machine, targets: Sequence[ast.expr], values: Sequence[Value]) 
         if type(size) is Symbol and size.kind is Kind.FREE and size.cause and size.owner is None:
             holders = [shape for shape in facts.runs.values() if size in shape]
             if holders or any(size in shape for shape in facts.shapes):
-                facts.tie(size, named.setdefault(target.id, Unpacked(target.id, m.place(target), targets[0])))
+                facts.tie(size, named.setdefault(target.id, Unpacked(target.id, m.place(target), unpacking)))
                 facts.shapes.update(dict.fromkeys(holders))
 
 

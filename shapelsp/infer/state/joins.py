@@ -11,6 +11,7 @@ from shapelsp.infer.state import provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Array,
+    Class,
     Const,
     Dict,
     DTypeValue,
@@ -226,7 +227,7 @@ def _bears_shapes(value: Value) -> bool:
     """Whether a value is worth keeping as the alternative to an unknown one."""
     if isinstance(value, Tuple):
         return any(isinstance(item, Array | Either) for item in value.items)
-    return isinstance(value, Array | Instance | Native | Function | Partial)
+    return isinstance(value, Array | Instance | Native | Function | Partial | Class)
 
 
 def _given(value: Value, condition: Condition, outcome: bool) -> Value:

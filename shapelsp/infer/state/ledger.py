@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from shapelsp.infer.outcome import Event, Fault, Member, Proof
+from shapelsp.infer.outcome import Event, Fault, Member, Proof, Sighting
 from shapelsp.infer.values import Function, Place
 from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.sizes import Size, Symbol
-from shapelsp.syntax.spans import Label, Span
+from shapelsp.syntax.spans import Span
 
 
 class Proviso(NamedTuple):
@@ -29,7 +29,7 @@ class Proviso(NamedTuple):
 class Ledger:
     def __init__(self, *, is_open: bool) -> None:
         self.events: list[Event] = []
-        self.reached: list[tuple[Span, Label]] = []  # a function's name, and a region that enters it
+        self.sightings: list[Sighting] = []
         self.fault_count = 0  # reported or not
         self.silenced = 0  # while positive, shape faults are dropped
         self.is_open = is_open  # whether losses and provisos are wanted at all

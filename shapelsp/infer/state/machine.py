@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind
+from shapelsp.infer.outcome import CalleeFault, Fault, FaultKind, Sighting
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.ledger import Ledger, Proviso
 from shapelsp.infer.state.memos import Remembered
@@ -19,12 +19,12 @@ from shapelsp.infer.values.conditions import Condition, Decisions, is_mode
 from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.regions import Region
-from shapelsp.shapes.causes import FINDING, Cause
+from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.facts import Facts
 from shapelsp.shapes.trail import Trail
 from shapelsp.syntax.signatures import quoted
 from shapelsp.syntax.source import Located, Source
-from shapelsp.syntax.spans import Label
+from shapelsp.syntax.spans import Label, Span
 
 if TYPE_CHECKING:
     from shapelsp.infer.program import Program
@@ -153,6 +153,8 @@ class Machine:
         previous = self.regions, self.tracers
         self.regions = [] if region is None else [*self.regions, replace(region, depth=len(self.frames))]
         self.tracers = frozenset(each.library for each in self.regions)
+        if region is not None:
+            self.ledger.sightings.append(Sighting(region.site, "entered", region.site.span, region.kind))
         try:
             yield
         finally:
@@ -223,6 +225,18 @@ class Machine:
                 at_return=replace(fault, related=(*fault.related, called)) if isinstance(node, ast.Return) else None,
             )
         )
+
+    def note_traced(self, name: Span, text: str) -> None:
+        self.ledger.sightings += [Sighting(region.site, "function", name, text) for region in self.regions]
+
+    def stop(self, cause: Cause, node: Located) -> None:
+        """Notes a call in a region whose code is not looked at."""
+        if self.regions and not self.isolated:
+            is_target = len(self.frames) == self.regions[-1].depth and cause.why not in (Why.BRANCHES, Why.BUDGET)
+            for region in self.regions:
+                is_gap = is_target and region is self.regions[-1]
+                span = region.site.span if is_gap else self.source.span(node)
+                self.ledger.sightings.append(Sighting(region.site, "gap" if is_gap else "stop", span, cause.text))
 
     def lose(self, cause: Cause, place: object) -> None:
         """Notes the first reason why the entry point is not proven."""

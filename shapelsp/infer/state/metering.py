@@ -95,6 +95,11 @@ def likeness(m: Machine, frame: Frame, cause: Cause) -> Value | None:
     return _vague(earlier[0], cause) if earlier else None
 
 
+def is_repeat(m: Machine, frame: Frame) -> bool:
+    """Whether a call like this one has been followed to its end in this trace."""
+    return _earlier(m, _outlines(frame)) is not None
+
+
 def _is_model_code(m: Machine, frame: Frame) -> bool:
     values = frame.variables.values()
     if any(isinstance(each, Array) and (_is_known(m, each, _is_named) or _is_mostly_known(m, each)) for each in values):

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, cast
 
 from shapelsp.infer import reading
-from shapelsp.infer.outcome import Dependency
+from shapelsp.infer.outcome import Dependency, Sighting
 from shapelsp.infer.state import budgets
 from shapelsp.infer.state.images import Builder, Image, NoImage, Writer, reachable
 from shapelsp.infer.state.machine import Entered, Machine
@@ -26,7 +26,6 @@ from shapelsp.shapes.causes import Cause
 from shapelsp.shapes.shape import Run
 from shapelsp.shapes.sizes import Symbol
 from shapelsp.shapes.trail import MISSING
-from shapelsp.syntax.spans import Span
 
 SWITCH = "SHAPELSP_NO_REUSE"  # for the tests that compare
 _WORTH_STEPS = 300  # a shorter call is run sooner than its key is written
@@ -54,7 +53,7 @@ class _Record(NamedTuple):
     consulted: set[Dependency]
     recalled: dict[Hashable, Remembered]
     entered: set[Any]
-    reached: list[tuple[Span, Image]]
+    sightings: list[tuple[Sighting, Image]]  # each with its site
 
 
 class Reuse:
@@ -81,7 +80,7 @@ class Reuse:
 
     def _record(self, m: Machine, key: _Key, run: Callable[[], Value | Cause]) -> Value | Cause:
         ledger, mark, pooled, files = m.ledger, m.trail.mark(), m.pooled, m.files
-        counts, reached = (len(ledger.events), ledger.fault_count), len(ledger.reached)
+        counts, sighted = (len(ledger.events), ledger.fault_count), len(ledger.sightings)
         with _afresh(m) as consulted:
             result = run()
             recalled, entered = dict(m.recalled), set(m.state(Entered))
@@ -98,7 +97,7 @@ class Reuse:
         self._share(m)
         with suppress(NoImage):
             effects = key.effects(result, mark)
-            sites = [(span, key.writer.write(site)) for span, site in ledger.reached[reached:]]
+            sites = [(each, key.writer.write(each.site)) for each in dict.fromkeys(ledger.sightings[sighted:])]
             if len(self._records) >= _MAX_RECORDS:
                 del self._records[next(iter(self._records))]
             seen = files if m.meter.saw_files else None
@@ -235,7 +234,7 @@ class _Key:
         for name, key, value in effects.entries:
             _store(m, name, build(key), build(value))
         m.facts.shapes.update(dict.fromkeys(build(effects.shapes)))
-        m.ledger.reached += [(span, build(site)) for span, site in record.reached]
+        m.ledger.sightings += [each._replace(site=build(site)) for each, site in record.sightings]
         m.state(Entered).update(record.entered)
         m.recalled = record.recalled | m.recalled
         m.pooled += record.steps

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from shapelsp.infer.values import Table, Value
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.namespaces import Namespace
 
@@ -12,6 +13,7 @@ from shapelsp.infer.values.namespaces import Namespace
 @dataclass(slots=True)
 class Script:
     top: Frame | None = None  # its variables are the globals of the script's module
+    rebound: Table[Hashable, Value] = field(default_factory=Table)  # or else the globals that it has assigned
     epochs: int = 0  # how often a data set has been gone through
     commands: int = 0  # how many ways the parsers that were met have of being given no option
     command: int | None = None  # in a run with the default options: which of those it takes
@@ -23,4 +25,4 @@ class Script:
     @property
     def key(self) -> Hashable:
         """What a call's result may depend on."""
-        return self.top and (self.top.namespace, tuple(self.top.variables)), self.command
+        return self.top and (self.top.namespace, tuple(self.top.variables)), self.command, tuple(self.rebound)

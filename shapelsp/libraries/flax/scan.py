@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_size
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import site
 from shapelsp.infer.values import NONE, Arguments, External, Int, List, Tuple, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.control_flow import FIRST, carried
@@ -45,7 +45,7 @@ class _Scanned(Transformed):
         return Tuple(tuple(map(finished, parts or (), _specs(out_axes, len(parts or ())))))
 
 
-@op("flax.nnx.scan")
+@site("flax.nnx.scan")
 def scan(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, _Scanned)
 

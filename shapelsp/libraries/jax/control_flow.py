@@ -6,7 +6,7 @@ from functools import reduce
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_size
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import op, site
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -36,7 +36,7 @@ _MAX_BRANCHES = 8
 _MAX_CARRY_DEPTH = 3
 
 
-@op("jax.lax.scan")
+@site("jax.lax.scan")
 def scan(
     call: Call, f: Value, init: Tree, xs: Tree = NONE, length: Value = NONE, *others: object, **options: object
 ) -> Value:
@@ -55,7 +55,7 @@ def scan(
     return Tuple((last, batch.stack(traces.results(call, outputs, given), FIRST)))
 
 
-@op("jax.lax.map")
+@site("jax.lax.map")
 def map_sequentially(call: Call, f: Value, xs: Tree, *, batch_size: object = None) -> Value:
     batch, given = Batch(call), Arguments((xs,))
     result = traces.run(
@@ -73,13 +73,13 @@ def associative_scan(call: Call, fn: Value, elems: Tree, reverse: object = False
     return traces.results(call, pytrees.map_leaves(call, _same_shape, elems), Arguments((elems,)))
 
 
-@op("jax.lax.while_loop", "flax.nnx.while_loop")
+@site("jax.lax.while_loop", "flax.nnx.while_loop")
 def while_loop(call: Call, cond_fun: Value, body_fun: Value, init_val: Tree) -> Value:
     _require_scalar(call, _traced(call, cond_fun, (init_val,)), "the condition of `while_loop`")
     return carried(call, init_val, _traced(call, body_fun, (init_val,)), Arguments((init_val,)))
 
 
-@op("jax.lax.fori_loop", "flax.nnx.fori_loop")
+@site("jax.lax.fori_loop", "flax.nnx.fori_loop")
 def fori_loop(
     call: Call, lower: Value, upper: Value, body_fun: Value, init_val: Tree, *, unroll: object = None
 ) -> Value:
@@ -89,12 +89,12 @@ def fori_loop(
     return carried(call, init_val, result, Arguments((lower, upper, init_val)))
 
 
-@op("jax.lax.cond", "flax.nnx.cond")
+@site("jax.lax.cond", "flax.nnx.cond")
 def cond(call: Call, pred: Value, true_fun: Value, false_fun: Value, *operands: Item, **options: Item) -> Value:
     return _one_of(call, pred, (true_fun, false_fun), _operands(operands, options))
 
 
-@op("jax.lax.switch", "flax.nnx.switch")
+@site("jax.lax.switch", "flax.nnx.switch")
 def switch(call: Call, index: Value, branches: Value, *operands: Item, **options: Item) -> Value:
     functions = tuple(map(element_of, call.items(branches)))[:_MAX_BRANCHES]
     if not functions:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.operations.registry import alias, site
 from shapelsp.infer.values import NONE, Arguments, Array, Item, List, Native, Tuple, Unknown, Value, exact
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.control_flow import pair_of
@@ -94,17 +94,17 @@ class _LinearMap(Native):
         return self.gives
 
 
-@op("jax.{grad,value_and_grad}", "equinox.filter_{grad,value_and_grad}", "flax.nnx.{grad,value_and_grad}")
+@site("jax.{grad,value_and_grad}", "equinox.filter_{grad,value_and_grad}", "flax.nnx.{grad,value_and_grad}")
 def grad(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, Gradient, "argnums", "has_aux")
 
 
-@op("jax.{jacfwd,jacrev,hessian}", "equinox.filter_{jacfwd,jacrev,hessian}")
+@site("jax.{jacfwd,jacrev,hessian}", "equinox.filter_{jacfwd,jacrev,hessian}")
 def jacobian(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, Jacobian, *(["argnums"] if call.name.startswith(("jax", "torch")) else []), "has_aux")
 
 
-@op("jax.jvp", "equinox.filter_jvp")
+@site("jax.jvp", "equinox.filter_jvp")
 def jvp(call: Call, fun: Value, primals: Value, tangents: Value, has_aux: bool = False, **options: object) -> Value:
     given = Arguments(call.items(primals))
     if call.short_name == "jvp":
@@ -113,7 +113,7 @@ def jvp(call: Call, fun: Value, primals: Value, tangents: Value, has_aux: bool =
     return Tuple((output, _like(call, output, given), *aux))
 
 
-@op("jax.{vjp,linearize}", "equinox.filter_vjp")
+@site("jax.{vjp,linearize}", "equinox.filter_vjp")
 def vjp(call: Call, fun: Value, *primals: Item, has_aux: bool = False, **options: object) -> Value:
     given = Arguments(primals)
     output, *aux = _linearised(call, fun, given, has_aux)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shapelsp.infer.operations.coercion import to_dtype
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import alias, op
+from shapelsp.infer.operations.registry import alias, on_declared_compiled, op, site
 from shapelsp.infer.values import NONE, Arguments, Array, Native, Value, element_of
 from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.pytrees import Tree
@@ -73,28 +73,37 @@ class _AheadOfTime(Native):
         return None
 
 
-@op("jax.jit", "equinox.filter_jit", "flax.nnx.jit")
+@site("jax.jit", "equinox.filter_jit", "flax.nnx.jit")
 def jit(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, Jitted, "in_shardings", "out_shardings", "static_argnums", "static_argnames")
 
 
-@op("jax.checkpoint", "equinox.filter_checkpoint", "flax.nnx.remat")
+@site("jax.checkpoint", "equinox.filter_checkpoint", "flax.nnx.remat")
 def checkpoint(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, Staged)
 
 
-@op("jax.make_jaxpr", "equinox.filter_make_jaxpr")
+@site("jax.make_jaxpr", "equinox.filter_make_jaxpr")
 def make_jaxpr(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, _Described, "static_argnums")
 
 
-@op("jax.eval_shape", "equinox.filter_eval_shape", "flax.nnx.eval_shape")
+@site("jax.eval_shape", "equinox.filter_eval_shape", "flax.nnx.eval_shape")
 def eval_shape(call: Call, arguments: Arguments) -> Value:
     function, *given = arguments.positional or (NONE,)
     if call.name == "jax.eval_shape" and isinstance(function, Jitted) and function.name == "jax.jit":
         # JAX hands over to the function's own method, so its static arguments stay static.
         return call.invoke_with(_AheadOfTime(function, "eval_shape"), replace(arguments, positional=tuple(given)))
     return call_at_once(call, arguments, Abstract)
+
+
+@on_declared_compiled
+def _declared(call: Call, target: Value) -> None:
+    """Which arguments are static is not known, so only arrays are traced."""
+    if call.module.uses_jax:
+        jitted = wrap(call.named("jax.jit", "jax"), Arguments((target,)), Jitted)
+        assert isinstance(jitted, Jitted)
+        jitted.filtered = True
 
 
 op("jax.named_call")(decorator)

@@ -124,6 +124,8 @@ def wrap(
     if call.library == "jax":
         for inner in getattr(target_of(call, function), "wrappers", ()):
             note_called(call, inner)
+        stop = function.cause if isinstance(function, Unknown) else None
+        call.note_site(transformed.opening.name, {key: each for key, each in options.items() if key != _OPEN}, stop)
         probe_later(call, transformed)
         on_wrap.fire(call, transformed)
     return transformed

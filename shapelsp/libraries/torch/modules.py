@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import MEMBERS, OPERATIONS, alias, on_store_attribute, op, prop
+from shapelsp.infer.operations.registry import EXTENDS, MEMBERS, OPERATIONS, alias, on_store_attribute, op, prop
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     NONE,
@@ -50,7 +50,9 @@ MEMBERS[MODULE] = lambda call, self, name: (
 )
 alias("torch.nn.modules.{module.Module,Module}", MODULE)
 alias("torch.nn.parameter.Parameter", "torch.nn.Parameter")
-alias("{lightning,lightning.pytorch,pytorch_lightning}.LightningModule", MODULE)
+LIGHTNING_MODULE = "lightning.LightningModule"
+alias("{lightning.pytorch,pytorch_lightning}.LightningModule", LIGHTNING_MODULE)
+EXTENDS[LIGHTNING_MODULE] = MODULE
 
 
 class Container(Native):

@@ -26,7 +26,7 @@ from shapelsp.infer.values import (
     element_of,
 )
 from shapelsp.libraries.torch.compiler.modes import compiling
-from shapelsp.libraries.torch.modules import MODULE, Sequential
+from shapelsp.libraries.torch.modules import Sequential
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Run
@@ -60,36 +60,6 @@ def skip_init(call: Call, module_cls: Value, *others: Item, **options: Item) -> 
 @op("torch.nn.utils.clip_grad_norm_")
 def clip_grad_norm(call: Call, *others: object, **options: object) -> Array:
     return call.array((), dtypes.FLOAT)
-
-
-class Parallel(Native):
-    """`DataParallel` and `DistributedDataParallel`."""
-
-    family = MODULE
-
-    def __init__(self, module: Value) -> None:
-        self.module = module
-
-    def call(self, call: Call, arguments: Arguments) -> Value:
-        return call.invoke_with(self.module, arguments)
-
-    def attribute(self, call: Call, name: str) -> Value | None:
-        return self.module if name in ("module", "forward") else None
-
-
-alias("torch.nn.parallel.{DataParallel,DistributedDataParallel}", "torch.nn.DataParallel")
-
-
-@op("torch.nn.DataParallel")
-def parallel(call: Call, module: Value, *others: object, **options: object) -> Value:
-    return Parallel(module)
-
-
-@op("torch.nn.parallel.data_parallel")
-def data_parallel(call: Call, module: Value, inputs: Value, *others: object, **options: object) -> Value:
-    if "module_kwargs" in options or len(others) > 3:
-        raise NotUnderstood
-    return call.invoke(module, *(inputs.items if isinstance(inputs, Tuple) else (inputs,)))
 
 
 @op("torch.autograd.Variable")

@@ -85,7 +85,9 @@ def _fills_cache(frame: Frame) -> bool:
     function = frame.function
     if function is None or isinstance(function.node, ast.Lambda) or not frame.statements:
         return False
-    assigned = {(change.name, change.attribute) for change in changes(function.node.body) if change.kind == "assign"}
+    assigned = {
+        (change.name, change.attribute) for change in changes(function.node.body) if change.kind in ("assign", "wrap")
+    }
     for node, value in frame.values.items():
         match node:
             case ast.Compare(ast.Attribute(ast.Name(name), attribute), [ast.Is() | ast.IsNot()]):

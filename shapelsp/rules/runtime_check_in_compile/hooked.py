@@ -12,9 +12,17 @@ from shapelsp.libraries.torch.compiler.modes import CompileMode
 from shapelsp.rules.evidence.checker_switch import is_disabled
 from shapelsp.rules.evidence.torch import Wording, break_wording, report_compiled
 from shapelsp.rules.runtime_check_in_compile.troubles import SWITCH_OFF, tracing_bytecode, trouble
+from shapelsp.syntax.magics import CHECKER_MAGIC
 from shapelsp.syntax.spans import Label
 
-_INSTALLERS = ("install_import_hook", "beartype_package", "beartype_packages", "beartype_this_package", "beartype_all")
+_INSTALLERS = (
+    CHECKER_MAGIC,
+    "install_import_hook",
+    "beartype_package",
+    "beartype_packages",
+    "beartype_this_package",
+    "beartype_all",
+)
 
 
 def _hooks_on(scene: Scene, module: str) -> list[ImportHook]:
@@ -25,6 +33,7 @@ def _report(scene: Scene, hook: ImportHook, wording: Wording, related: tuple[Lab
     if hook.checker == "jaxtyped" and is_disabled(scene):
         return
     cure = "install the hook only in tests, or leave the compiled modules out of it"
+    cure = "take the magic out, or define the compiled functions above it" if hook.from_line else cure
     cure += f"; or {SWITCH_OFF}" if hook.checker == "jaxtyped" else ""
     report_compiled(scene, scene.hazard(**wording, help=cure, at=hook.place.span, related=related))
 
@@ -33,6 +42,8 @@ def report_hooked_function(scene: Scene, function: Function) -> None:
     if (mode := tracing_bytecode(scene)) is None or isinstance(function.node, ast.Lambda):
         return
     for hook in _hooks_on(scene, scene.module_name(function.namespace)):
+        if function.node.lineno < hook.from_line:
+            continue
         wording = trouble(scene, hook.checker, hook.backend, function, mode)
         cause: ast.stmt = function.node
         local = next((node for node in ast.walk(function.node) if isinstance(node, ast.AnnAssign) and node.value), None)

@@ -5,7 +5,16 @@ from __future__ import annotations
 import ast
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import OPERATIONS, Hook, alias, on_discard, op
+from shapelsp.infer.operations.registry import (
+    OPERATIONS,
+    Hook,
+    alias,
+    on_call,
+    on_declared_compiled,
+    on_discard,
+    op,
+    site,
+)
 from shapelsp.infer.values import (
     Arguments,
     Class,
@@ -28,6 +37,8 @@ from shapelsp.libraries.tracing.probing import note_called, probe_later, was_cal
 from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 from shapelsp.shapes.causes import Why
 
+_DISABLED = Why.ARGUMENTS("compiling is switched off")
+_FILTERED = Why.BRANCHES("a test that is not decided chooses which members are compiled")
 FORCED_EAGER = "the stance is force_eager"  # a mark
 
 
@@ -89,15 +100,17 @@ on_compiled_call: Hook[[Compiled, Arguments]] = Hook()  # from eager code, befor
 class _Compiler(Native):
     """`torch.compile(...)` with its options and no function yet."""
 
-    def __init__(self, name: str, mode: CompileMode | None) -> None:
-        self.name, self.mode = name, mode
+    def __init__(self, name: str, mode: CompileMode | None, options: dict[str, Value]) -> None:
+        self.name, self.mode, self.options = name, mode, options
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         if not arguments.positional:
             return None
         target = call.narrowed(element_of(arguments.positional[0]))
         if self.mode is None or may_be_filtered_out(call, target):
+            call.note_site(self.name, self.options, _FILTERED if self.mode else _DISABLED)
             return target
+        call.note_site(self.name, self.options)
         return _wrap(call, self.name, target, self.mode._replace(site=call.place))
 
 
@@ -107,6 +120,8 @@ def _wrap(call: Call, name: str, target: Value, mode: CompileMode) -> Value:
         return target
     is_module = isinstance(target, Instance) or (isinstance(target, Native) and target.family == MODULE)
     compiled = Compiled(name, target, mode, is_module=is_module)
+    if isinstance(target, Unknown):
+        call.note_site(name, {}, target.cause)
     _announce(call, compiled)
     return target if isinstance(target, Unknown) else compiled
 
@@ -130,7 +145,7 @@ def _announce(call: Call, compiled: Compiled) -> None:
                 heard=True,
             )
 
-    if isinstance(inner, Native | Instance) and target_of(call, compiled) is None:
+    if isinstance(inner, Native | Instance | External) and target_of(call, compiled) is None:
         call.later(probe_layers)
     else:
         probe_later(call, compiled)
@@ -151,9 +166,9 @@ def _mode(call: Call, arguments: Arguments) -> CompileMode | None:
     return CompileMode("compile", call.place, fullgraph, _flag(call, arguments, "dynamic", None))
 
 
-@op("torch.compile")
+@site("torch.compile")
 def compile_callable(call: Call, arguments: Arguments) -> Value:
-    compiler = _Compiler(call.name, _mode(call, arguments))
+    compiler = _Compiler(call.name, _mode(call, arguments), {k: v for k, v in arguments.named.items() if k != "model"})
     given = element_of(arguments.positional[0]) if arguments.positional else arguments.named.get("model")
     if given is None or is_none(given := call.narrow(given)):
         return compiler
@@ -165,22 +180,45 @@ alias("torch.compiler.compile", "torch.compile")
 
 @op("torch._dynamo.optimize")
 def optimize(call: Call, arguments: Arguments) -> Value:
-    return _Compiler(call.name, _mode(call, arguments))
+    return _Compiler(call.name, _mode(call, arguments), arguments.named)
 
 
 @op(f"{MODULE}.compile")
 def compile_in_place(call: Call, arguments: Arguments) -> None:
-    if not arguments.positional or (mode := _mode(call, arguments)) is None:
+    if not arguments.positional:
         return
-    module = call.narrow(element_of(arguments.positional[0]))
-    if may_be_filtered_out(call, module):
+    module, mode = call.narrow(element_of(arguments.positional[0])), _mode(call, arguments)
+    if mode is None or may_be_filtered_out(call, module):
+        call.note_site("Module.compile", arguments.named, _FILTERED if mode else _DISABLED)
         return
+    call.note_site("Module.compile", arguments.named)
     if isinstance(module, Instance):
         compiled = _CompiledInPlace("Module.compile", call.attribute(module, "forward"), mode)
         call.write(module.attributes, "forward", compiled)
         _announce(call, compiled)
     else:
         _wrap(call, "Module.compile", module, mode)
+
+
+@on_call
+def _compile_unknown_module(call: Call, callee: Value, arguments: Arguments) -> None:
+    match call.node:
+        case ast.Call(ast.Attribute(attr="compile"), []) if (
+            isinstance(callee, Unknown) and "torch" in call.module.imports
+        ):
+            if not arguments.named.keys().isdisjoint(("fullgraph", "dynamic", "backend", "mode")):
+                call.note_site("Module.compile", arguments.named, callee.cause)
+
+
+def compiled_by(call: Call, name: str, target: Value) -> Value:
+    """For a framework that compiles what it is handed."""
+    return _Compiler(name, CompileMode("compile", call.place), {}).call(call, Arguments((target,))) or target
+
+
+@on_declared_compiled
+def _declared(call: Call, target: Value) -> None:
+    if not call.module.uses_jax:
+        compiled_by(call, "torch.compile", target)
 
 
 @on_discard
@@ -191,10 +229,11 @@ def _discarded(call: Call, value: Value) -> None:
             on_discard_compiled.fire(call, value)
 
 
-@op("torch.export.export")
+@site("torch.export.export")
 def export(call: Call, mod: Value, args: Value, kwargs: Value | None = None, **options: Value) -> Value:
     default = not Since.EXPORT_IS_NOT_STRICT.holds(call)
     strict = _flag(call, Arguments((), options), "strict", default)
+    call.note_site(call.name, options)
     exported = Compiled(call.name, mod, CompileMode("export", call.place, fullgraph=True, strict=bool(strict)))
     known, rest = kwargs.entries if isinstance(kwargs, Dict) else ({}, kwargs)
     named = {key: value for key, value in known.items() if isinstance(key, str)}
@@ -210,14 +249,16 @@ class _Exported(Native):
         return Partial(External("copy.copy"), (self.module,)) if name == "module" else None
 
 
-@op("torch.jit.script")
+@site("torch.jit.script")
 def script(call: Call, obj: Value, *others: object, **options: object) -> Value:
     """The function itself comes back, since scripting fails or not when it is asked for, whatever is passed later."""
+    call.note_site(call.name, {}, Why.LANGUAGE("a scripted class is not followed") if isinstance(obj, Class) else None)
     if not isinstance(obj, Class):
         _wrap(call, call.name, obj, CompileMode("script", call.place))
     return obj
 
 
-@op("torch.jit.trace")
+@site("torch.jit.trace")
 def trace(call: Call, func: Value, *others: object, **options: object) -> Value:
+    call.note_site(call.name, {}, Why.LANGUAGE("what `torch.jit.trace` bakes in is not checked"))
     return func

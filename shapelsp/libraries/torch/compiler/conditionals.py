@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import Hook, op
+from shapelsp.infer.operations.registry import Hook, site
 from shapelsp.infer.values import Value, number_kind
 from shapelsp.libraries.torch.compiler.modes import CompileMode, entering
 
 on_cond: Hook[[list[Value], list[Value]]] = Hook()  # the branches, and what each gave
 
 
-@op("torch.cond")
+@site("torch.cond")
 def cond(call: Call, pred: Value, true_fn: Value, false_fn: Value, operands: Value | None = None) -> Value:
     given = call.items(operands) if operands else ()
     if number_kind(pred):  # only one branch is run, as plain Python

@@ -18,6 +18,7 @@ from shapelsp.libraries.torch.compiler.modes import mode_of
 from shapelsp.shapes import dtypes
 from shapelsp.syntax import signatures
 from shapelsp.syntax.bindings import target_names
+from shapelsp.syntax.uses import uses_of
 
 _ATTRIBUTES = frozenset("shape ndim dtype device is_cuda requires_grad grad data backward".split())
 # Other things have these too.
@@ -58,9 +59,24 @@ def _take_as_tensors(call: Call, function: Function) -> None:
         for name in filter(guesses.is_tensor, unknown)
         if is_entry or function.name in ("forward", "__call__") or _is_made_from_tensor(call, variables[name])
     }
-    for name in _used_as_tensors(call, function.node, unknown, usual) if unknown else ():
+    sole = [name for name in unknown if is_entry and _is_only_source(call, function, variables[name])]
+    for name in sole or _used_as_tensors(call, function.node, unknown, usual) if unknown else ():
         if isinstance(value := variables[name], Unknown):
             call.write(variables, name, Array(value.shape, dtypes.ANY, "torch", traced=True))
+
+
+def _is_only_source(view: View, function: Function, parameter: Value) -> bool:
+    """Whether the function has no other way to a tensor, so that there is nothing to compile unless this is one."""
+    if len(view.frame.variables) > 1 or view.signature(function).hints or not getattr(parameter, "name", None):
+        return False
+    uses = uses_of(function.node.body if isinstance(function.node.body, list) else [function.node.body], binds=False)
+    is_taken_apart = any(
+        isinstance(node, ast.Subscript | ast.For | ast.comprehension | ast.Is | ast.IsNot)
+        for node in ast.walk(function.node)
+    )
+    return not (is_taken_apart or uses.called or uses.attributes) and {chain[0] for chain in uses.outer} <= {
+        *view.frame.variables
+    }
 
 
 def _is_made_from_tensor(view: View, value: Value) -> bool:

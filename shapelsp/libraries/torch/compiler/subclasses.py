@@ -17,7 +17,7 @@ from shapelsp.infer.values import (
 from shapelsp.shapes import dtypes
 from shapelsp.syntax.source import Located, Source
 
-_CASTS = ("as_subclass", "_make_subclass", "_make_wrapper_subclass")
+_CASTS = ("as_subclass", "_make_subclass", "_make_wrapper_subclass", "parse_obj_as")  # the last is pydantic's
 
 
 class _Casts(dict[Located, Class]):
@@ -46,19 +46,31 @@ def _keep_subclass(call: Call, arguments: Arguments, result: Value) -> None:
 def _cast_class(view: View, node: ast.AST, source: Source) -> Class | None:
     """The `C` of `x.as_subclass(C)`, also with tensor methods after it."""
     match node:
-        case ast.Call(ast.Attribute(attr=method), [ast.Name() | ast.Attribute() as name, *_]) if method in _CASTS:
-            cls = view.state(_Casts).get(node) or view.class_named(name, source)
-            return cls if cls and view.array_library(cls) == "torch" else None
+        case ast.Call(ast.Attribute(attr=method) | ast.Name(method), [name, *_]) if method in _CASTS:
+            return view.state(_Casts).get(node) or _tensor_class(view, name, source)
+        case ast.Call(ast.Name() | ast.Subscript() as name, [_]):  # of a class that is installed, and so was not run
+            return _tensor_class(view, name, source)
         case ast.Call(ast.Attribute(receiver, method)) if f"torch.Tensor.{method}" in OPERATIONS:
             return None if method in ("item", "tolist", "numpy") else _cast_class(view, receiver, source)
     return None
 
 
+def _tensor_class(view: View, node: ast.expr, source: Source) -> Class | None:
+    """A subscript, as in docarray's `TorchTensor[3, 4]`, gives a subclass with the same metaclass."""
+    name = node.value if isinstance(node, ast.Subscript) else node
+    cls = view.class_named(name, source) if isinstance(name, ast.Name | ast.Attribute) else None
+    return cls if cls and view.array_library(cls) == "torch" else None
+
+
 @on_operation
 def _note_cast(call: Call, arguments: Arguments) -> None:
     """The class may be in a local variable, which is gone by the time the result reaches a region."""
-    if arguments.positional and isinstance(arguments.positional[0], Class):
-        call.state(_Casts)[call.node] = arguments.positional[0]
+    if (
+        arguments.positional
+        and isinstance(cls := arguments.positional[0], Class)
+        and call.array_library(cls) == "torch"
+    ):
+        call.state(_Casts)[call.node] = cls
 
 
 @on_call
