@@ -49,8 +49,13 @@ np.random.{poisson|exponential}(1, 3)
 y.{retain_grad|data_ptr|untyped_storage|storage_offset|stride|is_contiguous|element_size|share_memory_|is_shared}()
 y.{to_sparse|detach_|requires_grad_|is_pinned|is_inference}(); y.register_hook(abs); y.detach().{apply_(abs)|set_()}
 torch.{manual_seed|set_num_threads|set_printoptions}(1); torch.{seed|initial_seed|get_rng_state|Generator}()
-torch.{get_default_dtype|is_grad_enabled|get_num_threads|is_autocast_enabled}(); torch.set_default_dtype(torch.float32)
+torch.{get_default_dtype|is_grad_enabled|is_inference_mode_enabled|get_num_threads|is_autocast_enabled}()
+torch.set_default_dtype(torch.float32); torch.{are_deterministic_algorithms_enabled|is_anomaly_enabled}()
 torch.save(y, os.devnull); torch.cuda.{is_available|empty_cache|device_count|memory_allocated}()
+y.{squeeze_|t_}(); y.{transpose_|swapaxes_|swapdims_}(0, 1); y.unsqueeze_(0); torch.autograd.Variable(x.detach())
+nn.init.trunc_normal_(torch.ones(2)); np.{max|triu|cov|corrcoef}(np.eye(2)); np.correlate(np.ones(3), np.ones(2))
+np.take_along_axis(np.eye(2), np.eye(2, dtype=int), 0); np.rollaxis(np.eye(2), 1); np.pad(np.ones(2), 1)
+np.choose(np.arange(2), [np.ones(2), np.zeros(2)]); np.random.choice(np.arange(3), 2); np.random.choice(3, size=(2,))
 torch.nn.utils.clip_grad_norm_([x], 1.0); torch.testing.assert_close(y, y); torch.iinfo(torch.int8)
 """
 _MODULES = {"np": "numpy", "F": "torch.nn.functional", "nn": "torch.nn"}
@@ -100,7 +105,8 @@ def breaks(calls):
         scope = {}
         setup = "y = x + 1" if inputs is _matrices else "pass"
         result = "y * 2" if inputs is _matrices else "result"
-        exec(f"{IMPORTS}\ndef trial(anchor, {', '.join(inputs())}):\n {setup}\n result = {code}\n return anchor + 1, {result}", scope)
+        body = f"{setup}; result = {code}; return anchor + 1, {result}"
+        exec(f"{IMPORTS}\ndef trial(anchor, {', '.join(inputs())}): {body}", scope)
         with warnings.catch_warnings(action="ignore"):
             try:
                 scope["trial"](torch.ones(1), **inputs())
@@ -123,7 +129,9 @@ def main():
     names = textwrap.fill(" ".join(name for name, verdict in verdicts.items() if verdict), 116)
     release = ".".join(torch.__version__.split(".")[:2])
     heading = f"The calls that Dynamo cannot trace in torch {release}. Written by `scripts/untraceable.py`."
-    TABLE.write_text(f'"""{heading}"""\n\nUNTRACEABLE = frozenset(\n    """\n{textwrap.indent(names, "    ")}\n    """.split()\n)\n')
+    TABLE.write_text(
+        f'"""{heading}"""\n\nUNTRACEABLE = frozenset(\n    """\n{textwrap.indent(names, "    ")}\n    """.split()\n)\n'
+    )
     print(f"{sum(map(bool, verdicts.values()))} of {sum(each is not None for each in verdicts.values())} names break")
 
 

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import ast
+from contextlib import suppress
+from typing import cast
+
+from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.containers import as_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import (
     Array,
     Const,
+    External,
     Int,
     Item,
     List,
     Many,
     Tuple,
+    Unknown,
     Value,
     element_of,
     exact,
@@ -20,6 +28,7 @@ from shapelsp.infer.values import (
     shape_value,
 )
 from shapelsp.infer.values.conditions import Condition
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.shape import Run, Shape, is_ranked
 from shapelsp.shapes.sizes import fresh
 
@@ -78,10 +87,46 @@ def has_size(call: Call, tensor: Array, axis: int, expected: Value) -> None:
     _same(call, (call.size(tensor.shape, axis),), Tuple((expected,)))
 
 
+@op("chex.assert_rank")
+def has_rank(call: Call, inputs: Value, expected_ranks: Value) -> None:
+    """A set of ranks is a tuple here, and is told from one rank for each input by the node."""
+    shapes, written = _shapes(call, inputs), call.argument_node(expected_ranks)
+    is_each = isinstance(expected_ranks, List) or isinstance(written, ast.Tuple)
+    for shape, wanted in zip(shapes, call.items(expected_ranks) if is_each else [expected_ranks] * len(shapes)):
+        ranks = [key_of(element_of(each)) for each in (wanted.items if isinstance(wanted, Tuple) else (wanted,))]
+        if ranks and all(isinstance(each, int) for each in ranks):
+            with suppress(NotUnderstood):
+                call.ranked(shape, *cast(list[int], ranks))
+
+
+@op("chex.assert_equal_rank")
+def have_one_rank(call: Call, inputs: Value) -> None:
+    shapes = [call.facts.settle_shape(shape) for shape in _shapes(call, inputs)]
+    for rank in [len(shape) for shape in shapes if is_ranked(shape)][:1]:
+        for shape in shapes:
+            with suppress(NotUnderstood):
+                call.ranked(shape, rank)
+
+
+@op("chex.assert_is_broadcastable")
+def broadcasts(call: Call, shape_a: Shape, shape_b: Shape) -> None:
+    call.broadcast_to(shape_a, shape_b)
+
+
+@op("chex.assert_type")
+def has_type(call: Call, inputs: Value, expected_types: Value) -> None:
+    """`float` and `int` stand for any width."""
+    kinds = {"builtins.float": dtypes.FLOAT, "builtins.int": dtypes.INTEGER}
+    if isinstance(expected_types, External) and expected_types.name in kinds:
+        for item in inputs.items if isinstance(inputs, Tuple | List) else [inputs]:
+            if isinstance(item, Array):
+                call.require_dtype(item, kinds[expected_types.name])
+
+
 def _shapes(call: Call, inputs: Value) -> list[Shape]:
     items = inputs.items if isinstance(inputs, Tuple | List) else [inputs]
     arrays = [call.narrow(element_of(item)) for item in items]
-    return [each.shape if isinstance(each, Array) else call.lost_shape() for each in arrays]
+    return [each.shape if isinstance(each, Array | Unknown) else call.lost_shape() for each in arrays]
 
 
 def _is_pattern(value: Value) -> bool:
@@ -96,7 +141,14 @@ def _wanted(item: Item) -> Item:
 
 
 def _same(call: Call, shape: Shape, sizes: Tuple) -> None:
-    _assume(call, call.equality(shape_value(shape), sizes))
+    condition = call.equality(shape_value(shape), sizes)
+    if call.name.startswith("chex.assert_") and call.decided(condition) is False:
+        wanted = as_shape(sizes.items)
+        call.fail(
+            f"`{call.short_name}` fails for `[{call.spell(shape)}]`"
+            + (f", which is not `[{call.spell(wanted)}]`" if wanted is not None else "")
+        )
+    _assume(call, condition)
 
 
 def _assume(call: Call, condition: Condition) -> None:

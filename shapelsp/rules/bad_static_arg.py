@@ -3,24 +3,28 @@ from __future__ import annotations
 import ast
 import difflib
 
-from shapelsp.infer.scene import Scene, on_enter, watch
+from shapelsp.infer.scene import OPERATIONS, Scene, expand, on_enter, watch
 from shapelsp.infer.values import (
     Arguments,
     Array,
     Const,
     Dict,
+    DTypeValue,
+    External,
     Function,
     Instance,
     List,
     Tuple,
     Value,
-    element_of,
     exact,
 )
+from shapelsp.libraries.arrays.types import ScalarType
+from shapelsp.libraries.flax.linen import MODULE as LINEN_MODULE
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.staging import Jitted
 from shapelsp.libraries.jax.traces import is_tracer, open_traces
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_wrap
+from shapelsp.libraries.optax.optimizers import Step
 from shapelsp.libraries.tracing.probing import is_probed
 from shapelsp.libraries.tracing.wrappers import target_of
 from shapelsp.rules.base import Rule
@@ -36,7 +40,8 @@ An argument of `jax.jit` is static and cannot be, or has to be static and is not
 
 A static argument is part of the cache's key, so it must be hashable: a list, a dict, a set, an array, a tracer or a
 dataclass that is not frozen raises `ValueError: Non-hashable static arguments`. The same goes for a tracer that is
-passed to an `lru_cache` function. A string or a function cannot be traced, and raises `TypeError` unless it is static.
+passed to an `lru_cache` function. A string, a function, a dtype, a linen module, an optimizer or an object that is no
+pytree cannot be traced, as an argument or as a leaf of one, and raises `TypeError` unless it is static.
 A name in `static_argnames`, or a position in `static_argnums`, that the function does not have is refused at once.
 
 ## Bad
@@ -74,6 +79,14 @@ pool(jnp.ones((2, 4, 4)), axes=(1, 2))
 ```
 """,
 )
+
+
+_CURES: dict[type, str] = {
+    Dict: "take that entry out before the call, or use `eqx.filter_jit`",
+    Instance: "make the class a pytree, with what is no array in static fields; or use `eqx.filter_jit`",
+}
+_REGISTERING = tuple(expand("register_{pytree_node,pytree_with_keys,dataclass,static,pytree_node_class}"))
+_MAX_DEPTH = 4
 
 
 @watch(RULE, on_wrap)
@@ -123,7 +136,7 @@ def _called(scene: Scene, jitted: Transformed, arguments: Arguments) -> None:
             )
         elif key not in static and (kind := _not_traceable(scene, value)):
             message = f"`{jitted.opening.name}` cannot trace {kind}, so passing one as {name} raises `TypeError`"
-            cure = "list it in `static_argnames`, or use `eqx.filter_jit`"
+            cure = _CURES.get(type(scene.narrowed(value)), "list it in `static_argnames`, or use `eqx.filter_jit`")
             report_traced(scene, message, cure, at=node, of_arguments=True)
 
 
@@ -166,15 +179,43 @@ def _is_mutable(scene: Scene, instance: Instance) -> bool:
     )
 
 
-def _not_traceable(scene: Scene, value: Value) -> str | None:
+def _not_traceable(scene: Scene, value: Value, depth: int = 0) -> str | None:
     value = scene.narrowed(value)
     if isinstance(value, Const) and isinstance(value.value, str):
         return "a string"
-    if isinstance(value, Function):
+    if isinstance(value, Function) or (isinstance(value, External) and value.name in OPERATIONS):
         return "a function"
-    children = None if isinstance(value, Instance) else pytrees.children_of(scene, value)
-    leaves = [each for child in (children or {}).values() if isinstance(each := element_of(child), Const)]
-    return next(filter(None, (_not_traceable(scene, leaf) for leaf in leaves)), None)
+    if isinstance(value, Step):
+        return "an optimizer"
+    if isinstance(value, ScalarType | DTypeValue):
+        return "a dtype"
+    if isinstance(value, Instance):
+        if LINEN_MODULE in scene.ancestry(value.cls).external:
+            return "a linen module"
+        if _is_plain_object(scene, value):
+            return f"a `{value.cls.name}`, which is no pytree"
+        layout = pytrees.layout_of(scene, value.cls)
+        if value.label or layout is None or layout.kind == pytrees.NNX_MODULE:
+            return None
+    children = (pytrees.children_of(scene, value) or {}).values() if depth < _MAX_DEPTH else ()
+    return next(
+        filter(None, (_not_traceable(scene, each, depth + 1) for each in children if isinstance(each, Value))), None
+    )
+
+
+def _is_plain_object(scene: Scene, instance: Instance) -> bool:
+    """Whether nothing can have made its class a pytree: no base, decorator or metaclass, and no call nearby."""
+    ancestry = scene.ancestry(instance.cls)
+    if instance.label or ancestry.external or pytrees.layout_of(scene, instance.cls):
+        return False
+    for cls in ancestry.classes:
+        decorators = {
+            scene.library_name(getattr(each, "func", each), cls.outer.module) for each in cls.node.decorator_list
+        }
+        if decorators - {"dataclasses.dataclass"} or cls.node.keywords or "__init_subclass__" in cls.namespace.bindings:
+            return False
+    modules = [*scene.nearby_modules(), instance.cls.outer.module]
+    return not scene.statements_mentioning(modules, *_REGISTERING)
 
 
 @watch(RULE, on_enter, traced="jax")

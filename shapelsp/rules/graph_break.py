@@ -17,6 +17,7 @@ from shapelsp.infer.values import (
     guesses,
 )
 from shapelsp.libraries.layer import Layer
+from shapelsp.libraries.releases import Since
 from shapelsp.libraries.torch.compiler.controls import Disabled
 from shapelsp.libraries.torch.compiler.flags import is_listed, is_on
 from shapelsp.libraries.torch.compiler.modes import compiling
@@ -24,6 +25,7 @@ from shapelsp.libraries.torch.compiler.operands import is_tensor
 from shapelsp.libraries.torch.modules import MODULE
 from shapelsp.rules.base import Rule
 from shapelsp.rules.evidence.torch import breaks
+from shapelsp.rules.evidence.untraceable import UNTRACEABLE
 from shapelsp.syntax.uses import words_of
 
 RULE = Rule(
@@ -73,39 +75,29 @@ activate(torch.ones(3))
 """,
 )
 
-_OUTSIDE = "move it out of the compiled code"
-_GUARD = "guard it with `if not torch.compiler.is_compiling():`"
 _LEVELS = "debug info warning warn error critical exception log".split()
 _COMPLAINTS = frozenset("warn warning error critical exception".split())
 _LOGGERS = f"{{logging,logging.Logger,loguru.logger,absl.logging}}.{{{','.join(_LEVELS)}}}"
-_LOGGING = {
-    **dict.fromkeys(expand(_LOGGERS), "ignore_logging_functions"),
-    **dict.fromkeys(("builtins.print", "warnings.warn"), "reorderable_logging_functions"),
+_PRINTS = ("builtins.print", "warnings.warn")
+_LOGGING = frozenset((*expand(_LOGGERS), *_PRINTS))
+# What a trial cannot call, since it needs a terminal, a file or a logger.
+_UNTRIED = ("builtins.input", "json.{dump,load}", "torch.load", "sys.{stdout,stderr}.{write,flush}")
+_UNTRACEABLE = UNTRACEABLE.union(expand(*_UNTRIED, "logging.Logger.isEnabledFor"))
+_DRAW = "draw with `torch.rand` or its kin; `random.uniform` and `random.randint` are traced too"
+# Dynamo traces these as tensors if they are given a size, at this position, and trips where one number is wanted.
+_SIZE_POSITIONS = {
+    f"numpy.random.{name}": at
+    for at, names in ((0, "rand randn random random_sample sample"), (2, "randint uniform normal"))
+    for name in names.split()
 }
-_CURES = {
-    name: cure
-    for cure, patterns in {
-        _OUTSIDE: (
-            "time.{time,perf_counter,monotonic,process_time}{,_ns}",
-            "time.sleep",
-            "datetime.datetime.{now,utcnow}",
-            "builtins.{open,input}",
-            "json.{dump,dumps,load}",
-            "os.path.exists",
-            "logging.getLogger",
-            "torch.{save,load,manual_seed,Generator}",
-            "numpy.random.default_rng",
-            "random.seed",
-        ),
-        _GUARD: ("sys.{stdout,stderr}.{write,flush}", "logging.Logger.isEnabledFor"),
-        "draw with `torch.rand` or its kin; `random.uniform` and `random.randint` are traced too": (
-            "random.{random,choice,choices,sample,shuffle,gauss,normalvariate,getrandbits}",
-            "numpy.random.{rand,randn,randint,random,random_sample,uniform,normal,choice}",
-        ),
-    }.items()
-    for name in expand(*patterns)
+# What lets a print, or else a logger, stay in the code. Newest first.
+_SETTINGS = {
+    True: [(Since.PRINTS_CAN_BE_PUT_OFF, "reorderable_logging_functions")],
+    False: [
+        (Since.LOGGING_FUNCTIONS_CAN_BE_IGNORED, "ignore_logging_functions"),
+        (Since.LOGGERS_CAN_BE_IGNORED, "ignore_logger_methods"),
+    ],
 }
-_SIZE_POSITIONS = {"rand": 0, "randn": 0, "random": 0, "random_sample": 0, "randint": 2, "uniform": 2, "normal": 2}
 _BACKWARD = ("torch.Tensor.backward", "torch.autograd.backward", "torch.autograd.grad")
 
 
@@ -115,9 +107,9 @@ def _report_operation(scene: Scene, arguments: Arguments) -> None:
         return
     name = scene.name.removeprefix("builtins.")
     if scene.name in _LOGGING:
-        _report_logging(scene, scene.short_name, _LOGGING[scene.name])
-    elif scene.name in _CURES and not _draws_array(scene, arguments):
-        breaks(scene, f"`{name}`", _CURES[scene.name])
+        _report_logging(scene, scene.short_name, is_print=scene.name in _PRINTS)
+    elif scene.name in _UNTRACEABLE or _draws_number(scene, arguments):
+        breaks(scene, f"`{name}`", _cure(scene))
     elif scene.name in _BACKWARD:
         _report_backward(scene, scene.short_name)
     elif scene.name in ("copy.deepcopy", "copy.copy") and arguments.values:
@@ -129,16 +121,31 @@ def _report_operation(scene: Scene, arguments: Arguments) -> None:
         breaks(scene, "`graph_break()`", "drop it, or `fullgraph=True`")
 
 
-def _draws_array(scene: Scene, arguments: Arguments) -> bool:
-    """Dynamo traces NumPy's draws as tensors, and trips only where one number is wanted."""
-    at = _SIZE_POSITIONS.get(scene.short_name) if scene.name.startswith("numpy.random.") else None
-    return at is not None and (len(arguments.positional) > at or "size" in arguments.named or arguments.open_named)
+def _draws_number(scene: Scene, arguments: Arguments) -> bool:
+    at = _SIZE_POSITIONS.get(scene.name)
+    return at is not None and not (len(arguments.positional) > at or "size" in arguments.named or arguments.open_named)
 
 
-def _report_logging(scene: Scene, name: str, setting: str) -> None:
+def _cure(scene: Scene) -> str:
+    if scene.name.startswith(("sys.std", "logging.Logger.")):
+        return _guard(scene)
+    if scene.name.startswith(("random.", "numpy.random.")) and "seed" not in scene.name:
+        return _DRAW
+    if scene.name.startswith("numpy."):
+        return "use torch's function for it, or move it out of the compiled code"
+    return "move it out of the compiled code"
+
+
+def _guard(scene: Scene) -> str:
+    module = "compiler" if Since.IS_COMPILING_IS_PUBLIC.holds(scene) else "_dynamo"
+    return f"guard it with `if not torch.{module}.is_compiling():`"
+
+
+def _report_logging(scene: Scene, name: str, *, is_print: bool = False) -> None:
     if not _is_about_unusual_case(scene, name) and not is_listed(scene, name):
-        what = f"`{name}`" if setting.startswith("reorderable") else "a logging call, even below the active level,"
-        breaks(scene, what, f"{_GUARD}, or add it to `torch._dynamo.config.{setting}`")
+        what = f"`{name}`" if is_print else "a logging call, even below the active level,"
+        setting = next((each for since, each in _SETTINGS[is_print] if since.holds(scene)), None)
+        breaks(scene, what, _guard(scene) + (f", or add it to `torch._dynamo.config.{setting}`" if setting else ""))
 
 
 def _is_about_unusual_case(scene: Scene, name: str) -> bool:
@@ -207,4 +214,4 @@ def _report_call(scene: Scene, callee: Value, arguments: Arguments) -> None:
         if method.attr == "backward" and not arguments.positional:
             _report_backward(scene, "backward")
         elif method.attr in _LEVELS[:-1] and guesses.is_logger(receiver):
-            _report_logging(scene, method.attr, "ignore_logging_functions")
+            _report_logging(scene, method.attr)

@@ -4,7 +4,6 @@ import ast
 import re
 
 from shapelsp.infer.scene import Scene, on_call, on_format, on_index, on_operation, watch
-from shapelsp.infer.state.provisos import symbols_in
 from shapelsp.infer.values import Arguments, Array, List, Native, Range, Tuple, Unknown, Value, key_of
 from shapelsp.libraries.arrays.types import ScalarType
 from shapelsp.libraries.jax.traces import NUMPY_TAKES_TRACERS, abstract_trace, open_traces
@@ -18,6 +17,8 @@ from shapelsp.rules.evidence.jax import certain_tracer, is_type_tested, may_be_e
 from shapelsp.rules.evidence.torch import COMPARISONS, breaks, breaks_for_comparison, breaks_unless_captured, is_tested
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.shape import symbols_in
+from shapelsp.shapes.sizes import Unpacked
 
 RULE = Rule(
     "host-sync",
@@ -100,8 +101,10 @@ def _used_in_jax(scene: Scene, arguments: Arguments) -> None:
 
 def _comes_unannotated(array: Array) -> bool:
     """Such an array is only taken for NumPy's, which allows more."""
-    causes = (symbol.cause for symbol in symbols_in(array.shape))
-    return array.dtype == dtypes.ANY and any(cause and cause.why in (Why.PARAMETER, Why.ATTRIBUTE) for cause in causes)
+    return array.dtype == dtypes.ANY and any(
+        isinstance(symbol, Unpacked) or (symbol.cause and symbol.cause.why in (Why.PARAMETER, Why.ATTRIBUTE))
+        for symbol in symbols_in(array.shape)
+    )
 
 
 @watch(RULE, on_call, traced="jax")

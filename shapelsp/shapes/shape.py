@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias, TypeGuard
 
 from shapelsp.shapes.causes import Cause
-from shapelsp.shapes.sizes import Kind, Size, Symbol, product
+from shapelsp.shapes.sizes import Kind, Size, Symbol, product, symbols_of
 
 
 class Run:
@@ -79,3 +79,7 @@ def lost(cause: Cause, origin: object = None) -> Shape:
 
 def spell(shape: Shape) -> str:
     return " ".join(map(str, shape))
+
+
+def symbols_in(shape: Shape) -> list[Symbol]:
+    return [s for axis in shape if not isinstance(axis, Run) for s in sorted(symbols_of(axis), key=lambda s: s.order)]

@@ -2,8 +2,9 @@
 
 import importlib
 import os
+import re
 import runpy
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 from support import oracle
@@ -15,16 +16,20 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "supported.md"
 PACKAGES = ("torch", "jax", "numpy", "einops", "einx", "equinox", "flax", "optax", "operator")
 NAMES = sorted(name for name in {*OPERATIONS, *PROPERTIES} if name.partition(".")[0] in PACKAGES)
+IN_CASES = "torch.distributed."  # these need a process group, so only `tests/cases` has them
 
 
 def instances():
     """Objects that stand for the classes whose members show only on an instance."""
     import jax
+    import optax
     import torch
+    from flax.training.train_state import TrainState
 
     return {
         "jax.Array.at[]": jax.numpy.zeros(1).at[0],
         "jax.Array": jax.numpy.zeros((1, 1)),
+        "flax.training.train_state.TrainState": TrainState.create(apply_fn=None, params={}, tx=optax.identity()),
         "torch.nn.Module": torch.nn.Module(),
     }
 
@@ -50,18 +55,28 @@ def test_every_name_exists_in_its_library():
 
 
 def test_every_name_is_reached_by_a_probe(monkeypatch):
-    reached = set()
+    left = {name for name in NAMES if not name.startswith(IN_CASES)}
     attempt = dispatch._attempt
 
     def recording(machine, name, *rest):
-        reached.add(name)
+        left.discard(name)
         return attempt(machine, name, *rest)
 
+    def may_reach_more(probe):
+        words = set(re.findall(r"\w+", probe.code))
+        return any(name.rpartition(".")[2] in words for name in left)
+
     monkeypatch.setattr(dispatch, "_attempt", recording)
-    for path in HERE.glob("probes/*.py"):
-        for probe in runpy.run_path(str(path))["PROBES"]:
+    paths = sorted(HERE.glob("probes/*.py"), key=lambda path: path.stem != "operators")
+    put_off = []
+    for probe in (probe for path in paths for probe in runpy.run_path(str(path))["PROBES"]):
+        if may_reach_more(probe):
             oracle.infer(probe)
-    assert [name for name in NAMES if name not in reached] == []
+        else:
+            put_off.append(probe)
+    for probe in takewhile(lambda _: left, put_off):  # an operator or an alias does not show its name
+        oracle.infer(probe)
+    assert sorted(left) == []
 
 
 def test_the_list_in_the_docs_is_current():

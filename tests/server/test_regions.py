@@ -47,3 +47,11 @@ def test_a_fix_of_several_edits_gives_what_the_command_line_gives(editor, root):
     (action,) = editor.actions(uri, "import", only=["source.fixAll.shapelsp"]).values()
     subprocess.run([*COMMAND, "check", "--fix", "--no-cache"], cwd=root, capture_output=True, check=True)
     assert editor.after(action["edit"])[uri] == (root / "model.py").read_text() != text
+
+
+def test_the_hover_on_a_site_says_what_it_reaches(editor, root):
+    uri = editor.open(root / "model.py", STEP + TRAIN)
+    editor.diagnostics(uri, *CODES)
+    text = editor.hover(uri, "jax.j|it(step)")
+    assert "**Compile site**: `jax.jit`, followed." in text
+    assert "reaches `step`" in text

@@ -33,6 +33,8 @@ IMPORTS = {
     "linen": "from flax import linen",
     "nnx": "from flax import nnx",
     "optax": "import optax",
+    "stax": "from jax.example_libraries import stax",
+    "train_state": "from flax.training import train_state",
     "einops": "import einops",
     "einx": "import einx",
 }

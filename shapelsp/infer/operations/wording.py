@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from shapelsp.infer.operations import provenance
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.state.provisos import symbols_in, told_apart
+from shapelsp.infer.state.provisos import told_apart
 from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, Value, is_none, leaves
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
-from shapelsp.shapes.shape import Run
+from shapelsp.shapes.shape import Run, symbols_in
 from shapelsp.shapes.sizes import Chosen, Kind, Opaque, Size, Unpacked, symbols_of, terms_of
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.spans import Label

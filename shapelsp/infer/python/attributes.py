@@ -346,7 +346,7 @@ def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
     return bind(m, member, None, cls, node)
 
 
-_CLASS_METHODS = ("apply", "_make", "from_pretrained", "load_from_checkpoint")
+_CLASS_METHODS = ("apply", "_make", "create", "from_pretrained", "load_from_checkpoint")
 
 
 def _of_super(m: Machine, value: Super, name: str, node: Located) -> Value | None:

@@ -39,7 +39,7 @@ def trace(m: Machine, method: Function, arguments: Arguments, node: Located) -> 
             mark, instance = m.trail.mark(), Instance(cls, label=f"{cls.name}[]", traced=receiver.traced)
             with m.ledger.silence(), m.ledger.aside():
                 bound = attributes.load(m, instance, method.name, node)
-                calls.call(m, bound, replace(arguments, positional=tuple(rest)), node)  # type: ignore[arg-type]
+                calls.call(m, bound, replace(arguments, positional=tuple(rest)), node)
             m.trail.rewind(mark)
     finally:
         m.recorder = recorder

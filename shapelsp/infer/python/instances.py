@@ -44,7 +44,7 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
-from shapelsp.infer.values.conditions import Absence, LearntFacts
+from shapelsp.infer.values.conditions import Absence, LearntFacts, Test
 from shapelsp.infer.values.declarations import BASE, OPEN, AttributeHints, Field, Origin
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import Hint, has_shape
@@ -224,6 +224,8 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
         value = given.get(name) if field.spec.init else None
         if value is None and is_open and field.spec.init:
             value = m.unknown(Why.NOT_CONSTANT("the arguments of a call are not known"), node)
+            if isinstance(field.spec.default, Class):  # a part of a model, which a config seldom replaces
+                value = Either(Test(), field.spec.default, value)
         if value is None:
             value = _default(m, field, node)
         if value is None:

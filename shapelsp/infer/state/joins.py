@@ -38,6 +38,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, Test, choose, negate
+from shapelsp.infer.values.nodes import Node
 from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.compare import Answer, compare
@@ -164,6 +165,9 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
     if isinstance(old, Dict) and isinstance(new, Dict):
         entries = _merge_entries(m, old.entries, new.entries, lambda a, b: widen(m, a, b, cause, depth + 1))
         return old if entries is old.entries else Dict(*entries)
+    if isinstance(old, Node) and isinstance(new, Node) and old.is_like(new):
+        children = {name: widen(m, each, new.children[name], cause, depth + 1) for name, each in old.children.items()}
+        return old if children == old.children else old.replaced(children)
     if isinstance(old, Instance) and isinstance(new, Instance) and old.cls is new.cls and old.label == new.label:
         merged_attributes = {
             name: widen(m, value, new.attributes[name], cause, depth + 2)

@@ -13,7 +13,7 @@ from shapelsp.infer.values.declarations import Stretchable
 from shapelsp.shapes import certainty
 from shapelsp.shapes.bounds import relax
 from shapelsp.shapes.matching import Matcher
-from shapelsp.shapes.shape import Axis, Run, Shape
+from shapelsp.shapes.shape import Axis, symbols_in
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of
 from shapelsp.syntax.entries import FunctionNode, flattened
 from shapelsp.syntax.source import Located
@@ -132,7 +132,3 @@ def _source_of(symbol: Symbol) -> str:
 def _defines_around(statement: ast.stmt, node: Located) -> bool:
     is_definition = isinstance(statement, FunctionNode | ast.ClassDef)
     return is_definition and statement.lineno <= node.lineno <= (statement.end_lineno or 0)
-
-
-def symbols_in(shape: Shape) -> list[Symbol]:
-    return [s for axis in shape if not isinstance(axis, Run) for s in sorted(symbols_of(axis), key=lambda s: s.order)]

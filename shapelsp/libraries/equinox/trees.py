@@ -60,7 +60,7 @@ def combine(call: Call, first: Tree, *others: Tree) -> Value:
     return pytrees.map_leaves(call, leaf, first, *others, is_leaf=is_none)
 
 
-@op("equinox.{apply_updates,error_if,tree_deserialise_leaves}", "optax.apply_updates", "equinox.internal.error_if")
+@op("equinox.{apply_updates,error_if,tree_deserialise_leaves}", "equinox.internal.error_if")
 def same_shapes(call: Call, first: Tree, second: Tree = NONE, *others: object, **options: object) -> Value:
     def loaded(value: Value) -> Value:
         return value.like(library="jax", traced=False) if isinstance(value, Array) else value

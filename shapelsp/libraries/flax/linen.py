@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
 from shapelsp.infer.operations.coercion import NotUnderstood, to_shape
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import RECORD_BASES, alias, op
@@ -11,17 +15,22 @@ from shapelsp.infer.values import (
     Arguments,
     Array,
     Const,
+    Dict,
     Instance,
     Item,
     Items,
     List,
+    Native,
     Partial,
     Tuple,
     Unknown,
     Value,
     element_of,
     is_none,
+    key_of,
 )
+from shapelsp.infer.values.nodes import Node
+from shapelsp.libraries.jax import pytrees, traces
 from shapelsp.libraries.jax.random import any_key
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
@@ -31,11 +40,35 @@ from shapelsp.shapes.sizes import Kind, Symbol
 MODULE = "flax.linen.Module"
 _BINDING = "the variables that linen modules are bound to"
 _VARIABLES = Why.FLAX_VARIABLES("the variables of a linen module are not followed")
+_OPENED = "looked into"
+_COLLECTIONS = ("params", "batch_stats", "cache")
 _RUN_OPTIONS = ("rngs", "method", "mutable", "capture_intermediates")
 
 RECORD_BASES.add(MODULE)
 alias("flax.linen.module.Module", MODULE)
 alias("flax.linen.module.compact", "flax.linen.compact")
+
+
+class Variables(Node):
+    """What `init` gives, and any collection in it. They remember the input sizes that its layers saw."""
+
+    def __init__(self, call: Call) -> None:
+        super().__init__("flax.core.FrozenDict", {"<leaves>": call.unknown(_VARIABLES)}, {"<origin>": Native()})
+
+    def item(self, call: Call, key: Value) -> Value:
+        if key_of(key) in _COLLECTIONS:
+            return self
+        call.mark((self.static["<origin>"], _OPENED))  # a weight may be replaced by one of another size
+        return pytrees.another(self.children["<leaves>"])
+
+
+@dataclass(eq=False)
+class _Run:
+    """One `init` or `apply`."""
+
+    variables: object  # the same for all that come from one `init`
+    depth: int | None = None  # of the frames around it, if layers can be matched with those of other runs
+    ordinals: dict[tuple[object, ...], int] = field(default_factory=dict)
 
 
 class Inferred:
@@ -45,12 +78,31 @@ class Inferred:
         self.witness = Symbol()  # it comes to vary if the layer stands for many, made in a loop
 
     def __call__(self, call: Call, sizes: Shape) -> None:
-        key = (self, call.marks.get(_BINDING))
-        if key not in call.marks:
-            call.mark(key, sizes)
-        elif self.witness.kind is not Kind.VARYING:
-            call.help = "a layer keeps the input size of its first call"
-            call.same_shape(sizes, call.marks[key])
+        run: _Run | None = call.marks.get(_BINDING)
+        keys: list[Hashable] = [(self, run and run.variables)]
+        if run and run.depth is not None and keys[0] not in call.marks and self.witness.kind is not Kind.VARYING:
+            keys += _position(call, run, run.depth)
+        known = next((call.marks[key] for key in keys if key in call.marks), None)
+        if known is not None and self.witness.kind is not Kind.VARYING:
+            call.help = "a layer keeps the input size of its first call, which may be the one in `init`"
+            call.same_shape(sizes, known)
+        for key in keys:
+            if key not in call.marks:
+                call.mark(key, sizes)
+
+
+def _position(call: Call, run: _Run, depth: int) -> list[Hashable]:
+    """A compact module makes its layers anew in each run, so they are matched by the calls that lead to them."""
+    frames = call.frames[depth:]
+    path = (*(frame.site.node for frame in frames[1:] if frame.site), call.node)
+    ordinal = run.ordinals[path] = run.ordinals.get(path, -1) + 1
+    opened = frames[0].exits.forks if frames and frames[0].exits else 0
+    is_sure = (
+        bool(frames)
+        and not (ordinal and call.forks[opened:])
+        and not any(isinstance(each, ast.If) and ordinal for frame in frames for each in frame.statements)
+    )
+    return [(run.variables, path, ordinal)] if is_sure else []
 
 
 @op(f"{MODULE}.__post_init__")
@@ -60,7 +112,7 @@ def set_up(call: Call, self: Value) -> None:
 
 
 @op(
-    "flax.linen.{compact,nowrap,remat,checkpoint,with_logical_partitioning,with_logical_constraint}",
+    "flax.linen.{compact,nowrap,with_logical_partitioning,with_logical_constraint}",
     "flax.{linen,nnx}.with_partitioning",
 )
 def unchanged(call: Call, fun: Value, *others: object, **options: object) -> Value:
@@ -85,15 +137,16 @@ def make_rng(call: Call, self: object, name: object = None) -> Array:
 
 @op(f"{MODULE}.bind")
 def bind(call: Call, self: Value, *variables: Item, **options: object) -> Value:
-    call.mark(_BINDING, _binding(variables))
+    call.mark(_BINDING, _Run(_origin(call, variables) or object()))
     return self
 
 
-def _binding(given: Items) -> object:
-    """Variables straight from `init` have the sizes that it inferred. Of any others nothing is known."""
-    return (
-        given[0] if given and isinstance(given[0], Unknown) and given[0].cause.why is Why.FLAX_VARIABLES else object()
-    )
+def _origin(call: Call, given: Items) -> Value | None:
+    """Variables that come from `init` have the sizes that it inferred. Of any others nothing is known."""
+    value = call.narrowed(element_of(given[0])) if given else None
+    value = value.entries.known.get("params") if isinstance(value, Dict) else value
+    origin = value.static["<origin>"] if isinstance(value, Variables) else None
+    return None if (origin, _OPENED) in call.marks else origin
 
 
 @op(f"{MODULE}.{{apply,init,init_with_output}}")
@@ -113,8 +166,9 @@ def run(call: Call, arguments: Arguments) -> Value:
     mutable = call.narrow(named.get("mutable", FALSE))
     captures = call.decide(call.truth(named.get("capture_intermediates", FALSE)))
     outer = call.marks.get(_BINDING)
-    variables = call.unknown(_VARIABLES)
-    call.mark(_BINDING, _binding(arguments.positional[1:2]) if call.short_name == "apply" else variables)
+    variables = traces.results(call.named(call.name, "jax"), Variables(call), arguments)
+    origin = _origin(call, arguments.positional[1:2] if call.short_name == "apply" else (variables,))
+    call.mark(_BINDING, _Run(origin, len(call.frames)) if origin else _Run(object()))
     result = call.invoke_with(target, Arguments(rest, inner, arguments.open_named))
     call.mark(_BINDING, outer)
     if call.short_name == "init":

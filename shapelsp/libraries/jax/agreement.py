@@ -50,6 +50,17 @@ def _structure(value: Value) -> str | None:
 def _dtype(call: Call, first: DType, second: DType, subject: str) -> DType:
     if first.weak or second.weak:
         return second if first.weak else first
-    if call.library == "jax" and any(first.within(kind) and second.outside(kind) for kind in _KINDS):
+    if call.library == "jax" and _differ(first, second):
         call.fail(f"{subject} must keep one dtype, but is {first} and then {second}", kind=FaultKind.DTYPE)
     return first | second if first.outside(second) else first & second
+
+
+def _differ(first: DType, second: DType) -> bool:
+    """In kind or in width. JAX may narrow 64 bits to 32, so those two never count as different."""
+    if first.within(dtypes.REAL):
+        return _narrowed(first).isdisjoint(_narrowed(second))
+    return any(first.within(kind) and second.outside(kind) for kind in _KINDS)
+
+
+def _narrowed(dtype: DType) -> set[str]:
+    return {name.replace("64", "32") for name in dtype.names}

@@ -90,7 +90,7 @@ class _LinearMap(Native):
         return call.apply(self.name, self.run, arguments)
 
     def run(self, call: Call, arguments: Arguments) -> Value:
-        _require_shapes(call, self.takes, Tuple(arguments.positional), f"the function that `{call.short_name}` gives")
+        require_shapes(call, self.takes, Tuple(arguments.positional), f"the function that `{call.short_name}` gives")
         return self.gives
 
 
@@ -108,7 +108,7 @@ def jacobian(call: Call, arguments: Arguments) -> Value:
 def jvp(call: Call, fun: Value, primals: Value, tangents: Value, has_aux: bool = False, **options: object) -> Value:
     given = Arguments(call.items(primals))
     if call.short_name == "jvp":
-        _require_shapes(call, Tuple(given.positional), Tuple(call.items(tangents)), "a tangent of `jvp`")
+        require_shapes(call, Tuple(given.positional), Tuple(call.items(tangents)), "a tangent of `jvp`")
     output, *aux = _linearised(call, fun, given, has_aux)
     return Tuple((output, _like(call, output, given), *aux))
 
@@ -150,7 +150,7 @@ def _linearised(call: Call, function: Value, given: Arguments, has_aux: bool) ->
     return pair_of(call, result, _NO_PAIR) if has_aux else (result,)
 
 
-def _require_shapes(call: Call, expected: Value, actual: Value, subject: str) -> None:
+def require_shapes(call: Call, expected: Value, actual: Value, subject: str) -> None:
     """Dtypes and structure are let be: an integer's tangent has a dtype of its own, and Equinox's may be None."""
 
     def leaf(wanted: Value, given: Value) -> Value:

@@ -8,11 +8,11 @@ import copy
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import Hook
 from shapelsp.infer.operations.view import View
-from shapelsp.infer.values import Arguments, Array, Dict, List, Tuple, Unknown, Value, exact, key_of
+from shapelsp.infer.values import Arguments, Array, Dict, Instance, List, Tuple, Unknown, Value, exact, key_of
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.traces import TraceMode, runs_eagerly
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_result
-from shapelsp.shapes.shape import is_ranked
+from shapelsp.shapes.shape import fixed_rank, is_ranked
 
 on_donate: Hook[[Transformed, Value, bool]] = Hook()  # the twin, and whether it surely holds arrays
 
@@ -65,6 +65,8 @@ def _has_buffer(value: Value) -> bool:
 
 def _stays_usable(view: View, value: Value, result: Value) -> bool:
     """JAX takes a buffer only if a result can be put in it. One of unknown shape is taken to have an axis."""
+    if isinstance(value, Unknown) and isinstance(result, Instance):  # as weights are, by a step that gives metrics
+        return not any(isinstance(each, Array) and fixed_rank(each.shape) for each in pytrees.held_by(result))
     shape = view.facts.settle_shape(value.shape) if isinstance(value, Array) else None
     rank = 1 if shape is None or not is_ranked(shape) else len(shape)
 

@@ -25,6 +25,7 @@ from shapelsp.infer.values import (
     leaves,
 )
 from shapelsp.infer.values.declarations import Scratch
+from shapelsp.infer.values.nodes import Node
 from shapelsp.libraries.python.standard import copy_of
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import loop_pass
@@ -34,7 +35,9 @@ from shapelsp.syntax.bindings import changes
 Tree: TypeAlias = Value
 
 NNX_MODULE = "flax.nnx.Module"
-_NODE_BASES = ("equinox.Module", "flax.struct.PyTreeNode", "typing.NamedTuple", NNX_MODULE)
+TRAIN_STATE = "flax.training.train_state.TrainState"
+TRAIN_STATE_CHILDREN = ("step", "params", "opt_state")
+_NODE_BASES = (TRAIN_STATE, "equinox.Module", "flax.struct.PyTreeNode", "typing.NamedTuple", NNX_MODULE)
 _MAX_DEPTH = 7
 _MAX_GENERIC_DEPTH = 3  # each instance that comes from an annotation costs a run of its constructor
 _REST = ("any other key",)
@@ -73,9 +76,17 @@ def children_of(view: View, value: Value) -> dict[object, Item] | None:
     if isinstance(value, Dict):
         known, rest = value.entries
         return {**known, **({_REST: Many(rest)} if rest else {})}
+    if isinstance(value, Node):
+        return dict(value.children.items())
     if isinstance(value, Instance) and (layout := layout_of(view, value.cls)):
-        return {name: child for name in layout.children if (child := view.stored(value, name)) is not None}
+        return {name: child for name in layout.children if (child := _child(view, value, name, layout)) is not None}
     return None
+
+
+def _child(view: View, node: Instance, name: str, layout: TreeLayout) -> Value | None:
+    if (child := view.stored(node, name)) is None and layout.kind == TRAIN_STATE and name in TRAIN_STATE_CHILDREN:
+        return Unknown(Why.ATTRIBUTE(f"the field `{name}` has no shape annotation"), view.place)
+    return child
 
 
 def rebuilt(node: Value, children: dict[object, Item]) -> Value:
@@ -84,6 +95,8 @@ def rebuilt(node: Value, children: dict[object, Item]) -> Value:
         copy.traced = False
         copy.attributes.update({str(name): element_of(child) for name, child in children.items()})
         return copy
+    if isinstance(node, Node):
+        return node.replaced({str(name): element_of(child) for name, child in children.items()})
     if isinstance(node, Dict):
         rest = element_of(children[_REST]) if _REST in children else None
         return Dict({key: element_of(child) for key, child in children.items() if key is not _REST}, rest)
@@ -152,6 +165,8 @@ def held_by(value: Value) -> Iterator[Value]:
             inner = [*each.entries.known.values(), *filter(None, [each.entries.rest])]
         elif isinstance(each, Instance):
             inner = list(each.attributes.values())
+        elif isinstance(each, Node):
+            inner = list(each.children.values())
         pending += [part for part in dict.fromkeys(inner) if part not in seen]
         seen.update(inner)
 
@@ -194,7 +209,8 @@ def _layout(view: View, cls: Class, kind: str) -> TreeLayout:
     named = view.trait(cls, "static fields")
     fields = view.fields(cls)
     static = named if isinstance(named, tuple) else tuple(name for name, field in fields.items() if field.spec.static)
-    return TreeLayout(kind, tuple(name for name in fields if name not in static), static)
+    inherited = TRAIN_STATE_CHILDREN if kind == TRAIN_STATE else ()
+    return TreeLayout(kind, tuple(name for name in dict.fromkeys([*inherited, *fields]) if name not in static), static)
 
 
 def _flattened_names(flatten: Function) -> tuple[tuple[str, ...], tuple[str, ...]]:

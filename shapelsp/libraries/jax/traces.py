@@ -84,7 +84,12 @@ REBUILDS = {
 
 
 def opening(call: Call, mode: TraceMode) -> Opening:
-    name = call.name.replace("equinox.", "eqx.").replace("flax.nnx.", "nnx.").replace("jax.lax.", "lax.")
+    name = (
+        call.name.replace("equinox.", "eqx.")
+        .replace("flax.nnx.", "nnx.")
+        .replace("flax.linen.", "nn.")
+        .replace("jax.lax.", "lax.")
+    )
     return Opening(name, Label(call.place.span, f"traced by `{name}` here"), mode)
 
 

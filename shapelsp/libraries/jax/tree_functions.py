@@ -33,6 +33,7 @@ from shapelsp.infer.values import (
     leaves,
     number_kind,
 )
+from shapelsp.infer.values.nodes import Node
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import on_rebuild
@@ -172,7 +173,7 @@ def _leaves(call: Call, tree: Item) -> list[Value] | None:
     tree = call.narrowed(tree)
     if (children := _ordered_children(call, tree)) is None:
         return [] if is_none(tree) else [tree] if isinstance(tree, Array) or number_kind(tree) else None
-    if isinstance(tree, Instance) and not call.is_record(tree.cls):
+    if isinstance(tree, Node) or (isinstance(tree, Instance) and not call.is_record(tree.cls)):
         return None
     with call.nested():
         parts = [_leaves(call, child) for child in children.values()]

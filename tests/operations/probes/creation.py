@@ -53,6 +53,7 @@ PROBES = [
         "x if {torch.is_tensor(x)|torch.is_floating_point(i)|x.is_floating_point()|torch.is_complex(u)} else i",
         "x if {x.is_complex()|x.dtype.is_floating_point|i.dtype.is_complex} else i",
         "x * (x.requires_grad + x.is_cuda + x.is_cpu + x.is_meta + x.is_leaf + x.is_sparse + x.is_contiguous())",
+        "x * (x.is_inference() + x.is_pinned() + x.is_shared())",
         lib="torch",
     ),
     *each(

@@ -17,6 +17,8 @@ def own_module(body, decorator="compact"):
     )
 
 
+SHARED = "variable_axes=dict(params=None), split_rngs=dict(params=False)"
+STAX = "key = jax.random.key(0); apply(init(key, x.shape)[1], x, rng=key)"
 PROBES = [
     *probes(
         linen("Dense(3)", "x"),
@@ -64,5 +66,20 @@ PROBES = [
         y="b s 4",
         m="bool: b 1 n+2 s",
         i="int32: b n",
+    ),
+    *probes(
+        own_module(f"linen.vmap(linen.Dense, {SHARED})(3)(v)"),
+        own_module("linen.scan(linen.GRUCell, variable_broadcast='params', split_rngs=dict(params=False))(4)(v[0], v)"),
+        "layer = nnx.Linear(4, 3, rngs=nnx.Rngs(0)); nnx.{merge(*nnx.split(layer))|clone(layer)}(x)",
+        "layer = nnx.Linear(4, 3, rngs=nnx.Rngs(0)); nnx.merge(nnx.graphdef(layer), nnx.state(layer))(x)",
+        x="b n 4",
+        refusals=False,
+    ),
+    *probes(
+        "init, apply = stax.{Dense(3)|Conv(3, (2, 2))|MaxPool((2, 2))|SumPool((2, 2))|AvgPool((2, 2))}; " + STAX,
+        "init, apply = stax.{BatchNorm()|Dropout(0.5)|serial(stax.Flatten, stax.Dense(3), stax.Relu)}; " + STAX,
+        x="b h+1 w+1 4",
+        lib="jax",
+        refusals=False,
     ),
 ]
