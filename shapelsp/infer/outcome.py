@@ -109,6 +109,7 @@ class ShapeNote(NamedTuple):
     axes: tuple[AxisNote, ...]  # a run reads `*name` or `...`, and an unknown size `_`
     dims: str | None  # a dim string that is valid in this function, if the value is one array
     declared: bool  # an annotation here says it already
+    traits: tuple[str, ...] = ()  # in words, those that are known and are not the default
 
 
 class Member(NamedTuple):

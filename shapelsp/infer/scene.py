@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Concatenate, ParamSpec, Protocol
 
 from shapelsp.infer.operations.registry import (
@@ -30,6 +31,7 @@ from shapelsp.infer.operations.registry import (
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.outcome import CalleeFault, Crash, Fault, FixContext, Hazard
 from shapelsp.infer.state.budgets import Exhausted
+from shapelsp.infer.state.machine import UNSURE
 from shapelsp.syntax.spans import Fix, Label, Span
 
 __all__ = [
@@ -107,6 +109,27 @@ class Scene(View):
             related=(Label(span, inner),),
             callees=tuple(frame.function for frame in reversed(callees) if frame.function),
         )
+
+    def placed(self, hazard: Hazard) -> Hazard | None:
+        """For what the values of this run cause at the node. In another file, it moves to the call that leads there.
+
+        None if those values are made up, or might not come this way.
+        """
+        m = self._machine
+        if m.ledger.silenced or (m.script.command is not None and any(written for _, written in m.forks)):
+            return None
+        if (callees := m.callees()) and m.is_conditional(callees):
+            return None
+        hazard = replace(hazard, fails=hazard.fails and UNSURE not in m.marks)
+        home = m.frames[0].namespace.source.path
+        if hazard.span.path == home:
+            return hazard
+        for frame in reversed(callees):
+            if frame.site and frame.function and frame.site.source.path == home:
+                message = f"in `{frame.function.qualified_name}`, {hazard.message}"
+                related = (Label(hazard.span, "it happens here"), *hazard.related)
+                return replace(hazard, span=frame.site.span, message=message, related=related, fixes=None)
+        return None
 
     def report(self, finding: Hazard | Fault) -> None:
         if isinstance(finding, Hazard) or not self._machine.ledger.silenced:

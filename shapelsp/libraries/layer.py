@@ -23,6 +23,7 @@ class Layer(Native):
         self.name = name
         self.forward = forward
         self.family = family
+        self.home: Table[str, Value] | None = None  # of its weights, if this run has built it
         self.attributes: Table[str, Value] = Table({key: to_value(each) for key, each in (attributes or {}).items()})
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:

@@ -40,7 +40,7 @@ def _note(result: Result, note: ShapeNote) -> str:
     code = abridged(result.view.source.segment(note.span)) if result.view.source else ""
     heading = f"{code}(…) -> {note.text}" if note.kind == "return" else f"{code}: {note.text}"
     axes = [text for axis in dict.fromkeys(note.axes) if (text := _provenance(result, axis))]
-    return "\n".join([f"```python\n{heading}\n```", *axes])
+    return "\n".join([f"```python\n{heading}\n```", *(f"- {_prose(each)}" for each in note.traits), *axes])
 
 
 def _provenance(result: Result, axis: AxisNote) -> str:

@@ -18,17 +18,28 @@ from shapelsp.infer.operations.coercion import (
 )
 from shapelsp.infer.operations.context import Call, Rejected, Split
 from shapelsp.infer.operations.escapes import let_escape
-from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Operation, on_operation, on_result
+from shapelsp.infer.operations.registry import (
+    FINISHERS,
+    OPERATIONS,
+    PACKAGES,
+    Operation,
+    on_escape,
+    on_operation,
+    on_result,
+)
 from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     Arguments,
     Array,
+    Dict,
     Either,
     Function,
+    Instance,
     Item,
     List,
     Many,
+    Native,
     Partial,
     Tuple,
     Unknown,
@@ -95,6 +106,8 @@ def unmodelled(m: Machine, cause: Cause, arguments: Arguments, node: Located, *,
     """The result of a call that is not followed. If it is the project's `own`, it may change what it is passed."""
     values = arguments.values
     for value in values:
+        if isinstance(value, Instance | Native | Partial | Either | Tuple | List | Dict):
+            on_escape.fire(Call(m, node), value)
         let_escape(m, value, cause, own=own)
         if isinstance(value, Function | Partial):
             Call(m, node).assume_called_well(value)
@@ -272,6 +285,8 @@ def _finish(call: Call, result: Value, arguments: Arguments) -> Value:
     def finished(item: Item) -> Item:
         if isinstance(item, Array):
             m.facts.note_array(item.shape)
+            for finisher in FINISHERS if item not in operands else ():
+                item = finisher(call, arguments, item)
             library = call.library if call.library and item.library in libraries else item.library
             if library != item.library or traced > item.traced:
                 return item.like(library=library, traced=traced or item.traced, cls=item.cls)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
-from shapelsp.infer.values import Arguments, Class, Function, Instance, Value
+from shapelsp.infer.values import Arguments, Array, Class, Function, Instance, Value
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
@@ -25,6 +25,8 @@ GENERICS: dict[str, Callable[[Call, Origin], Value]] = {}  # what a parameter an
 MEMBERS: dict[str, Callable[[Call, Instance, str], bool]] = {}
 EXTENDS: dict[str, str] = {}  # the base of a library's class, whose rules it inherits
 SITES: set[str] = set()  # the operations that compile or trace a function
+# Each gives an array in the result of an operation its traits, which `Array.like` only copies.
+FINISHERS: list[Callable[[Call, Arguments, Array], Array]] = []
 RECORD_BASES: set[str] = set()  # base classes that make a dataclass of their subclasses
 ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.ndarray"}
 PACKAGES: dict[str, str | None] = {}  # see `libraries/__init__.py`
@@ -129,6 +131,7 @@ on_delete_item: Hook[[Value]] = Hook()
 on_store_outer: Hook[[str, Value]] = Hook()  # to a `global` or `nonlocal` name
 on_discard: Hook[[Value]] = Hook()  # the value of an expression statement
 on_declared_compiled: Hook[[Value]] = Hook()  # a function or an instance that the setting `compiled` names
+on_escape: Hook[[Value]] = Hook()  # it is passed to code that is not followed
 on_with: Hook[[Value]] = Hook()
 # These fire only in a compiled region.
 on_truth: Hook[[Value]] = Hook()  # `if`, `while`, `assert`, `and`, `or`, `not` or a ternary tests the value

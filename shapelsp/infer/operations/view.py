@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Arguments, Class, Dict, Function, Instance, Items, List, Place, Range, Tuple, Value
+from shapelsp.infer.values import (
+    Arguments,
+    Class,
+    Dict,
+    Function,
+    Instance,
+    Items,
+    List,
+    Native,
+    Place,
+    Range,
+    Tuple,
+    Value,
+)
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.declarations import Ancestry, Field, Signature
 from shapelsp.infer.values.frames import Frame
@@ -100,6 +113,12 @@ class View:
     def forks(self) -> Sequence[tuple[Condition, bool]]:
         """The undecided tests that led here, and whether each is a branch in the source."""
         return self._machine.forks
+
+    @property
+    def layer(self) -> Native | None:
+        """The library layer whose own rule this is."""
+        layer = self._machine.layer
+        return layer if getattr(layer, "name", None) == self.name else None
 
     @property
     def in_mode(self) -> bool:

@@ -11,6 +11,7 @@ from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.state.provisos import told_apart
 from shapelsp.infer.values import Array, Either, Int, List, Many, Place, Tuple, Value, is_none, leaves
+from shapelsp.infer.values.placement import placement_of
 from shapelsp.shapes.compare import cancel
 from shapelsp.shapes.matching import Conflict, Matcher
 from shapelsp.shapes.shape import Run, symbols_in
@@ -178,3 +179,8 @@ def _operand_nodes(node: Located) -> Iterable[ast.expr]:
         spread = [part for each in given for part in (each.elts if isinstance(each, ast.List | ast.Tuple) else [each])]
         return [node.func.value, *spread] if isinstance(node.func, ast.Attribute) else spread
     return ()
+
+
+def traits_in_words(m: Machine, array: Array) -> tuple[str, ...]:
+    placement = placement_of(m.marks, array)
+    return (*array.traits.in_words(m.facts.settle_shape(array.shape)), *([str(placement)] if placement else []))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
 
-from shapelsp.infer.operations.wording import describe
+from shapelsp.infer.operations.wording import describe, traits_in_words
 from shapelsp.infer.outcome import AxisNote, NoteKind, ShapeNote
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python.naming import Draft, Naming, merged
@@ -15,9 +14,6 @@ from shapelsp.infer.values.declarations import Stretchable
 from shapelsp.shapes.shape import Axis, Run
 from shapelsp.shapes.sizes import Kind, Symbol, symbols_of
 from shapelsp.syntax.spans import Span
-
-if TYPE_CHECKING:
-    pass
 
 _MAX_ALTERNATIVES = 3
 
@@ -44,14 +40,16 @@ class Recorder:
         elif arrays and text == describe(m, arrays[0]):  # its alternatives, if any, differ only in library
             self._drafts.setdefault((span, kind), []).extend(self._naming.draft(m, each.shape) for each in arrays)
             value, library = arrays[0], self._naming.library(m, arrays)
+            traits = traits_in_words(m, value) if len(arrays) == 1 else ()
             if (earlier := seen.get(text)) is None:
                 axes = tuple(
                     _axis_note(m, axis)._replace(unless_one=axis in m.state(Stretchable))
                     for axis in m.facts.settle_shape(value.shape)
                 )
-                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared)
-            elif earlier.library != library:
-                seen[text] = earlier._replace(library=None)
+                seen[text] = ShapeNote(span, kind, text, str(value.dtype), library, axes, None, declared, traits)
+            else:
+                shared = tuple(each for each in earlier.traits if each in traits)
+                seen[text] = earlier._replace(library=library if earlier.library == library else None, traits=shared)
         else:
             self._drafts.setdefault((span, kind), []).append(None)
             seen.setdefault(text, ShapeNote(span, kind, text, None, None, (), None, declared))
@@ -107,6 +105,7 @@ class Recorder:
                         library=None,
                         axes=(),
                         dims=None,
+                        traits=(),
                     )
                 )
         return sorted(found, key=lambda note: (note.span, note.kind))

@@ -47,7 +47,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.infer.values.conditions import Condition, Test, any_of, negate
-from shapelsp.infer.values.declarations import AttributeHints
+from shapelsp.infer.values.declarations import AttributeHints, UnknownContexts
 from shapelsp.infer.values.frames import frame_holding
 from shapelsp.infer.values.hints import ANYTHING, ArrayHint, ClassHint, has_shape
 from shapelsp.shapes.causes import Why
@@ -264,20 +264,28 @@ def _with(m: Machine, node: ast.With | ast.AsyncWith, at: int = 0) -> bool:
     if item.optional_vars is not None:
         assign(m, item.optional_vars, entered)
     if isinstance(manager, Instance):
-        completed = _with(m, node, at + 1)
+        completed = _with_unknown(m, node, at)
         _special(m, manager, "__exit__", (NONE, NONE, NONE), item.context_expr)
         return completed
     if isinstance(manager, Native):
         return manager.around(call, lambda: _with(m, node, at + 1))
     callee = getattr(item.context_expr, "func", None)
     if not guesses.expects_failure(getattr(callee, "attr", getattr(callee, "id", ""))):
-        return _with(m, node, at + 1)
+        return _with_unknown(m, node, at)
 
     def expected_to_fail() -> bool:
         with m.ledger.silence(), m.ledger.aside(), m.within(None), m.unobserved():
             return _with(m, node, at + 1)
 
     return _branch(m, Test(), expected_to_fail, lambda: True)
+
+
+def _with_unknown(m: Machine, node: ast.With | ast.AsyncWith, at: int) -> bool:
+    m.state(UnknownContexts).count += 1
+    try:
+        return _with(m, node, at + 1)
+    finally:
+        m.state(UnknownContexts).count -= 1
 
 
 def _special(m: Machine, manager: Value, name: str, given: tuple[Value, ...], node: ast.expr) -> Value:

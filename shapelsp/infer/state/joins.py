@@ -151,7 +151,8 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
     if isinstance(old, Array) and isinstance(new, Array) and old.library == new.library:
         shape = _widen_shape(m, old.shape, new.shape, cause)
         if shape is old.shape and new.dtype.within(old.dtype) and old.traced >= new.traced:
-            return old
+            if old.traits.joined(new.traits).key == old.traits.key:
+                return old
         return old.joined(new, shape, traced=old.traced or new.traced)
     if isinstance(old, Int) and isinstance(new, Int):
         return old if _is_varying(old.size) else Int(_varying(cause))
@@ -193,7 +194,9 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
     if type(left) is not type(right) or depth > _MAX_NESTING:
         return False
     if isinstance(left, Array) and isinstance(right, Array):
-        return left.kind == right.kind and _same_shape(m, left.shape, right.shape)
+        return (
+            left.kind == right.kind and left.traits.key == right.traits.key and _same_shape(m, left.shape, right.shape)
+        )
     if isinstance(left, Int) and isinstance(right, Int):
         return m.facts.resolve(left.size) == m.facts.resolve(right.size)
     if isinstance(left, Const) and isinstance(right, Const):

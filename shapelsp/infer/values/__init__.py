@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
 
 from shapelsp.infer import reading
 from shapelsp.infer.values.conditions import Condition, Undecided
+from shapelsp.infer.values.storage import Place as Place
+from shapelsp.infer.values.storage import Table as Table
+from shapelsp.infer.values.traits import NO_TRAITS, Traits
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.facts import Facts
@@ -24,39 +27,6 @@ if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call
     from shapelsp.infer.values.frames import Frame
     from shapelsp.infer.values.namespaces import Namespace
-
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class Place(NamedTuple):
-    """A span that is worked out only if someone asks."""
-
-    source: Source
-    node: Located
-
-    @property
-    def span(self) -> Span:
-        return self.source.span(self.node)
-
-    def span_within(self, text: str, start: int, end: int) -> Span:
-        """Of a part of a string, or of the whole literal where its source is not simply its text in quotes."""
-        span = self.span
-        at = self.source.segment(span).find(text, 1)
-        if span.line != span.end_line or at < 0 or not text:
-            return span
-        return span._replace(column=span.column + at + start, end_column=span.column + at + end)
-
-
-class Table(dict[K, V]):
-    """Mutable state. It is written through the trail, and knows which machine made it."""
-
-    __slots__ = ("maker",)
-    current_maker: ClassVar[object] = None
-
-    def __init__(self, items: Iterable[tuple[K, V]] | dict[K, V] = ()) -> None:
-        super().__init__(items)
-        self.maker = Table.current_maker
 
 
 class Value:
@@ -152,6 +122,7 @@ class Array(Value):
     library: str  # "torch", "jax" or "numpy"; "other" for an array class of which only `.shape` is known
     traced: bool = False
     cls: Class | None = None  # a project's subclass of the library's array
+    traits: Traits = NO_TRAITS
     _selected: Size | None = None
 
     def like(
@@ -170,19 +141,25 @@ class Array(Value):
             library or self.library,
             self.traced if traced is None else traced,
             cls,
+            self.traits,
         )
 
     def restated(self, shape: Shape) -> Array:
         """This very array, with its shape written in other sizes that are equal."""
         return replace(self, shape=shape, _selected=self.selected)
 
+    def with_traits(self, traits: Traits) -> Array:
+        return replace(self, traits=traits)
+
     def joined(self, other: Array, shape: Shape, *, traced: bool) -> Array:
         """The one place where two arrays become one, after a branch or in a loop."""
-        return self.like(shape, self.dtype | other.dtype, traced=traced)
+        joined = self.like(shape, self.dtype | other.dtype, traced=traced)
+        joined.traits = self.traits.joined(other.traits)
+        return joined
 
     @property
     def kind(self) -> tuple[object, ...]:
-        """All that tells two arrays of one shape apart."""
+        """All that tells two arrays of one shape apart, but for their traits."""
         return self.dtype, self.library, self.traced
 
     @property

@@ -81,3 +81,9 @@ class Scratch:
 
 class Stretchable(set[Size]):
     """The sizes that a broadcast with something unknown has kept, as it does unless they are 1."""
+
+
+class UnknownContexts:
+    """How many open `with` blocks have a manager that is not modelled, and so may change a library's defaults."""
+
+    count = 0

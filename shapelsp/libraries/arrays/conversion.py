@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import re
-
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_array, to_dtype, to_int
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op, prop
@@ -16,7 +13,6 @@ from shapelsp.infer.values import (
     Int,
     List,
     Many,
-    Native,
     Number,
     Truth,
     Unknown,
@@ -29,6 +25,7 @@ from shapelsp.libraries.arrays.creation import TENSOR_TYPES, filled
 from shapelsp.libraries.arrays.outputs import stored
 from shapelsp.libraries.arrays.prefixes import METHOD, NUMPY, NUMPY_OR_METHOD, TORCH, under
 from shapelsp.libraries.arrays.promotion import concrete, to_real
+from shapelsp.libraries.traits.devices import Device, reads_as_device
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, COMPLEX, FLOAT, INTEGER, DType
@@ -39,21 +36,6 @@ _CASTS = {name.lower(): dtype for name, dtype in TENSOR_TYPES.items()} | {
     "cfloat": "complex64",
     "cdouble": "complex128",
 }
-_DEVICE_NAME = re.compile(r"(?i)device|cuda|gpu|cpu|\bdev\b|rank\b")
-
-
-class Device(Native):
-    family = "torch.device"
-
-
-@op("torch.device")
-def device(call: Call, *parts: object, **options: object) -> Value:
-    return Device()
-
-
-@prop("torch.Tensor.device")
-def device_of(call: Call, x: Value) -> Value:
-    return Device()
 
 
 @op(
@@ -108,16 +90,9 @@ def to(
     for at, target in enumerate((*targets, *([other] if other else []))):
         if isinstance(target, DTypeValue | Array):
             result = DType(target.dtype.names)
-        elif not isinstance(target, Device | Const | Int) and not _reads_as_device(call, target, at):
+        elif not isinstance(target, Device | Const | Int) and not reads_as_device(call, target, at):
             result = dtypes.ANY
     return x.like(dtype=dtype or result)
-
-
-def _reads_as_device(call: Call, value: Value, at: int) -> bool:
-    """An unknown argument of `to` may be a dtype, unless it is written like a device."""
-    written = call.node.args[at : at + 1] if isinstance(call.node, ast.Call) else []
-    texts = [*map(ast.unparse, written), value.name or "" if isinstance(value, Unknown) else ""]
-    return any(_DEVICE_NAME.search(text) and "dtype" not in text for text in texts)
 
 
 @op("torch.Tensor.type_as")

@@ -128,7 +128,7 @@ def is_scalar(call: Call, element: Value) -> Value | bool:
     return True if number_kind(element) else Truth(Test(("isscalar", element)))
 
 
-@prop(under("torch.Tensor", "requires_grad is_cuda is_cpu is_meta is_leaf is_sparse"))
+@prop(under("torch.Tensor", "requires_grad is_leaf is_sparse"))
 @op(under("torch.Tensor", "is_contiguous is_inference is_pinned is_shared"))
 def flag(call: Call, x: object, **options: object) -> Value:
     return Truth(Test())

@@ -7,6 +7,7 @@ from itertools import takewhile
 from shapelsp.infer.operations.coercion import Ints, NotUnderstood, shape_from, to_array, to_dtype, to_values
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Array, Const, DTypeValue, External, Item, List, Tuple, Unknown, Value
 from shapelsp.libraries.arrays.outputs import MAX_RANK
 from shapelsp.libraries.arrays.positions import (
@@ -42,9 +43,18 @@ from shapelsp.shapes.sizes import (
 
 def quotient(call: Call, dividend: Size, divisor: Size) -> Size | None:
     """The quotient of a division that must be exact, taking `h * (d // h)` for `d`."""
+    exact, roundings = rounded_quotient(call, dividend, divisor)
+    for rounded in roundings:
+        call.assume_exact(rounded * rounded.right, rounded.left)
+    return exact
+
+
+def rounded_quotient(view: View, dividend: Size, divisor: Size) -> tuple[Size | None, list[Opaque]]:
+    """As `quotient`, with the divisions that it took to be exact."""
+    roundings: list[Opaque] = []
     if (exact := divide_exactly(dividend, divisor)) is not None:
-        return exact
-    dividend, divisor = call.resolve(dividend), call.resolve(divisor)
+        return exact, roundings
+    dividend, divisor = view.resolve(dividend), view.resolve(divisor)
     while (exact := divide_exactly(dividend, divisor)) is None and divisor != 0:
         shared = common_factor(dividend, divisor)
         dividend, divisor = divide_exactly(dividend, shared) or 0, divide_exactly(divisor, shared) or 1
@@ -54,8 +64,8 @@ def quotient(call: Call, dividend: Size, divisor: Size) -> Size | None:
             dividend, divisor = floordiv(dividend, rounded) * rounded.left, divisor * rounded.right
         else:
             break
-        call.assume_exact(rounded * rounded.right, rounded.left)
-    return exact
+        roundings.append(rounded)
+    return exact, roundings
 
 
 def _rounded_factor(size: Size, other: Size) -> Opaque | None:

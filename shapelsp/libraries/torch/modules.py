@@ -12,6 +12,7 @@ from shapelsp.infer.operations.registry import EXTENDS, MEMBERS, OPERATIONS, ali
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     NONE,
+    TRUE,
     Arguments,
     Array,
     Const,
@@ -36,8 +37,12 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.conditions import Test
 from shapelsp.infer.values.declarations import BASE, OPEN
+from shapelsp.infer.values.traits import NO_TRAITS, Traits
 from shapelsp.libraries.layer import Layer
 from shapelsp.libraries.tracing.wrappers import Wrapper
+from shapelsp.libraries.traits.devices import spot_of
+from shapelsp.libraries.traits.homes import Housing, new_home
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 
 MODULE = "torch.nn.Module"
@@ -146,7 +151,18 @@ def module_dict(call: Call, modules: Value | None = None) -> Value:
 
 @op("torch.nn.{Parameter,Buffer}")
 def parameter(call: Call, data: Array, requires_grad: object = None, persistent: object = None) -> Array:
-    return data.like()
+    """A float may have any width, since `.half()` and `.to()` may change that later."""
+    is_float = data.dtype.within(dtypes.FLOAT)
+    made = data.like(dtype=dtypes.FLOAT if is_float else None)
+    if call.isolated:
+        return made.with_traits(NO_TRAITS)
+    housing = Housing(spot_of(call, data), data.dtype if is_float else None, call.place)
+    return made.with_traits(Traits(home=new_home(call, housing)))
+
+
+def buffer_mark(name: str) -> str:
+    """The attribute by which a module remembers that it has registered this name."""
+    return f"<buffer {name}>"
 
 
 @op(f"{MODULE}.__call__")
@@ -210,7 +226,11 @@ def register(call: Call, self: Value, name: Value, *values: Item, **options: Ite
         if not isinstance(given[0], Wrapper) and given[0] not in getattr(target.held, "items", ()):
             call.forget(target.held, Why.CHANGED("a member of a container is replaced"))
     elif isinstance(name, Const):
-        call.store_attribute(self, str(name.value), element_of(given[0]))
+        value = call.narrowed(element_of(given[0]))
+        if call.short_name == "register_buffer" and isinstance(self, Instance):
+            call.write(self.attributes, buffer_mark(str(name.value)), TRUE)
+            value = parameter(call, value).like(cls=value.cls) if isinstance(value, Array) else value
+        call.store_attribute(self, str(name.value), value)
     elif isinstance(target, Sequential):
         target.store(call, "", element_of(given[0]))
     elif isinstance(target, Container):

@@ -90,8 +90,7 @@ class GradMode(Native):
 
 
 @op(
-    "torch.{no_grad,enable_grad,inference_mode,set_grad_enabled,autocast}",
-    "torch.{amp,cuda.amp,cpu.amp}.autocast",
+    "torch.{no_grad,enable_grad,inference_mode,set_grad_enabled}",
     "torch.{amp,cuda.amp}.{custom_fwd,custom_bwd}",
     "torch.autograd.function.once_differentiable",
     "torch.{autograd.profiler,profiler}.record_function",

@@ -36,7 +36,8 @@ UNTRACEABLE = frozenset(
     torch.Tensor.is_inference torch.Tensor.is_pinned torch.Tensor.is_shared torch.Tensor.retain_grad
     torch.Tensor.share_memory_ torch.Tensor.storage_offset torch.Tensor.to_sparse torch.autograd.Variable
     torch.cuda.device_count torch.cuda.memory_allocated torch.get_num_threads torch.get_rng_state torch.initial_seed
-    torch.manual_seed torch.nn.functional.ctc_loss torch.nn.functional.gaussian_nll_loss torch.nn.init.trunc_normal_
-    torch.save torch.set_num_threads torch.testing.assert_close traceback.format_stack uuid.uuid4
+    torch.is_anomaly_enabled torch.is_inference_mode_enabled torch.manual_seed torch.nn.functional.ctc_loss
+    torch.nn.functional.gaussian_nll_loss torch.nn.init.trunc_normal_ torch.save torch.set_num_threads
+    torch.testing.assert_close traceback.format_stack uuid.uuid4
     """.split()
 )
