@@ -40,7 +40,7 @@ from shapelsp.syntax.uses import Uses, uses_of
 
 # These are matched against the dotted name of something in a known library, or against `.method`.
 _COMPILES = re.compile(
-    r"[._](compile|p?jit|vmap)$|\.jit\.(script|trace)|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$"
+    r"[._](compile|p?jit|[vp]map|shard_map)$|\.jit\.(script|trace)|\w\.(\w*(and|filter)_)?grad$|\w\.\w*(export|eval_shape|scan)$"
 )
 _COMPILING_KEYWORDS = frozenset(
     "dynamo_backend dynamo_plugin torch_compile torch_compile_backend torch_compile_mode".split()

@@ -35,6 +35,7 @@ RULE_NAMES: tuple[str, ...] = (
     "side-effect-in-trace",
     "use-after-donate",
     "key-reuse",
+    "invalid-sharding",
     "unused-ignore",
     "syntax-error",
     "internal-error",

@@ -35,6 +35,7 @@ from shapelsp.infer.values.conditions import Test
 from shapelsp.infer.values.declarations import Scratch
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.infer.values.namespaces import Binding, Namespace
+from shapelsp.infer.values.placement import Datum
 from shapelsp.project.paths import is_within
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.sizes import Symbol
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 
 _BUILTINS = frozenset([*dir(builtins), "reveal_type", CHECKER_MAGIC])  # type checkers know the first without an import
 _MAX_STARS = 48  # a name is sought in each star import, which would parse the whole of a vast package
-_DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance)
+_DATA = (Array, Int, Number, Const, Truth, Either, Tuple, List, Dict, Instance, Datum)
 
 
 class _Globals(dict[tuple[Namespace, str], Value], Scratch):

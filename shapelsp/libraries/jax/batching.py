@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from contextlib import nullcontext
 
 from shapelsp.infer.operations.coercion import NotUnderstood, to_array, to_size
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import op, site
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -23,6 +24,9 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.jax import traces
 from shapelsp.libraries.jax.mapped_axes import Batch, IfArray
+from shapelsp.libraries.jax.sharding import named_axes
+from shapelsp.libraries.jax.sharding.devices import require_available
+from shapelsp.libraries.jax.sharding.named_axes import Binder
 from shapelsp.libraries.jax.traces import Key, TraceMode
 from shapelsp.libraries.jax.transformed import Transformed, wrap
 from shapelsp.libraries.tracing.probing import is_probed
@@ -45,6 +49,8 @@ class Mapped(Transformed):
         axes = self.option("in_axes", "in_dims") or _FIRST
         if isinstance(axes, Tuple | List) and not probed:
             _require_one_each(call, axes, arguments)
+        name = named_axes.name_of(call, self.option("axis_name") or NONE)
+        binder = self._binder(call, name)
 
         def passed(key: Key, value: Value) -> Value:
             if static is None:
@@ -55,10 +61,30 @@ class Mapped(Transformed):
             example = batch.take(value, spec, arrays_only=not self.traces_whole(call, key, value), shapes_fit=probed)
             return self.traced(call, key, example) if self.mode is TraceMode.COMPILED else example
 
-        result = traces.run(call, self.opening, self.function, arguments, passed)
+        def passed_and_measured(key: Key, value: Value) -> Value:
+            example = passed(key, value)
+            if binder and batch.known is not None:
+                binder.sizes[name] = batch.known
+            return example
+
+        with named_axes.binding(call, binder) if binder else nullcontext():
+            result = traces.run(call, self.opening, self.function, arguments, passed_and_measured)
+        if binder and batch.known is None:
+            batch.known = binder.sizes.get(name)
+        if binder and binder.spans_devices and not (self.option("devices") or self.option("backend")):
+            require_available(call, batch.size, "this `pmap`")
         out_axes = self.option("out_axes", "out_dims") or _FIRST
         result = traces.results(call, result, arguments, arrays_only=self.filtered or is_none(out_axes))
         return batch.stack(result, out_axes)
+
+    def _binder(self, call: Call, name: named_axes.Name) -> Binder | None:
+        """None for a `vmap` that has nothing to do with named axes."""
+        spmd = named_axes.names_in(call, self.option("spmd_axis_name") or NONE)
+        spmd, is_parallel = tuple(each for each in spmd if each is not None), self.mode is TraceMode.COMPILED
+        if name is None and not spmd and not is_parallel:
+            return None
+        bound = (name,) if isinstance(name, str) else ()
+        return Binder(self.opening, bound, isinstance(name, Value), spans_devices=is_parallel, spmd_names=spmd)
 
     def _axes_of(self, call: Call, axes: Value, key: int | None) -> Value:
         if isinstance(axes, Tuple | List):
@@ -114,12 +140,12 @@ class _Vectorized(Transformed):
         return Tuple(tuple(map(output, items, outputs)))
 
 
-@op("jax.vmap", "equinox.filter_vmap", "flax.nnx.vmap")
+@site("jax.vmap", "equinox.filter_vmap", "flax.nnx.vmap")
 def vmap(call: Call, arguments: Arguments) -> Value:
-    return wrap(call, arguments, Mapped, "in_axes", "out_axes", "axis_name", "axis_size")
+    return wrap(call, arguments, Mapped, "in_axes", "out_axes", "axis_name", "axis_size", "spmd_axis_name")
 
 
-@op("jax.pmap", "equinox.filter_pmap", "flax.nnx.pmap")
+@site("jax.pmap", "equinox.filter_pmap", "flax.nnx.pmap")
 def pmap(call: Call, arguments: Arguments) -> Value:
     return wrap(call, arguments, _Parallel, "axis_name")
 

@@ -1,15 +1,13 @@
-"""The operations of `jax.lax` that make, reshape, slice and join arrays, and those that go across devices."""
+"""The operations of `jax.lax` that make, reshape, slice and join arrays."""
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import Ints, NotUnderstood, to_ints, to_sizes, to_values
+from shapelsp.infer.operations.coercion import Ints, to_ints, to_sizes, to_values
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import (
     NONE,
     Array,
-    Dict,
-    Instance,
     Int,
     Items,
     List,
@@ -21,16 +19,15 @@ from shapelsp.infer.values import (
 )
 from shapelsp.libraries.arrays import joining, permuting, reshaping, splitting
 from shapelsp.libraries.arrays.indexing import slice_length
-from shapelsp.libraries.arrays.outputs import chosen, resized, stored
+from shapelsp.libraries.arrays.outputs import chosen, stored
 from shapelsp.libraries.arrays.permuting import with_rank
 from shapelsp.libraries.arrays.positions import check_axes, inserted, keeps_dtype, locate, shaped
 from shapelsp.libraries.arrays.promotion import concrete
 from shapelsp.libraries.jax.lax_elementwise import one_dtype, require_within
 from shapelsp.shapes import dtypes
-from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Shape, Sizes, element_count, is_ranked
-from shapelsp.shapes.sizes import Size, ceildiv, fresh, total
+from shapelsp.shapes.sizes import Size, ceildiv, total
 
 _GATHER_FIELDS = (
     "offset_dims",
@@ -39,7 +36,6 @@ _GATHER_FIELDS = (
     "operand_batching_dims",
     "start_indices_batching_dims",
 )
-_DEVICES = Why.NOT_CONSTANT("the size of a named axis is not known")
 
 
 @op("jax.lax.full")
@@ -305,65 +301,6 @@ def scatter(call: Call, operand: Array, *others: object, **options: object) -> A
     return operand.like()
 
 
-@op("jax.lax.{with_sharding_constraint,optimization_barrier,pmean,pmax,pmin,ppermute,pshuffle,psum}")
-def unchanged(call: Call, x: Value, *others: object, **options: object) -> Value:
-    if call.short_name in ("psum", "pmean") and not isinstance(x, Array):
-        if isinstance(x, Int) and call.short_name == "psum":
-            return Int(x.size * fresh(_DEVICES))
-        return x if isinstance(x, Tuple | List | Dict | Instance) else call.unknown()
-    if call.short_name in ("psum", "pmean") and isinstance(x, Array) and not x.dtype.within(dtypes.INEXACT):
-        widened = dtypes.FLOAT if call.short_name == "pmean" else dtypes.INT
-        return x.like(dtype=(x.dtype & dtypes.NUM) | widened)
-    return x
-
-
-@op("jax.lax.axis_index")
-def axis_index(call: Call, axis_name: object) -> Array:
-    return call.array((), dtypes.INT32)
-
-
-@op("jax.lax.axis_size")
-def axis_size(call: Call, axis_name: object) -> Size:
-    return fresh(_DEVICES)
-
-
-@op("jax.lax.all_gather")
-def all_gather(
-    call: Call, x: Value, axis_name: object, *, axis: int = 0, tiled: bool = False, **options: object
-) -> Value:
-    if not isinstance(x, Array):
-        raise NotUnderstood
-    if tiled:
-        return x.like(resized(call, x.shape, axis, lambda _: fresh(_DEVICES)))
-    return x.like(inserted(call, x.shape, axis, fresh(_DEVICES)))
-
-
-@op("jax.lax.psum_scatter")
-def psum_scatter(
-    call: Call, x: Value, axis_name: object, *, scatter_dimension: int = 0, tiled: bool = False, **options: object
-) -> Value:
-    if not isinstance(x, Array):
-        raise NotUnderstood
-    before, _, after = locate(call, x.shape, scatter_dimension)
-    return x.like((*before, *([fresh(_DEVICES)] if tiled else []), *after))
-
-
-@op("jax.lax.all_to_all")
-def all_to_all(
-    call: Call,
-    x: Value,
-    axis_name: object,
-    split_axis: int,
-    concat_axis: int,
-    *,
-    tiled: bool = False,
-    **options: object,
-) -> Value:
-    if not isinstance(x, Array):
-        raise NotUnderstood
-    before, size, after = locate(call, x.shape, split_axis)
-    if not tiled:
-        return x.like(inserted(call, before + after, concat_axis, size))
-    if split_axis == concat_axis:
-        return x.like()
-    return x.like(resized(call, (*before, fresh(_DEVICES), *after), concat_axis, lambda _: fresh(_DEVICES)))
+@op("jax.lax.optimization_barrier")
+def optimization_barrier(call: Call, operand: Value) -> Value:
+    return operand

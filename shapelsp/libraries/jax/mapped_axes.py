@@ -101,7 +101,7 @@ class Batch:
                 return Stacked(value, self.size)
             if isinstance(value, Unknown):
                 return self._unknown(value, self._with_axis(lost(value.cause, value.place), axis), value.traced)
-            return value if _has_no_arrays(value) else pytrees.another(value)
+            return value if has_no_arrays(value) else pytrees.another(value)
 
         if isinstance(axes, Int):
             on_rebuild.fire(call, tree, "batched")
@@ -124,7 +124,7 @@ class Batch:
                 call.help = "give it the axis `None`"
                 call.fail(f"`{call.short_name}` cannot map over the number `{key_of(value)}`")
             return Array(lost(_UNKNOWN_AXIS, call.place), dtypes.ANY, call.library or "other", traced)
-        return value if _has_no_arrays(value) or isinstance(value, Native) else pytrees.another(value)
+        return value if has_no_arrays(value) or isinstance(value, Native) else pytrees.another(value)
 
     def _is_as_declared(self, value: Value) -> bool:
         """Whether an instance has only the shapes of its annotations, which may or may not count a batch axis."""
@@ -214,10 +214,10 @@ def _blurred(value: Value) -> Value:
     """A leaf that may or may not be mapped."""
     if isinstance(value, Array):
         return value.like(lost(_UNKNOWN_AXIS))
-    return value if _has_no_arrays(value) else pytrees.another(value)
+    return value if has_no_arrays(value) else pytrees.another(value)
 
 
-def _has_no_arrays(value: Value) -> bool:
+def has_no_arrays(value: Value) -> bool:
     return isinstance(value, Const | Int | Function | Partial | External | Class) or number_kind(value) is not None
 
 
