@@ -76,6 +76,16 @@ class Scene(View):
         root, function = self._machine.root, self.frame.function
         return root is not None and function is not None and root.node is function.node
 
+    @property
+    def is_conditional(self) -> bool:
+        """Whether this lies in a callee, under a test that the caller's real values might fail."""
+        return bool(callees := self._machine.callees()) and self._machine.is_conditional(callees)
+
+    @property
+    def is_made_up(self) -> bool:
+        """Whether the code is run on values that no call in the program passes."""
+        return bool(self._machine.ledger.silenced)
+
     def hazard(
         self,
         message: str,

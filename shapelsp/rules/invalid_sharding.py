@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 
 from shapelsp.infer.scene import Scene, watch
-from shapelsp.infer.values import Native, key_of
+from shapelsp.infer.values import Native
 from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.libraries.jax.sharding.context import managers
-from shapelsp.libraries.jax.sharding.named_axes import Binder, binders, on_unbound
+from shapelsp.libraries.jax.sharding.named_axes import Binder, binders, names_in, on_unbound
 from shapelsp.libraries.jax.sharding.refusals import Refusal, When, listed, on_refusal
 from shapelsp.libraries.jax.sharding.specs import suggestion
 from shapelsp.rules.base import Rule
@@ -59,13 +59,16 @@ batch = jax.device_put(batch, {"tokens": NamedSharding(mesh, P("data")), "step":
 
 _RAISED = (ValueError, NameError, TypeError, AssertionError, RuntimeError, KeyError)
 _CATCHING = {f"builtins.{base.__name__}" for each in _RAISED for base in each.__mro__}
-_BINDING_WORDS = ("vmap", "pmap", "filter_vmap", "filter_pmap", "shard_map", "mesh", "make_mesh", "abstractmesh")
+_BATCHING = ("vmap", "filter_vmap")
+_OVER_DEVICES = ("pmap", "filter_pmap", "mesh", "make_mesh", "abstractmesh")
 
 
 @watch(RULE, on_refusal)
 def _refused(scene: Scene, refusal: Refusal) -> None:
     is_whole = _is_whole_program(scene)
-    if _is_caught(scene) or (refusal.when in (When.NO_MESH, When.NEVER_TRACED) and not is_whole):
+    if scene.is_conditional or _is_caught(scene):
+        return
+    if refusal.when in (When.NO_MESH, When.NEVER_TRACED) and (not is_whole or _may_be_guarded(scene, ())):
         return
     fails = refusal.when is When.ALWAYS or (is_whole and refusal.when is not When.ON_CPU)
     related = [*dict.fromkeys(refusal.related), *_callers(scene, refusal.related)]
@@ -75,9 +78,9 @@ def _refused(scene: Scene, refusal: Refusal) -> None:
 @watch(RULE, on_unbound)
 def _unbound(scene: Scene, name: str | None) -> None:
     maps, is_whole = list(binders(scene)), _is_whole_program(scene)
-    if not (maps or is_whole) or _is_caught(scene) or _may_be_guarded(scene, maps):
+    if not (maps or is_whole) or scene.is_conditional or _is_caught(scene) or _may_be_guarded(scene, maps):
         return
-    if not is_whole and (name is None or _is_bound_nearby(scene, name)):
+    if not is_whole and (name is None or _may_be_bound_outside(scene, name, maps)):
         return
     bound = [each for binder in maps for each in binder.bound]
     message = f"`{scene.short_name}` runs over the axis `{name}`, "
@@ -94,7 +97,7 @@ def _unbound(scene: Scene, name: str | None) -> None:
 def _is_whole_program(scene: Scene) -> bool:
     """Whether all the callers are in sight: a module's body is running, and this call is one that it makes."""
     top = scene.frames[0]
-    return top.function is None and bool(top.statements)
+    return top.function is None and bool(top.statements) and not scene.is_made_up
 
 
 def _is_caught(scene: Scene) -> bool:
@@ -115,24 +118,35 @@ def _may_be_guarded(scene: Scene, maps: Sequence[Binder]) -> bool:
     return is_tested or not all(isinstance(each, Native) for each in managers(scene))
 
 
-def _is_bound_nearby(scene: Scene, name: str) -> bool:
-    """Whether some other map or mesh has the name, under which the entry point may be run."""
+def _may_be_bound_outside(scene: Scene, name: str, maps: Sequence[Binder]) -> bool:
+    """Whether another map or mesh has the name, under which the entry point may be run."""
+    if any(binder.mesh and name in binder.mesh.axes for binder in maps):
+        return True
+    # Maps over devices are seldom nested.
+    words = _BATCHING if any(binder.spans_devices for binder in maps) else (*_BATCHING, *_OVER_DEVICES)
     return any(
-        name in _constants(scene, module, statement)
+        name in _constants(scene, module, given)
         for module in scene.nearby_modules()
-        for statement in scene.statements_mentioning([module], *_BINDING_WORDS)
+        for statement in scene.statements_mentioning([module], *words)
+        for given in _axis_names(scene, module, statement)
     )
 
 
-def _constants(scene: Scene, module: Namespace, node: ast.AST) -> Iterator[object]:
-    """Those written in it or read from globals, other than what a collective is given."""
-    if isinstance(node, ast.Constant):
-        yield node.value
-    elif isinstance(node, ast.Name) and (value := scene.global_in(module, node.id)):
-        yield from (key_of(each) for each in getattr(value, "items", (value,)))
-    elif not (isinstance(node, ast.Call) and scene.library_name(node.func, module) == scene.name):
-        for child in ast.iter_child_nodes(node):
-            yield from _constants(scene, module, child)
+def _axis_names(scene: Scene, module: Namespace, statement: ast.AST) -> Iterator[ast.expr]:
+    """The arguments by which calls bind names."""
+    for call in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
+        if not (callee := scene.library_name(call.func, module)).startswith("jax.lax."):
+            yield from (each.value for each in call.keywords if each.arg in ("axis_name", "axis_names"))
+            yield from call.args[1:] if callee.lower().endswith((*_BATCHING, *_OVER_DEVICES)) else ()
+
+
+def _constants(scene: Scene, module: Namespace, node: ast.expr) -> Iterator[object]:
+    """Those that are written in it, or read from globals."""
+    for part in ast.walk(node):
+        if isinstance(part, ast.Constant):
+            yield part.value
+        elif isinstance(part, ast.Name) and (value := scene.global_in(module, part.id)):
+            yield from names_in(scene, value)
 
 
 def _callers(scene: Scene, shown: Iterable[Label]) -> list[Label]:

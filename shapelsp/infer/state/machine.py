@@ -198,7 +198,7 @@ class Machine:
             self.ledger.events.append(fault)
             return
         first = callees[0]
-        if first.site is None or first.function is None or self._is_conditional(callees):
+        if first.site is None or first.function is None or self.is_conditional(callees):
             return
         operands = f" on {' and '.join(label.text for label in fault.labels)}" if fault.labels else ""
         code = f"`{quoted(node)}`" if isinstance(node, ast.expr) else "it"
@@ -255,7 +255,7 @@ class Machine:
             count -= 1
         return self.frames[count:]
 
-    def _is_conditional(self, callees: list[Frame]) -> bool:
+    def is_conditional(self, callees: list[Frame]) -> bool:
         """Whether the caller's values might keep the callees from getting here."""
         opened = min((frame.exits.forks for frame in callees if frame.exits), default=len(self.forks))
         exits = [frame.exits for frame in callees] + [

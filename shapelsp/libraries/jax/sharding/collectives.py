@@ -123,6 +123,10 @@ def ppermute(call: Call, x: Tree, axis_name: Tree, perm: Tree) -> Value:
         if (twice := next((each for each in known if known.count(each) > 1), None)) is not None:
             refuse(call, f"in this permutation, {twice} {verb} twice", "make the sources and the destinations unique")
             break
+    is_batched = len(group.names) == 1 and _is_bound(group) and not group.binders[0].spans_devices
+    if is_batched and pairs is not None and isinstance(size := call.resolve(group.size), int) and size != len(pairs):
+        message = f"under `vmap` a permutation needs a pair for each of the {size} examples, but it has {len(pairs)}"
+        refuse(call, message, None, group.labels)
     return _exchanged(call, x, group, None)
 
 

@@ -10,7 +10,7 @@ from shapelsp.infer.operations.coercion import operands_in
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_enter, on_result
 from shapelsp.infer.operations.view import View
-from shapelsp.infer.values import Arguments, Array, Function, Place, Tuple, Value, exact, key_of, number_kind
+from shapelsp.infer.values import Arguments, Array, Function, List, Place, Tuple, Value, exact, key_of, number_kind
 from shapelsp.infer.values.placement import PLACEMENT, placement_of
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.sharding import named_axes
@@ -25,6 +25,7 @@ _FLOWING = re.compile(
     r"operator\.|jax\.(numpy|nn|Array)\.(?!\w*(_like|_from|apply_|piecewise|fromfunction))"
     r"|jax\.lax\.(dot|dynamic_|conv|select$|stop_gradient|rsqrt)"
 )
+_JOINING = ("stack", "concatenate", "concat", "hstack", "vstack")
 _CARRIES = {"lax.scan": 0, "lax.while_loop": 0, "lax.fori_loop": 1}
 _MAX_DEPTH = 4
 
@@ -88,6 +89,8 @@ def _computed(call: Call, arguments: Arguments, result: Value) -> None:
         return
     if _FLOWING.match(call.name) and result not in arguments.values and 0 not in result.shape:
         values = [call.narrowed(value) for value in arguments.values]
+        if call.short_name in _JOINING and values and isinstance(values[0], Tuple | List):
+            values[:1] = map(call.narrowed, exact(values[0].items) or values[:1])
         # An operand in a container or an alternative may go unused, and `.at[...]` hides its array.
         direct = [variation_of(call, each) for each in values if isinstance(each, Array)]
         is_whole = ".at[" not in call.name and not arguments.open_named
