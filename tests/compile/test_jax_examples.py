@@ -22,6 +22,7 @@ FAILURES = {
     "array-mutation": "TypeError",
     "bad-static-arg": "Non-hashable static",
     "use-after-donate": "deleted",
+    "invalid-sharding": "ValueError",
 }
 IMPORTS = "import jax\nimport jax.numpy as jnp\n"
 UNSAFE = ("check", "--fix", "--unsafe-fixes")

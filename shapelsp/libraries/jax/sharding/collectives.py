@@ -135,6 +135,11 @@ def pshuffle(call: Call, x: Tree, axis_name: Tree, perm: object) -> Value:
     return _exchanged(call, x, _group(call, axis_name), None)
 
 
+@op("jax.lax.pbroadcast")
+def pbroadcast(call: Call, x: Tree, axis_name: Tree, source: object) -> Value:
+    return _exchanged(call, x, _group(call, axis_name), None, varies=False, is_shared=True)
+
+
 @op("jax.lax.pcast")
 def pcast(call: Call, x: Tree, axis_name: Tree, *, to: Tree) -> Value:
     group = _group(call, axis_name) if varying.tracker(call) else None

@@ -16,7 +16,8 @@ from shapelsp.libraries.jax.sharding.refusals import When, refuse
 from shapelsp.syntax.source import Located
 
 alias("jax.sharding.{set_mesh,use_mesh}", "jax.set_mesh")
-_SETTERS = ("set_mesh", "use_mesh", "use_abstract_mesh", "auto_axes", "explicit_axes")
+_SETTERS = ("set_mesh", "use_mesh", "use_abstract_mesh", "auto_axes", "explicit_axes", "enter_context", "__enter__")
+_EAGER_ONLY_SINCE = (0, 8)
 _LASTING = "the mesh that was set"
 
 
@@ -29,6 +30,10 @@ class MeshSetting(Native):
 
 @op("jax.set_mesh", "jax.sharding.use_abstract_mesh")
 def set_mesh(call: Call, mesh: Tree) -> Value:
+    staged = next((each for each in call.regions if each.stages_all and each.library == "jax"), None)
+    if staged and call.name == "jax.set_mesh" and (call.version("jax") or ()) >= _EAGER_ONLY_SINCE:
+        cure = "set it outside, or use `jax.sharding.use_abstract_mesh`"
+        refuse(call, "`jax.set_mesh` cannot be used in traced code", cure, [staged.site])
     setting = MeshSetting(call.narrowed(mesh))
     if call.isolated:
         call.declare(setting)

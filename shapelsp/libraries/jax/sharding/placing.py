@@ -31,6 +31,8 @@ from shapelsp.libraries.jax.sharding.specs import (
 from shapelsp.libraries.jax.transformed import Transformed, on_transformed_call, on_transformed_result
 from shapelsp.libraries.tracing.probing import is_probed
 from shapelsp.libraries.tracing.wrappers import target_of
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import Shape
 
 alias("jax.reshard", "jax.sharding.reshard")
 alias("jax.experimental.pjit.with_sharding_constraint", "jax.lax.with_sharding_constraint")
@@ -70,6 +72,14 @@ def constraint(call: Call, x: Tree, shardings: Tree) -> Value:
         _hold_to_constraint(call, leaf)
     result = traces.results(call, x, Arguments((x,)))
     _place_tree(call, _CONSTRAINT, shardings, result, call.text_of(x))
+    return result
+
+
+@op("jax.make_array_from_callback")
+def from_callback(call: Call, shape: Shape, sharding: Tree, data_callback: object, dtype: object = None) -> Array:
+    call.invoked = True
+    result = Array(shape, dtypes.ANY, "jax")
+    _place_tree(call, _Terms("`make_array_from_callback`"), sharding, result, None)
     return result
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import site
 from shapelsp.infer.values import (
@@ -278,9 +277,6 @@ def _own_spec(call: Call, value: Value, mesh: Mesh | None) -> Value:
 
 @site("jax.shard_map", "flax.nnx.shard_map")
 def shard_map(call: Call, arguments: Arguments) -> Value:
-    if "check_rep" in arguments.named and call.name == "jax.shard_map":
-        refuse(call, "`jax.shard_map` has no option `check_rep`", "it is called `check_vma`")
-        raise NotUnderstood(FINDING)
     return wrap(call, arguments, _ShardMap)
 
 
