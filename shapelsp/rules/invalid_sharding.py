@@ -59,6 +59,7 @@ batch = jax.device_put(batch, {"tokens": NamedSharding(mesh, P("data")), "step":
 
 _RAISED = (ValueError, NameError, TypeError, AssertionError, RuntimeError, KeyError)
 _CATCHING = {f"builtins.{base.__name__}" for each in _RAISED for base in each.__mro__}
+_LOOSER_TYPES = ("jax_remove_size_one_mesh_axis_from_type", "remove_size_one_mesh_axis_from_type")
 _BATCHING = ("vmap", "filter_vmap")
 _OVER_DEVICES = ("pmap", "filter_pmap", "mesh", "make_mesh", "abstractmesh")
 
@@ -70,7 +71,9 @@ def _refused(scene: Scene, refusal: Refusal) -> None:
         return
     if refusal.when in (When.NO_MESH, When.NEVER_TRACED) and (not is_whole or _may_be_guarded(scene, ())):
         return
-    fails = refusal.when is When.ALWAYS or (is_whole and refusal.when is not When.ON_CPU)
+    if refusal.when is When.TYPED and scene.statements_mentioning(scene.nearby_modules(), *_LOOSER_TYPES):
+        return
+    fails = refusal.when in (When.ALWAYS, When.TYPED) or (is_whole and refusal.when is not When.ON_CPU)
     related = [*dict.fromkeys(refusal.related), *_callers(scene, refusal.related)]
     scene.report(scene.hazard(refusal.message, refusal.help, at=refusal.at, fails=fails, related=related))
 
@@ -90,8 +93,8 @@ def _unbound(scene: Scene, name: str | None) -> None:
     hazard = scene.hazard(message, cure, fails=is_whole, related=[*sites, *_callers(scene, sites)])
     if is_whole or any(binder.spans_devices for binder in maps):
         scene.report(hazard)
-    else:  # a `vmap` is often run within another map, so the sign of a slip is a name that it binds in vain
-        scene.later(lambda: bound and not any(binder.is_used for binder in maps) and scene.report(hazard))
+    elif bound:  # a `vmap` is often run within another map, so the sign of a slip is a name that it binds in vain
+        scene.later(lambda: None if any(binder.is_used for binder in maps) else scene.report(hazard))
 
 
 def _is_whole_program(scene: Scene) -> bool:

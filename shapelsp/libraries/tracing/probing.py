@@ -53,6 +53,10 @@ def is_probed(view: View, wrapper: Value) -> bool:
     return wrapper in view.state(_Probes).passing
 
 
+def is_probing(view: View) -> bool:
+    return bool(view.state(_Probes).passing)
+
+
 def generic_arguments(view: View, target: Target) -> Arguments:
     """A parameter with a default is left at it, unless it is annotated as an array."""
     function, receiver = target.function, None

@@ -29,7 +29,7 @@ from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.sharding import named_axes, varying
 from shapelsp.libraries.jax.sharding.meshes import AXIS_SIZE
 from shapelsp.libraries.jax.sharding.named_axes import Binder, Name
-from shapelsp.libraries.jax.sharding.refusals import listed, refuse
+from shapelsp.libraries.jax.sharding.refusals import When, listed, refuse
 from shapelsp.libraries.jax.sharding.specs import leaves_remainder
 from shapelsp.libraries.jax.sharding.varying import Variation
 from shapelsp.shapes import dtypes
@@ -312,4 +312,10 @@ def _require_one_kind(call: Call, group: _Group, variation: Variation) -> None:
     if variation.is_exact and (moving := axes & variation.axes) and (still := axes - variation.axes):
         message = f"`{call.short_name}` cannot take {listed(sorted(moving))}, over which its operand varies, together"
         cure = "reduce over each in a call of its own, or over the varying ones alone"
-        refuse(call, f"{message} with {listed(sorted(still))}, over which it does not", cure, variation.labels)
+        refuse(
+            call,
+            f"{message} with {listed(sorted(still))}, over which it does not",
+            cure,
+            variation.labels,
+            when=When.TYPED,
+        )

@@ -13,6 +13,7 @@ from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.sharding import named_axes
 from shapelsp.libraries.jax.sharding.meshes import Mesh
 from shapelsp.libraries.jax.sharding.refusals import When, refuse
+from shapelsp.libraries.tracing.probing import is_probing
 from shapelsp.syntax.source import Located
 
 alias("jax.sharding.{set_mesh,use_mesh}", "jax.set_mesh")
@@ -59,7 +60,7 @@ def mesh_in_context(call: Call, *, legacy: bool = False) -> Mesh | None:
     """None if it is not known. With `legacy`, that of a plain `with mesh:` counts too."""
     if any(binder.spans_devices for binder in named_axes.binders(call)):
         return None  # its axes have become manual
-    setting = call.marks.get(_LASTING)
+    setting = None if is_probing(call) else call.marks.get(_LASTING)  # a probe comes after the last of them
     for manager in managers(call):
         if legacy and isinstance(manager, Mesh):
             return manager

@@ -12,7 +12,7 @@ from shapelsp.infer.values.placement import PLACEMENT
 from shapelsp.libraries.jax.sharding import named_axes, varying
 from shapelsp.libraries.jax.sharding.meshes import EXPLICIT
 from shapelsp.libraries.jax.sharding.named_axes import Name
-from shapelsp.libraries.jax.sharding.refusals import listed, refuse
+from shapelsp.libraries.jax.sharding.refusals import When, listed, refuse
 from shapelsp.libraries.jax.sharding.specs import LaidOut, Layout, lay_out, layout_of, spelt
 from shapelsp.shapes.shape import is_ranked
 
@@ -77,16 +77,28 @@ def _combine(call: Call, layouts: list[Layout], operands: list[_Labels], output:
     for axis, entries in splits.items():
         if axis not in output and len(entries) > 1:
             message = f"{subject} both split the inner axis of this product, so the result's layout is ambiguous"
-            refuse(call, message, "say what it is with `out_sharding=`, in `jnp.matmul` or `jnp.einsum`", related)
+            refuse(
+                call,
+                message,
+                "say what it is with `out_sharding=`, in `jnp.matmul` or `jnp.einsum`",
+                related,
+                when=When.TYPED,
+            )
             return
         if len(set(entries)) > 1:
-            refuse(call, f"{subject} split one axis in two ways", "`reshard` one of them first", related)
+            refuse(
+                call, f"{subject} split one axis in two ways", "`reshard` one of them first", related, when=When.TYPED
+            )
             return
     combined = tuple(splits[axis][0] if axis in splits else () for axis in output)
     names = [name for entry in combined for name in entry]
     if repeated := [name for name in dict.fromkeys(names) if names.count(name) > 1]:
         refuse(
-            call, f"{subject} would give a result that uses {listed(repeated)} twice", "`reshard` one first", related
+            call,
+            f"{subject} would give a result that uses {listed(repeated)} twice",
+            "`reshard` one first",
+            related,
+            when=When.TYPED,
         )
     else:
         lay_out(call, result, layouts[0].mesh, combined)

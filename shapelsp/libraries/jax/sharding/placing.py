@@ -229,7 +229,13 @@ def _hold_to_constraint(call: Call, leaf: Leaf) -> None:
     if isinstance(spec, Spec) and mesh is own.mesh and spec.is_known and trimmed(spec.entries) != own.entries:
         if context is own.mesh or spec.names:  # with no mesh in context, `P()` passes
             message = f"on Explicit axes a constraint asserts `{spec}`, but {leaf.what} has `{spelt(own.entries)}`"
-            refuse(call, message, "use `jax.sharding.reshard` to move it", [own.label, *labels(spec, own.mesh)])
+            refuse(
+                call,
+                message,
+                "use `jax.sharding.reshard` to move it",
+                [own.label, *labels(spec, own.mesh)],
+                when=When.TYPED,
+            )
 
 
 def _hold_to_commitment(call: Call, leaf: Leaf, spec: Spec, mesh: Mesh | None) -> None:

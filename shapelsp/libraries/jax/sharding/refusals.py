@@ -13,6 +13,7 @@ from shapelsp.syntax.spans import Label, Span
 
 class When(Enum):
     ALWAYS = "wherever the code is called from"
+    TYPED = "unless JAX is told to leave mesh axes of size 1 out of types"
     ON_CPU = "on the CPU devices that the program asks for"
     EAGER = "unless it is traced, which is unusual for such code"
     NEVER_TRACED = "unless it is traced, as such code usually is"

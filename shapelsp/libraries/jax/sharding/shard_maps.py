@@ -28,7 +28,7 @@ from shapelsp.libraries.jax.sharding.context import mesh_in_context, require_mes
 from shapelsp.libraries.jax.sharding.meshes import AUTO, EXPLICIT, Mesh
 from shapelsp.libraries.jax.sharding.named_axes import Binder
 from shapelsp.libraries.jax.sharding.prefixes import Leaf
-from shapelsp.libraries.jax.sharding.refusals import listed, refuse
+from shapelsp.libraries.jax.sharding.refusals import When, listed, refuse
 from shapelsp.libraries.jax.sharding.specs import (
     Entries,
     Sharding,
@@ -68,7 +68,11 @@ class _ShardMap(Transformed):
         given = exact(arguments.positional)
         each: Sequence[Value] | None = None
         if shards.shapes_fit:
-            each = exact(call.items(specs)) if isinstance(specs, Tuple) else specs and [specs] * len(given or ())
+            each = (
+                exact(call.items(specs))
+                if isinstance(specs, Tuple)
+                else [specs or call.unknown(_SHARD)] * len(given or ())
+            )
         elif arguments.named and self.name.startswith("jax."):
             message = f"`{next(iter(arguments.named))}` is passed by keyword, which `shard_map` refuses"
             refuse(call, message, "pass it by position, or bind it with `functools.partial` first", related)
@@ -174,7 +178,13 @@ class _ShardMap(Transformed):
         if not spec.is_known or trimmed(spec.entries) == own.entries or (call.version("jax") or ()) < (0, 10):
             return True
         message = f"`in_specs` has `{spec}`, but on Explicit axes {leaf.what} has `{spelt(own.entries)}`"
-        refuse(call, message, "move it with `jax.sharding.reshard` first", [own.label, *labels(spec, mesh)])
+        refuse(
+            call,
+            message,
+            "move it with `jax.sharding.reshard` first",
+            [own.label, *labels(spec, mesh)],
+            when=When.TYPED,
+        )
         return False
 
     def _lets_out(self, call: Call, binder: Binder, specs: Value, result: Value) -> bool:
@@ -189,7 +199,7 @@ class _ShardMap(Transformed):
             if unnamed and spec.is_known and binder.tracks_variation:
                 message = f"`{spec}` says that {what} is the same all along {listed(unnamed)}, but it varies there"
                 cure = "name the axis in `out_specs`, or reduce over it with `psum`; an `all_gather` varies too"
-                refuse(call, message, cure, [spec.label, *variation.labels])
+                refuse(call, message, cure, [spec.label, *variation.labels], when=When.TYPED)
                 return False
         return True
 

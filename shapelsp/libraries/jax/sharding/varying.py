@@ -15,7 +15,7 @@ from shapelsp.infer.values.placement import PLACEMENT, placement_of
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.sharding import named_axes
 from shapelsp.libraries.jax.sharding.named_axes import Binder
-from shapelsp.libraries.jax.sharding.refusals import listed, refuse
+from shapelsp.libraries.jax.sharding.refusals import When, listed, refuse
 from shapelsp.libraries.jax.traces import Trace
 from shapelsp.shapes import dtypes
 from shapelsp.syntax.spans import Label
@@ -131,5 +131,5 @@ def _require_steady_carry(call: Call, binder: Binder, trace: Trace, result: Valu
         if before.is_exact and (gained := sorted((after.axes - before.axes).intersection(binder.bound))):
             message = f"the carry of `{name}` starts the same on every device, and then varies over {listed(gained)}"
             cure = f'start it as `lax.pcast(initial, {tuple(gained)!r}, to="varying")`'
-            refuse(call, message, cure, [*after.labels, binder.opening.site], at=site.span)
+            refuse(call, message, cure, [*after.labels, binder.opening.site], when=When.TYPED, at=site.span)
             return
