@@ -15,7 +15,7 @@ from shapelsp.rules import load_rule
 
 def test_what_jax_refuses_is_reported_and_the_rest_has_its_shape():
     load_rule("invalid-sharding")
-    bodies = sharding.programs(seed=0, count=int(os.environ.get("SHARDINGS", "120")))
+    bodies = sharding.programs(seed=0, count=int(os.environ.get("SHARDINGS", "90")))
     # The number of devices is fixed when JAX starts, so it needs a process of its own.
     command, environment = [sys.executable, "-P", sharding.__file__], {**os.environ, "JAX_PLATFORMS": "cpu"}
     done = subprocess.run(command, input=json.dumps(bodies), env=environment, capture_output=True, text=True)

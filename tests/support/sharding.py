@@ -86,7 +86,8 @@ class Draw(random.Random):
         wanted = given if self.random() < 0.6 else self.entries(len(shape))
         options = f"mesh=auto, in_specs={spelt(given)}, out_specs={spelt(wanted)}, check_vma={self.random() < 0.6}"
         mapped = f"jax.shard_map(lambda v: {self.collective(len(shape))}, {options})"
-        return f"return jax.eval_shape({mapped}, np.zeros({shape}, 'float32'))"
+        names = [name for entry in given for name in entry], [name for entry in wanted for name in entry]
+        return called(mapped, shape, compiled=any(len(set(each)) < len(each) for each in names))
 
     def batching(self):
         shape, name = self.shape(), self.choice("dm")
@@ -95,7 +96,7 @@ class Draw(random.Random):
         if "psum_scatter" in body and "False" in body:  # `vmap` lets any size pass, and gives another batch size
             transform = "pmap"
         mapped = f"jax.{transform}(lambda v: {body}, axis_name={name!r})"
-        return f"return jax.eval_shape({mapped}, np.zeros({(size, *shape)}, 'float32'))"
+        return called(mapped, (size, *shape))
 
     def structure(self):
         trees = ("X", "(X,)", "(X, X)", "(X, (X, X))", "{'a': X}", "{'a': X, 'b': X}")
@@ -122,6 +123,14 @@ class Draw(random.Random):
             ]
         )
         return f"with jax.set_mesh(typed): return jax.eval_shape(lambda: {use})"
+
+
+def called(function, shape, compiled=False):
+    """Tracing is faster, but JAX refuses a repeated axis or destination only when it compiles."""
+    x = f"np.zeros({shape}, 'float32')"
+    return (
+        f"return {function}({x})" if compiled or "ppermute" in function else f"return jax.eval_shape({function}, {x})"
+    )
 
 
 def spelt(entries):
