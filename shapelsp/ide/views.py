@@ -174,9 +174,11 @@ def file_view(
 ) -> FileView:
     """Without looking at the rest of the project. `unsaved` has the paths of the overlays."""
     path = change.path
-    findings = analysis.check([path], regions=False, cancelled=cancelled).findings
+    report = analysis.check([path], regions=False, cancelled=cancelled)
     notes, proofs = analysis.notes(path, cancelled=cancelled), analysis.proofs(path, cancelled=cancelled)
-    view = FileView(analysis.workspace.source(path), tuple(findings), tuple(notes), tuple(proofs))
+    view = FileView(
+        analysis.workspace.source(path), tuple(report.findings), tuple(notes), tuple(proofs), sites=tuple(report.sites)
+    )
     consulted = analysis.dependencies(path, regions=False, cancelled=cancelled)
     return _carried_over(_doubted(view, analysis, change, earlier, consulted.intersection(unsaved)), change, earlier)
 

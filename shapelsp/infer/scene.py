@@ -126,15 +126,14 @@ class Scene(View):
         None if those values are made up, or might not come this way.
         """
         m = self._machine
-        if m.ledger.silenced or (m.script.command is not None and any(written for _, written in m.forks)):
-            return None
-        if (callees := m.callees()) and m.is_conditional(callees):
+        is_by_default_only = m.script.command is not None and any(written for _, written in m.forks)
+        if self.is_made_up or self.is_conditional or is_by_default_only:
             return None
         hazard = replace(hazard, fails=hazard.fails and UNSURE not in m.marks)
         home = m.frames[0].namespace.source.path
         if hazard.span.path == home:
             return hazard
-        for frame in reversed(callees):
+        for frame in reversed(m.callees()):
             if frame.site and frame.function and frame.site.source.path == home:
                 message = f"in `{frame.function.qualified_name}`, {hazard.message}"
                 related = (Label(hazard.span, "it happens here"), *hazard.related)

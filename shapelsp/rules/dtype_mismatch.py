@@ -27,9 +27,9 @@ The dtypes are jaxtyping's: `Float` admits every floating-point type, `Int` the 
 not `Bool`, and `Shaped` everything.
 
 Exact widths count where a library refuses to mix them: in torch's products, convolutions, layers and scatters, and in
-the carry of a JAX loop. NumPy makes `float64`, and a layer is `float32` until `.half()`, `.double()` or `.to()` casts it.
-A mix of `float32`, `bfloat16` and `float16` is not reported where autocast may reconcile it, and no mix is near
-`set_default_dtype`.
+the carry of a JAX loop. NumPy makes `float64`, and a layer is `float32` until `.half()`, `.double()` or `.to()`
+casts it. A mix of `float32`, `bfloat16` and `float16` is not reported where autocast may reconcile it, and no mix is
+near `set_default_dtype`.
 
 ## Bad
 
@@ -124,7 +124,7 @@ def _sums_over_all(equation: object) -> bool:
 
 
 def _sides(scene: Scene, values: list[Value]) -> list[_Side]:
-    sides = []
+    sides: list[_Side] = []
     for each in operands_of(scene, values):
         if not isinstance(each, Array) or each.library != "torch" or not each.dtype.within(FLOAT) or each.dtype.weak:
             continue
@@ -161,7 +161,7 @@ def _compare(scene: Scene, sides: list[_Side], layer: str = "") -> None:
     wrong, right = sorted(pair, key=lambda side: (side.is_weight, not side.dtype.within(FLOAT64)))
     cast = f"`.to(torch.{_spelt(right.dtype)})`" if len(right.dtype.names) == 1 else "`.type_as`"
     hazard = scene.hazard(
-        f"{first} is {_spelt(pair[0].dtype)}, but {second} is {_spelt(pair[1].dtype)}, and torch does not mix them here",
+        f"{first} is {_spelt(pair[0].dtype)}, but {second} is {_spelt(pair[1].dtype)}, which torch refuses",
         f"cast {called(scene, wrong.array, 'it') if wrong.array else 'it'} with {cast}",
         fails=is_sure or any(side.is_weight for side in pair),  # otherwise a caller may have turned autocast on
         related=filter(None, (side.origin for side in pair)),

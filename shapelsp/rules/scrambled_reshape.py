@@ -20,9 +20,9 @@ A reshape puts named axes in another order, which mixes up their elements.
 A reshape never moves an element: it only draws new borders between them. So `b h t k` can become `(b h) t k`, but not
 `b t (h k)`. The sizes fit and nothing is raised; the model just learns less.
 
-The order within a merged axis is known if a reshape or a `repeat` made it. A written product and the features of a layer
-have none, and sizes that are only numbers show nothing. A reshape that is undone after elementwise operations alone is
-not reported.
+The order within a merged axis is known if a reshape or a `repeat` made it. A written product and the features of a
+layer have none, and sizes that are only numbers show nothing. A reshape that is undone after elementwise operations
+alone is not reported.
 
 ## Bad
 
@@ -60,7 +60,7 @@ class _Suspect:
     is_undone: bool = False
 
 
-class _Scrambled(dict[Array, _Suspect]):
+class _Scrambled(dict[Value, _Suspect]):
     """The results of such reshapes, and what elementwise operations have made of them."""
 
 
@@ -71,7 +71,8 @@ def _reshaped(scene: Scene, arguments: Arguments, result: Value) -> None:
     scrambled = scene.state(_Scrambled)
     if scene.short_name not in _RESHAPES:
         if scrambled and families.verb(scene) in families.ELEMENTWISE:
-            scrambled.update({result: scrambled[each] for each in arguments.values if each in scrambled})
+            for each in filter(scrambled.__contains__, arguments.values):
+                scrambled[result] = scrambled[each]
         return
     source = families.receiver(scene, arguments)
     if source is None or all(isinstance(size, int) for size in source.shape) or not is_row_major(scene, arguments):
@@ -85,7 +86,7 @@ def _reshaped(scene: Scene, arguments: Arguments, result: Value) -> None:
         # One in another file is that file's to change.
         if (placed := scene.placed(hazard)) and placed.span == hazard.span:
             scrambled[result] = suspect
-            scene.later(lambda: suspect.is_undone or scene.report(placed))
+            scene.later(lambda: None if suspect.is_undone else scene.report(placed))
 
 
 def _hazard(scene: Scene, source: Array, result: Array, found: Scramble) -> Hazard:

@@ -155,3 +155,10 @@ def test_a_condition_tells_apart_two_sizes_of_one_name(editor, root, value, cond
         return x.new_zeros({value})
 """
     assert f"assuming {condition}" in editor.hover(editor.open(root / "model.py", text), "def for|ward")
+
+
+def test_a_hover_shows_the_traits_that_are_not_the_default(editor, root):
+    text = "import torch\nplain = torch.ones(2, 3)\nturned = plain.cuda().T\n"
+    uri = editor.open(root / "a.py", text)
+    assert editor.hover(uri, "tur|ned").endswith("```\n- on an accelerator\n- not contiguous")
+    assert editor.hover(uri, "pl|ain =").endswith("```")

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from shapelsp.infer import reading
 from shapelsp.infer.values.conditions import Condition, Undecided
@@ -20,8 +20,6 @@ from shapelsp.shapes.shape import Run, Shape
 from shapelsp.shapes.sizes import Kind, Selected, Size, Symbol, fresh
 from shapelsp.syntax.bindings import Change, instance_changes
 from shapelsp.syntax.entries import FunctionNode, flattened
-from shapelsp.syntax.source import Located, Source
-from shapelsp.syntax.spans import Span
 
 if TYPE_CHECKING:
     from shapelsp.infer.operations.context import Call

@@ -193,7 +193,8 @@ def scalar_tensor(call: Call, s: object, *, dtype: DType | None = None) -> Array
 def typed_tensor(call: Call, *given: Item) -> Array:
     dtype = dtypes.dtype(TENSOR_TYPES.get(call.short_name.removesuffix("Tensor"), "float32"))
     if call.short_name == "Tensor" and len(given) == 1 and isinstance(given[0], Array | Unknown):
-        dtype |= _dtype_of(given[0])  # a tensor is taken as it is
+        if getattr(given[0], "library", None) != "numpy":
+            dtype |= _dtype_of(given[0])  # a tensor is taken as it is
     return call.array(_sizes_or_data(call, given), dtype)
 
 

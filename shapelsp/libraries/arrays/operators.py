@@ -56,7 +56,8 @@ def combine(call: Call, name: str, left: Array, right: Array) -> Array:
             call.help = "convert it to a number first, or invert a mask with `~`"
             call.fail("a Bool array cannot be subtracted", kind=FaultKind.DTYPE)
     elif name == "truediv":
-        dtype = to_inexact(call, dtype)
+        is_of_ints = call.library == "numpy" and dtype.within(INTEGER | BOOL)  # which gives no narrower float
+        dtype = dtypes.FLOAT64 if is_of_ints else to_inexact(call, dtype)
     return call.array(shape, dtype)
 
 

@@ -79,7 +79,7 @@ def _note_question(view: View) -> None:
     """Code that tests a device knows more of it afterwards than is followed here."""
     statement = view.statement
     parts = [] if statement is None or hasattr(statement, "body") else list(ast.walk(statement))
-    tests = [part for part in parts if isinstance(part, ast.Compare)]
+    tests: list[ast.expr] = [part for part in parts if isinstance(part, ast.Compare)]
     tests += [each.test for each in (statement, *parts) if isinstance(each, ast.If | ast.While | ast.IfExp)]
     if any(view.node in ast.walk(test) for test in tests):
         view.mark((_ASKED, view.frame.function))
@@ -160,7 +160,7 @@ def spot_after(call: Call, arguments: Arguments, result: Array) -> Spot | None:
     name = families.verb(call)
     if name in families.CASTS:
         source = families.receiver(call, arguments)
-        return destination(call, arguments, source and spot_of(call, source), "moved here")
+        return destination(call, arguments, spot_of(call, source) if source else None, "moved here")
     given = arguments.named.get("device")
     if given is not None and not is_none(call.narrowed(given)):
         return named_spot(call, given, "made on this device here")

@@ -34,13 +34,9 @@ def is_proper_factor(view: View, small: Size, large: Size) -> bool:
     return is_plural(view, rounded_quotient(view, large, small)[0])
 
 
-def running_products(sizes: Sequence[Size]) -> list[Size]:
-    return list(accumulate(sizes, mul, initial=1))
-
-
 def groups(view: View, old: Sequence[Size], new: Sequence[Size]) -> list[tuple[range, range]] | None:
     """The shortest stretches of the two that are known to have as many elements. Neither may hold a 1."""
-    ours, theirs = running_products(old), running_products(new)
+    ours, theirs = (list(accumulate(sizes, mul, initial=1)) for sizes in (old, new))
     found, start, other_start = [], 0, 0
     for end in range(1, len(ours)):
         matches = (at for at in range(other_start + 1, len(theirs)) if is_same(view, ours[end], theirs[at]))

@@ -36,7 +36,7 @@ class Homes:
 
 def new_home(view: View, housing: Housing) -> Home:
     view.state(Homes).exist = True
-    return Table({HOUSING: housing})
+    return Table([(HOUSING, housing)])
 
 
 def housing_of(view: View, home: Home) -> Housing:

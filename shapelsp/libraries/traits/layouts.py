@@ -29,7 +29,7 @@ def layout_after(call: Call, arguments: Arguments, result: Array) -> Layout | No
         return None
     source = receiver(call, arguments)
     if name in ("detach", "data", "requires_grad") or (name in families.ELEMENTWISE and families.is_in_place(call)):
-        return source and source.traits.layout
+        return source.traits.layout if source else None
     if name in _FRESH or name == "masked_fill":
         return None if families.is_in_place(call) or (name == "contiguous" and arguments.positional[1:]) else CONTIGUOUS
     if name in families.BINARY or name in ("cat", "concat", "stack"):
@@ -183,10 +183,12 @@ def _narrowed(
             while not layout.is_ordered and extents and extents[-1].axis is None:
                 extents.pop()
             continue
+        if new[axis] == 1:
+            step = 1
         span = None if step is None else new[axis] * step
         if span != before:
             extents.append(Extent(None, 2 if step == 1 and _is_shorter(call, new[axis], before) else None))
-        extents += [Extent(axis), *[Extent(None, step)] * (step != 1)]
+        extents += [Extent(axis), *[Extent(None, step if is_plural(call, new[axis]) else None)] * (step != 1)]
     made = layout._replace(extents=tuple(extents), rank=len(new))
     # Steps can run past the end of an axis, and make up for a gap outside it.
     return None if any(step != 1 for _, step in fates) and any(each.axis is None for each in layout.extents) else made

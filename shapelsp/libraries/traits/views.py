@@ -8,9 +8,9 @@ from typing import NamedTuple
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Array
 from shapelsp.infer.values.traits import CONTIGUOUS, Extent, Layout
-from shapelsp.libraries.traits.factors import groups, is_plural, is_proper_factor, running_products, sizes_of
+from shapelsp.libraries.traits.factors import groups, is_plural, is_proper_factor, sizes_of
 from shapelsp.shapes.shape import Sizes
-from shapelsp.shapes.sizes import Size
+from shapelsp.shapes.sizes import product
 
 
 class Obstacle(NamedTuple):
@@ -62,23 +62,29 @@ def obstacle(view: View, array: Array, result: Array) -> Obstacle | None:
     old, new = sizes_of(view, array.shape), sizes_of(view, result.shape)
     if old is None or new is None:
         return None
-    layout, before = layout_of(array, old), running_products(old)
+    layout = layout_of(array, old)
     for outer, inner in pairwise(axis for axis, size in enumerate(old) if size != 1):
         if is_plural(view, old[outer]) and is_plural(view, old[inner]):
-            if can_merge(view, layout, old, outer, inner) is False and _is_crossed(view, before[inner], new):
+            if can_merge(view, layout, old, outer, inner) is False and _is_crossed(view, old, inner, new):
                 return Obstacle(outer, inner, layout.is_ordered and all(isinstance(size, int) for size in old))
     return None
 
 
-def _is_crossed(view: View, boundary: Size, new: Sizes) -> bool:
-    """Whether some new axis reaches over the point that has so many elements before it."""
+def _is_crossed(view: View, old: Sizes, axis: int, new: Sizes) -> bool:
+    """Whether some new axis reaches over the border before this old one."""
 
-    def is_below(small: Size, large: Size) -> bool:
-        return (
-            small < large if isinstance(small, int) and isinstance(large, int) else is_proper_factor(view, small, large)
-        )
+    def is_fewer(few: Sizes, many: Sizes) -> bool:
+        small, large = product(few), product(many)
+        if isinstance(small, int) and isinstance(large, int):
+            return small < large
+        return is_proper_factor(view, small, large)
 
-    return any(is_below(start, boundary) and is_below(boundary, end) for start, end in pairwise(running_products(new)))
+    # Either end will do to count from, and `d // h` may cancel from only one.
+    return any(
+        (is_fewer(new[:at], old[:axis]) or is_fewer(old[axis:], new[at:]))
+        and (is_fewer(old[:axis], new[: at + 1]) or is_fewer(new[at + 1 :], old[axis:]))
+        for at in range(len(new))
+    )
 
 
 def reshaped_layout(view: View, array: Array, result: Array) -> Layout | None:

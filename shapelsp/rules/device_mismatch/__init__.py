@@ -43,6 +43,9 @@ class _Side(NamedTuple):
     array: Array | None  # or else the weights of a layer
     name: str = ""
 
+    def called(self, scene: Scene, otherwise: str) -> str:
+        return called(scene, self.array, otherwise) if self.array else self.name
+
 
 @watch(RULE, on_operation, names=("torch.", "operator.", "numpy."))
 def _operated(scene: Scene, arguments: Arguments) -> None:
@@ -91,10 +94,8 @@ def _compare(scene: Scene, sides: list[_Side]) -> None:
     left = (side for side in sides if side.spot.kind == "cpu" and (not side.array or fixed_rank(side.array.shape)))
     if away is None or (cpu := next(left, None)) is None or not _is_believed(scene, away.spot):
         return
-    first, second = (
-        side.name or called(scene, side.array, text) for side, text in ((cpu, "one operand"), (away, "the other"))
-    )
-    other = away.array and scene.text_of(away.array)
+    first, second = cpu.called(scene, "one operand"), away.called(scene, "the other")
+    other = scene.text_of(away.array) if away.array else None
     at = scene.place.span
     hazard = scene.hazard(
         f"{first} is on the CPU, but {second} is {_where(away.spot)}",

@@ -44,19 +44,18 @@ def fixes(context: FixContext, at: Span, cpu: Spot, other: str | None) -> Iterat
         yield from _as_buffer(source, statement)
     elif cpu.how == LEFT["layer"] and statement:
         yield from _as_module_list(source, statement, made)
-    elif cpu.how == MADE and other and _is_within(source.span(made), at) and (given := [*made.args, *made.keywords]):
-        takes_device = getattr(made.func, "attr", None) in families.FACTORIES | {"tensor", "as_tensor"}
-        last = max(given, key=lambda each: (each.lineno, each.col_offset))
-        end = source.span(made)
-        closing = end._replace(line=end.end_line, column=end.end_column - 1)
-        tail = source.segment(source.span(last)._replace(end_line=closing.line, end_column=closing.column))
-        if takes_device and all(each.arg != "device" for each in made.keywords) and last.end_lineno == end.end_line:
-            text = f"{'' if tail.rstrip().endswith(',') else ', '}device={other}.device"
-            yield Fix(f"make it on `{other}.device`", (before(closing, text),), safe=False)
+    elif cpu.how == MADE and other and at.contains(made.lineno, source.span(made).column):
+        yield from _with_device(source, made, f"{other}.device")
 
 
-def _is_within(inner: Span, outer: Span) -> bool:
-    return outer.contains(inner.line, inner.column)
+def _with_device(source: Source, made: ast.Call, device: str) -> Iterator[Fix]:
+    span = source.span(made)
+    head = source.segment(span).removesuffix(")").rstrip()
+    takes_device = getattr(made.func, "attr", None) in families.FACTORIES | {"tensor", "as_tensor"}
+    if takes_device and span.line == span.end_line and all(each.arg != "device" for each in made.keywords):
+        closing = span._replace(column=span.end_column - 1)
+        text = f"{'' if head.endswith((',', '(')) else ','} device={device}"
+        yield Fix(f"make it on `{device}`", (before(closing, text),), safe=False)
 
 
 def _as_buffer(source: Source, statement: ast.Assign) -> Iterator[Fix]:

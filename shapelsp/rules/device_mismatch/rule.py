@@ -6,8 +6,8 @@ RULE = Rule(
 One operand is on the CPU and another is not, which fails on an accelerator and passes every test on a CPU.
 
 A tensor made with no `device` is on the CPU. `module.to` moves parameters, buffers and submodules, and leaves plain
-attributes and the layers in a Python list behind. `tensor.to` gives a copy, so its result must be kept. NumPy reads only
-tensors on the CPU.
+attributes and the layers in a Python list behind. `tensor.to` gives a copy, so its result must be kept. NumPy reads
+only tensors on the CPU.
 
 The finding is an error if the code names the accelerator, and a warning if it picks the device as it runs. A CPU tensor
 with no axes, CPU indices and `copy_` mix freely. Nothing is assumed about a parameter's device, and nothing is reported
