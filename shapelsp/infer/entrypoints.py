@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shapelsp.infer import effort, sites
-from shapelsp.infer.operations.registry import OPERATIONS
+from shapelsp.infer.operations.context import Call
+from shapelsp.infer.operations.registry import FOREIGN_BODIES, OPERATIONS
 from shapelsp.infer.outcome import Fault, Outcome
 from shapelsp.infer.python import classes, definitions, functions, resolution, statements
 from shapelsp.infer.python.axis_scopes import AxisScope
@@ -174,9 +175,12 @@ def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
 
 
 def _function(m: Machine, function: Function, node: FunctionNode) -> None:
-    if any(_FOREIGN.fullmatch(resolution.library_name(m, getattr(each, "func", each))) for each in node.decorator_list):
-        return
+    decorators = [resolution.library_name(m, getattr(each, "func", each)) for each in node.decorator_list]
     m.root = Place(function.namespace.source, node)
+    if foreign := next(filter(_FOREIGN.fullmatch, decorators), None):
+        if foreign in FOREIGN_BODIES:
+            FOREIGN_BODIES[foreign](Call(m, node), function)
+        return
     definitions.report_annotations(m, node)
     m.annotated = functions.signature(m, function).has_shapes
     m.ledger.is_open |= m.annotated

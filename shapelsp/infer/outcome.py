@@ -31,6 +31,7 @@ class FaultKind(StrEnum):
     AXIS = "invalid-axis"
     PATTERN = "invalid-pattern"
     ANNOTATION = "invalid-annotation"
+    KERNEL = "invalid-kernel"
 
 
 class FixContext(Protocol):

@@ -15,6 +15,7 @@ RULE_NAMES: tuple[str, ...] = (
     "invalid-axis",
     "invalid-pattern",
     "invalid-annotation",
+    "invalid-kernel",
     "silent-broadcast",
     "runtime-check-in-compile",
     "ineffective-check-disable",

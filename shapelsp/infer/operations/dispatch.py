@@ -18,7 +18,15 @@ from shapelsp.infer.operations.coercion import (
 )
 from shapelsp.infer.operations.context import Call, Rejected, Split
 from shapelsp.infer.operations.escapes import let_escape
-from shapelsp.infer.operations.registry import OPERATIONS, PACKAGES, Operation, on_operation, on_result
+from shapelsp.infer.operations.registry import (
+    IN_KERNEL,
+    OPERATIONS,
+    OWN_ARRAYS,
+    PACKAGES,
+    Operation,
+    on_operation,
+    on_result,
+)
 from shapelsp.infer.state import branching, provisos
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
@@ -72,6 +80,10 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
     library = library_of(name, arguments)
     context = Call(m, node, name, library)
     on_operation.fire(context, arguments)
+    if IN_KERNEL in m.marks and name.startswith("operator."):
+        for value in arguments.values:
+            if isinstance(value, Array) and value.library in OWN_ARRAYS:
+                return _attempt(m, name, library, OWN_ARRAYS[value.library].operators, arguments, node, 0)
     if (rule := OPERATIONS.get(name)) is None:
         cause = Why.LIBRARY(f"`{name.removeprefix('builtins.')}` is not known")
         if m.regions and _hides_code(m, name, arguments):

@@ -30,6 +30,20 @@ ARRAY_CLASSES = {"torch": "torch.Tensor", "jax": "jax.Array", "numpy": "numpy.nd
 PACKAGES: dict[str, str | None] = {}  # see `libraries/__init__.py`
 
 
+class OwnArrays(NamedTuple):
+    """A kind of array that exists only inside kernels, by its `Array.library`."""
+
+    family: str  # operations registered as `family.name` are its methods
+    operators: Operation  # the rule for every `operator.*` that has one as an operand
+    title: str | None = None  # shown in place of the dtype
+
+
+IN_KERNEL = "in a kernel"  # among the marks
+OWN_ARRAYS: dict[str, OwnArrays] = {}
+# By decorator: how to check a function whose body is not ordinary Python, as an entry point.
+FOREIGN_BODIES: dict[str, Callable[[Call, Function], None]] = {}
+
+
 def expand(*patterns: str) -> Iterator[str]:
     for pattern in patterns:
         if match := re.search(r"\{([^{}]*)\}", pattern):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from shapelsp.infer.operations import provenance
+from shapelsp.infer.operations.registry import OWN_ARRAYS
 from shapelsp.infer.outcome import Fault, FaultKind
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.state.provisos import symbols_in, told_apart
@@ -34,7 +35,8 @@ def describe(m: Machine, value: Value, depth: int = 0) -> str | None:
     """`Float[batch d]`, or a tuple or union of such. None if the value holds no array."""
     value = m.narrow(value)
     if isinstance(value, Array):
-        return f"{value.dtype}[{Matcher(m.facts).spell(value.shape)}]"
+        own = OWN_ARRAYS.get(value.library)
+        return f"{(own and own.title) or value.dtype}[{Matcher(m.facts).spell(value.shape)}]"
     if isinstance(value, Either):
         options = [describe(m, leaf, depth) or ("None" if is_none(leaf) else "?") for leaf in leaves(value)]
         return " | ".join(dict.fromkeys(options)) if set(options) - {"None", "?"} else None

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from shapelsp.infer.operations import containers, dispatch
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import ARRAY_CLASSES, MEMBERS, OPERATIONS, PROPERTIES, on_store_attribute
+from shapelsp.infer.operations.registry import (
+    ARRAY_CLASSES,
+    MEMBERS,
+    OPERATIONS,
+    OWN_ARRAYS,
+    PROPERTIES,
+    on_store_attribute,
+)
 from shapelsp.infer.outcome import Member
 from shapelsp.infer.python import calls, classes, instances, resolution, unannotated
 from shapelsp.infer.state import branching, provisos
@@ -236,7 +243,8 @@ def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | Non
         return DTypeValue(dtypes.DType(array.dtype.names), array)
     if array.cls is not None and (member := classes.find_member(m, array.cls, name)) is not None:
         return bind(m, member, array, array.cls, node)
-    family = ARRAY_CLASSES.get(array.library, "an array")
+    own = OWN_ARRAYS.get(array.library)
+    family = own.family if own else ARRAY_CLASSES.get(array.library, "an array")
     return _of_family(m, family, array, name, node) or m.unknown(Why.LIBRARY(f"`{family}.{name}` is not known"), node)
 
 

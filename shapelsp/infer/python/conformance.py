@@ -236,7 +236,7 @@ class Check:
         if (
             value.library not in hint.libraries
             and "torch" in libraries
-            and "other" not in libraries
+            and libraries <= ARRAY_CLASSES.keys()
             and is_ranked(shape)
         ):
             detail = f": it is a `{ARRAY_CLASSES[value.library]}`, not a `{ARRAY_CLASSES[hint.libraries[0]]}`"

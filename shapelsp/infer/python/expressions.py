@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from shapelsp.infer.operations import containers
@@ -64,7 +65,11 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     m.meter.steps += 1
     if m.meter.steps > m.meter.limit:
         raise Exhausted
-    value = _EVALUATORS.get(type(node), _unsupported)(m, node)
+    evaluator = _EVALUATORS.get(type(node), _unsupported)
+    if m.frame.dialect and (own := m.frame.dialect.get(type(node))):
+        value: Value = own(Call(m, node), node, partial(evaluator, m, node))
+    else:
+        value = evaluator(m, node)
     if m.opens and type(value) is External and m.is_opening:
         value = installed.opened(m, value)
     m.frame.values[node] = value

@@ -43,7 +43,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.declarations import Origin, Signature
-from shapelsp.infer.values.frames import Frame
+from shapelsp.infer.values.frames import Dialect, Frame
 from shapelsp.infer.values.hints import (
     ANYTHING,
     NONE_HINT,
@@ -174,12 +174,29 @@ def run_generic(
     frame.returns = signature(m, function).returns
     with m.running(frame):
         frame.variables.update(generic_parameters(m, function, scope, receiver))
-        if m.recorder:
-            for parameter in signatures.parameters(function.node):
-                span = m.source.span(parameter)
-                span = span._replace(end_line=span.line, end_column=span.column + len(parameter.arg))
-                m.recorder.note(m, span, "parameter", frame.variables[parameter.arg], declared=True)
+        _note_parameters(m, function, declared=True)
     return _body(m, frame, function)
+
+
+def run_in_place(
+    m: Machine, function: Function, parameters: dict[str, Value], node: Located, dialect: Dialect | None
+) -> Value | None:
+    """A kernel is written for its launch, so in the launch's own file its faults and shapes are shown where they are."""
+    local = m.frame.local and function.namespace.source is m.source
+    frame = Frame(function.namespace, function, function.closure, local, m.place(node), dialect=dialect)
+    frame.axes = AxisScope()
+    frame.variables.update(parameters)
+    with m.running(frame):
+        _note_parameters(m, function, declared=False)
+    return _body(m, frame, function)
+
+
+def _note_parameters(m: Machine, function: Function, *, declared: bool) -> None:
+    if m.recorder:
+        for parameter in signatures.parameters(function.node):
+            span = m.source.span(parameter)
+            span = span._replace(end_line=span.line, end_column=span.column + len(parameter.arg))
+            m.recorder.note(m, span, "parameter", m.frame.variables[parameter.arg], declared=declared)
 
 
 def generic_parameters(

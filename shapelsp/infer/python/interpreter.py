@@ -21,6 +21,7 @@ from shapelsp.infer.python import (
     iteration,
     operators,
     resolution,
+    statements,
     subscripts,
     surroundings,
     truth,
@@ -38,6 +39,11 @@ from shapelsp.syntax.source import Located, Source
 class Interpreter:
     apply = staticmethod(dispatch.apply)
     call = staticmethod(calls.call)
+    evaluate = staticmethod(expressions.evaluate)
+    block = staticmethod(statements.block)
+    assign = staticmethod(statements.assign)
+    bind = staticmethod(functions.bind)
+    run_in_place = staticmethod(functions.run_in_place)
     load_attribute = staticmethod(attributes.load)
     store_attribute = staticmethod(attributes.store)
     method = staticmethod(attributes.method)

@@ -28,6 +28,13 @@ class Recorder:
         self._drafts: dict[tuple[Span, NoteKind], list[Draft | None]] = {}
         self._naming = Naming()
         self._root: Place | None = None
+        self._of_kernels: Recorder | None = None
+
+    @property
+    def of_kernels(self) -> Recorder:
+        """Their sizes are named by the launch, so what is seen in them is shown but never written as an annotation."""
+        self._of_kernels = self._of_kernels or Recorder()
+        return self._of_kernels
 
     def note(self, m: Machine, span: Span, kind: NoteKind, value: Value, *, declared: bool = False) -> None:
         if not m.frame.local or m.ledger.silenced:
@@ -109,6 +116,9 @@ class Recorder:
                         dims=None,
                     )
                 )
+        if self._of_kernels:
+            inner = (note for note in self._of_kernels.notes() if note.kind not in ("ties", "return"))
+            found += [note._replace(library=None, dims=None) for note in inner]
         return sorted(found, key=lambda note: (note.span, note.kind))
 
     def _learn(self, m: Machine, value: Value) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import on_delete_item, on_discard, on_store_outer, on_with
+from shapelsp.infer.operations.registry import OWN_ARRAYS, on_delete_item, on_discard, on_store_outer, on_with
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python import (
     attributes,
@@ -76,6 +76,8 @@ def execute(m: Machine, node: ast.stmt) -> bool:
     executing = m.frame.statements
     executing.append(node)
     try:
+        if m.frame.dialect and (own := m.frame.dialect.get(type(node))):
+            return own(Call(m, node), node, partial(executor, m, node)) is not False
         return executor(m, node) is not False
     finally:
         executing.pop()
@@ -164,7 +166,8 @@ def _augmented(m: Machine, node: ast.AugAssign) -> None:
         container, key = expressions.evaluate(m, target.value), expressions.evaluate(m, target.slice)
         old = m.frame.values[target] = subscripts.load(m, container, key, target)
         result = operators.binary(m, name, old, expressions.evaluate(m, node.value), node, in_place=True)
-        with m.ledger.silence():  # a fault was reported by the read or by the operation
+        # A fault was reported by the read or by the operation, but a store in a kernel is stricter than both.
+        with m.ledger.silence(not (isinstance(container, Array) and container.library in OWN_ARRAYS)):
             subscripts.store(m, container, key, result, target)
         return
     old = expressions.evaluate(m, target)

@@ -30,7 +30,7 @@ _SHARED = frozenset(
 
 
 def may_assume(m: Machine) -> bool:
-    return not (m.ledger.is_open or m.regions or m.follower)
+    return not (m.ledger.is_open or m.regions or m.follower or m.frame.dialect)
 
 
 @cache

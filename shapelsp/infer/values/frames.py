@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from shapelsp.infer.values import Function, Native, Place, Table, Value
 from shapelsp.infer.values.conditions import Condition
@@ -15,6 +15,10 @@ from shapelsp.shapes.trail import Changes
 
 if TYPE_CHECKING:
     from shapelsp.infer.python.axis_scopes import AxisScope
+
+
+# What some kinds of statement and expression mean. Each is given a `Call`, the node, and a way to run it as Python.
+Dialect: TypeAlias = Mapping[type[ast.AST], Callable[[Any, Any, Callable[[], Any]], Any]]
 
 
 class Exit(NamedTuple):
@@ -50,6 +54,7 @@ class Frame:
     statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
     layers: list[Native] = field(default_factory=list)  # those with written sizes that it has applied, in order
     yielded: Value | None = None
+    dialect: Dialect | None = None  # of a function whose body is not ordinary Python
     captured: bool = False  # a closure may read its variables after it has returned
 
 

@@ -127,21 +127,6 @@ def debug(call: Call, arguments: Arguments) -> Value:
     return NONE
 
 
-class _Kernel(Native):
-    def __init__(self, shapes: Value) -> None:
-        self.shapes = shapes
-
-    def call(self, call: Call, arguments: Arguments) -> Value:
-        return arrays_like(call.named("pallas_call", "jax"), self.shapes, arguments)
-
-
-@op("jax.experimental.pallas.pallas_call")
-def pallas_call(call: Call, arguments: Arguments) -> Value:
-    """The kernel works on references and blocks, and is not followed."""
-    shapes = arguments.positional[1] if len(arguments.positional) > 1 else arguments.named.get("out_shape")
-    return _Kernel(element_of(shapes)) if shapes else call.unknown()
-
-
 @op("jax.{device_put,block_until_ready}", "jax.lax.stop_gradient")
 @op("jax.ad_checkpoint.checkpoint_name", "equinox.filter_shard")
 def same_tree(call: Call, x: Tree, *others: object, **options: object) -> Value:

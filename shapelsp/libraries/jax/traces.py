@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 from shapelsp.infer.operations import containers
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import Hook, on_result, op
+from shapelsp.infer.operations.registry import ARRAY_CLASSES, Hook, on_result, op
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Arguments, Array, Instance, Item, Many, Table, Unknown, Value, guesses, number_kind
 from shapelsp.infer.values.hints import ArrayHint
@@ -179,7 +179,7 @@ def results(call: Call, tree: Value, given: Arguments, *, arrays_only: bool = Fa
 
 def as_leaf(value: Value, *, traced: bool, arrays_only: bool = False) -> Value:
     if isinstance(value, Array):
-        library = "other" if value.library == "other" else "jax"
+        library = "jax" if value.library in ARRAY_CLASSES else value.library
         return value.like(library=library, traced=traced, cls=value.cls)
     if isinstance(value, Unknown):
         if value.traced == traced or (arrays_only and traced):

@@ -134,7 +134,7 @@ def _exclude_each_other(view: View, own: Class, other: Class) -> bool:
 def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
     kind, short, is_array_class = _kind(obj), name.rpartition(".")[2], name in ARRAY_CLASSES.values()
     if isinstance(obj, Array):
-        if is_array_class and obj.library != "other":
+        if is_array_class and obj.library in ARRAY_CLASSES:
             return name == ARRAY_CLASSES[obj.library]
         may_be_number = obj.shape == () and obj.library in ("numpy", "other")  # `np.float64` is a `float`
         return False if short in _KINDS and not may_be_number and short not in _HOLDERS else None

@@ -1,0 +1,1 @@
+"""Pallas and Triton: launches, and the bodies that they run."""
