@@ -6,7 +6,7 @@ RULE = Rule(
 Pallas or Triton refuses a kernel or its launch.
 
 For Pallas, the grid, the block specs, their index maps and the operands must fit each other and the kernel's
-parameters. A reference is read and written only by indexing, and a store does not convert its value.
+parameters. A reference is read and written only by indexing, and a store neither broadcasts nor converts floats.
 
 For Triton, the arguments of a launch must fit the signature, with what `autotune` and `heuristics` supply. The length
 of a block must be a constant power of two, and a variable must keep its type through a loop and a run-time `if`.

@@ -24,6 +24,7 @@ def instances():
 
     return {
         "jax.Array.at[]": jax.numpy.zeros(1).at[0],
+        "jax.Ref": jax.new_ref(jax.numpy.zeros(1)),
         "jax.Array": jax.numpy.zeros((1, 1)),
         "torch.nn.Module": torch.nn.Module(),
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from typing import Literal
 
@@ -11,10 +11,20 @@ from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.escapes import let_escape
 from shapelsp.infer.operations.registry import IN_KERNEL
 from shapelsp.infer.state import branching, budgets
-from shapelsp.infer.values import Arguments, Function, Value
+from shapelsp.infer.values import Arguments, Array, Function, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.frames import Dialect
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.shape import is_ranked
+
+
+def is_worth_running(call: Call, operands: Iterable[Value]) -> bool:
+    """A launch in a callee is checked with that callee too, so it is run again only on shapes that are known."""
+    m = call._machine
+    if m.frame.local:
+        return True
+    shapes = (m.facts.resolve_shape(each.shape) for each in operands if isinstance(each, Array))
+    return m.pooled < budgets.POOL_STEPS and any(shape and is_ranked(shape) for shape in shapes)
 
 
 def apart(
@@ -29,11 +39,11 @@ def apart(
     With `names_axes`, two sizes that have different names are meant to differ, as in a file that uses jaxtyping.
     """
     m = call._machine
-    is_spent = not m.frame.local and m.pooled >= budgets.POOL_STEPS
-    if m.isolated or m.follower or is_spent or (keeps == "shapes" and not (m.recorder and m.frame.local)):
+    if m.isolated or m.follower or (keeps == "shapes" and not (m.recorder and m.frame.local)):
         return
     outer, recorder, named, mark = m.meter, m.recorder, m.names_axes, m.trail.mark()
-    own = budgets.Meter(budgets.KERNEL_STEPS, budgets.IN_REGION, level=outer.level + 1, base=len(m.frames))
+    steps = budgets.KERNEL_STEPS if m.frame.local else budgets.CALLEE_KERNEL_STEPS
+    own = budgets.Meter(steps, budgets.IN_REGION, level=outer.level + 1, base=len(m.frames))
     own.is_trace = True
     m.meter, m.names_axes = own, named or names_axes
     m.recorder = recorder.of_kernels if recorder and keeps != "findings" else None
@@ -64,7 +74,12 @@ def run(call: Call, function: Function, given: dict[str, Value], dialect: Dialec
     """Runs a body on these parameters, whatever its annotations say."""
     if function.namespace.is_installed:
         return call.unknown(Why.LIBRARY(f"`{function.qualified_name}` is installed"))
-    result = call._python.run_in_place(call._machine, function, given, call.node, dialect)
+    try:
+        result = call._python.run_in_place(call._machine, function, given, call.node, dialect)
+    except budgets.Exhausted:
+        if call.frame.local:
+            call._machine.stop(Why.BUDGET(f"the step budget ran out in `{function.name}`"), call.node)
+        raise
     return result or call.unknown(Why.CALLEE(f"`{function.name}` does not return for these arguments"))
 
 

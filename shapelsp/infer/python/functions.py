@@ -181,7 +181,7 @@ def run_generic(
 def run_in_place(
     m: Machine, function: Function, parameters: dict[str, Value], node: Located, dialect: Dialect | None
 ) -> Value | None:
-    """A kernel is written for its launch, so in the launch's own file its faults and shapes are shown where they are."""
+    """A kernel is written for its launch, so in the launch's file its faults and shapes are shown where they are."""
     local = m.frame.local and function.namespace.source is m.source
     frame = Frame(function.namespace, function, function.closure, local, m.place(node), dialect=dialect)
     frame.axes = AxisScope()

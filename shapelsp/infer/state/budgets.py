@@ -20,6 +20,7 @@ INVARIANT_STEPS = 600  # of those, for a method that may keep the shape of an at
 RETRY_STEPS = 3_000  # of an entry point that is worth running again with an operand of unknown shape at each rank
 OWN_STEPS = 100_000  # on a meter of its own
 KERNEL_STEPS = 30_000  # for one run of a kernel's body
+CALLEE_KERNEL_STEPS = 2_500  # the same, where it is launched by a callee of the entry point
 POOL_STEPS = 60_000  # on all such meters, after which only a function that has not been traced yet gets one
 WALK_STEPS = 2_000_000  # for the one call that a follower watches
 FORK_STEPS = 40  # what a fork on one of them takes from that, for each fork that it is within

@@ -107,7 +107,9 @@ def _promote(library: str | None, left: DType, right: DType, right_yields: bool)
                 names |= _pair(library, a, "complex64")
             else:
                 names |= _defaults(library)[high].names if right.weak else {b}
-    return DType(frozenset(names))
+    # In JAX an integer array times a Python float is as weak as the float.
+    is_weak = library == "jax" and right.weak and left.within(BOOL | INTEGER) and right.within(FLOAT)
+    return DType(frozenset(names), is_weak)
 
 
 def _pair(library: str | None, a: str, b: str) -> frozenset[str]:

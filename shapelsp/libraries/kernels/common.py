@@ -72,7 +72,7 @@ def place_of(call: Call, value: Value) -> Place | None:
         return None
     written = (part for each in (*call.node.args, *call.node.keywords) for part in ast.walk(each))
     node = next((each for each in written if isinstance(each, ast.expr) and call.value_of(each) is value), None)
-    return node and Place(call.place.source, node)
+    return Place(call.place.source, node) if node else None
 
 
 @op("jax.experimental.pallas.cdiv", "triton.cdiv", "triton.language.cdiv")

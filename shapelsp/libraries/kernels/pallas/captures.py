@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_operation
@@ -14,6 +15,7 @@ from shapelsp.libraries.kernels.pallas.refs import is_ref
 from shapelsp.shapes.shape import fixed_rank
 
 _CAPTURED = "what a Pallas kernel captures"  # among the marks
+_DESCRIBING = re.compile(r"_like$|type$|^isinstance$")  # these read only a shape or a dtype
 
 
 def note(call: Call, kernel: Function, bound: list[Value]) -> None:
@@ -33,7 +35,7 @@ def note(call: Call, kernel: Function, bound: list[Value]) -> None:
 
 @on_operation
 def _used(call: Call, arguments: Arguments) -> None:
-    if not (captured := call.marks.get(_CAPTURED)):
+    if not (captured := call.marks.get(_CAPTURED)) or _DESCRIBING.search(call.short_name):
         return
     arrays = [each for each in arguments.values if isinstance(each, Array)]
     if (found := next((each for each in arrays if each in captured), None)) is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from shapelsp.infer.operations import bodies
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import op, site
 from shapelsp.infer.values import (
     NONE,
     Arguments,
@@ -39,7 +39,7 @@ from shapelsp.libraries.kernels.pallas import captures, programs
 from shapelsp.libraries.kernels.pallas.refs import reference
 from shapelsp.libraries.kernels.pallas.specs import NO_SPEC, BlockSpec, Cutter, call_problem, whole
 from shapelsp.shapes.causes import Why
-from shapelsp.syntax.bindings import flattened
+from shapelsp.syntax.entries import flattened
 
 _LAYOUT = {"grid": Tuple(()), "in_specs": NO_SPEC, "out_specs": NO_SPEC, "scratch_shapes": Tuple(())}
 _PREFETCH = "num_scalar_prefetch"
@@ -77,7 +77,7 @@ def _layout(call: Call, given: dict[str, Value], is_open: bool) -> GridSpec:
     return GridSpec(options, call.place)
 
 
-@op("jax.experimental.pallas.pallas_call")
+@site("jax.experimental.pallas.pallas_call")
 def pallas_call(call: Call, arguments: Arguments) -> Value:
     given = dict(zip(("kernel", "out_shape"), exact(arguments.positional) or ())) | arguments.named
     if "out_shape" not in given or "kernel" not in given:
@@ -87,7 +87,8 @@ def pallas_call(call: Call, arguments: Arguments) -> Value:
         layout = _layout(call, given, arguments.open_named)
     elif isinstance(layout, GridSpec):
         for name in _LAYOUT:
-            if isinstance(value := given.get(name), Int | BlockSpec) or getattr(value, "items", ()):
+            value = given.get(name)
+            if isinstance(value, Int | BlockSpec) or (isinstance(value, Tuple | List) and exact(value.items)):
                 refuse(call, f"`{name}` cannot be given beside `grid_spec`", "move it into the grid spec")
     shapes = call.narrowed(given["out_shape"])
     if isinstance(shapes, Tuple | List) and any(isinstance(each, Int) for each in shapes.items):
@@ -115,7 +116,8 @@ class _Launch(Native):
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         inner = call.named("pallas_call", "jax")
-        bodies.apart(inner, lambda: self._check(inner, arguments.positional))
+        if bodies.is_worth_running(inner, pytrees.held_by(Tuple(arguments.positional))):
+            bodies.apart(inner, lambda: self._check(inner, arguments.positional))
         bodies.hand_over(inner, self.kernel)
         return arrays_like(inner, self.shapes, arguments)
 
@@ -145,8 +147,12 @@ class _Launch(Native):
 
     def _run(self, call: Call, kernel: Value, refs: Arguments, summary: str | None) -> None:
         if isinstance(kernel := call.narrowed(kernel), Either):
-            chosen = kernel  # which one it is may go with the operands, in a way that is not seen
-            call.on_both_sides(chosen.condition, lambda: self._run(call, chosen, refs, None) or NONE)
+
+            def side() -> Value:  # which one it is may go with the operands, in a way that is not seen
+                self._run(call, kernel, refs, None)
+                return NONE
+
+            call.on_both_sides(kernel.condition, side)
             return
         if exact(refs.positional) is not None and not refs.open_named:
             if problem := call_problem(call, kernel, len(refs.positional), tuple(refs.named)):

@@ -13,6 +13,7 @@ from shapelsp.libraries.jax import traces
 from shapelsp.libraries.kernels.common import counted, fail
 from shapelsp.libraries.kernels.pallas.specs import whole
 from shapelsp.shapes import dtypes
+from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import fixed_rank
 
 GRID = "the grid of a Pallas kernel"  # among the marks: its sizes, or None
@@ -66,7 +67,7 @@ class _Loop(Native):
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         if len(arguments.values) != 1:
             return None
-        counter = Array((), dtypes.INT32 | dtypes.INT64, "jax", traced=True)
+        counter = Array((), DType((dtypes.INT32 | dtypes.INT64).names, weak=True), "jax", traced=True)
         inner = call.named(self.opening.name, "jax")
         traces.run(inner, self.opening, arguments.values[0], Arguments((counter,)), lambda _, value: value)
         return NONE

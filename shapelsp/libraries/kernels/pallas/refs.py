@@ -185,6 +185,8 @@ def _check_within(call: Call, part: Window, size: Size) -> None:
 
 
 def _may_hold(held: DType, stored: DType) -> bool:
+    if not held.outside(dtypes.INTEGER) and not stored.outside(dtypes.INTEGER):  # these are always converted
+        return True
     if stored.weak:
         return any(not held.outside(kind) and not stored.outside(kind) for kind in _KINDS)
     return not _narrowed(held).outside(_narrowed(stored))

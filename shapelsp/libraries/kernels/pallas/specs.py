@@ -71,8 +71,6 @@ def block_spec(
     for each in block.items if isinstance(block, Tuple | List) else ():
         if isinstance(each, Array) and each.traced:
             fail(call, "the size of a block must be static, and this one is traced")
-        if isinstance(each, Value) and is_float(each):
-            fail(call, "the size of a block must be an int, and this one is a float", "divide with `//`")
     return BlockSpec(block, function, call.place)
 
 
@@ -148,8 +146,9 @@ class Cutter:
             refuse(call, message, f"give one spec for each {what}", at=self.site)
 
         def leaf(value: Value) -> Value:
-            is_array = isinstance(value, Array)
-            return reference(lost(_UNKNOWN_BLOCK), value.dtype) if is_array else call.unknown(_UNKNOWN_BLOCK)
+            if isinstance(value, Array):
+                return reference(lost(_UNKNOWN_BLOCK), value.dtype)
+            return call.unknown(_UNKNOWN_BLOCK)
 
         return pytrees.map_leaves(call, leaf, tree)
 

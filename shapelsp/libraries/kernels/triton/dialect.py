@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from shapelsp.infer.operations import bodies
 from shapelsp.infer.operations.context import Call
@@ -50,7 +50,8 @@ from shapelsp.libraries.kernels.triton.blocks import (
 from shapelsp.shapes.causes import FINDING, Why
 from shapelsp.shapes.dtypes import BOOL, INT32, INTEGER
 from shapelsp.shapes.shape import element_count
-from shapelsp.syntax.bindings import flattened, target_names
+from shapelsp.syntax.bindings import target_names
+from shapelsp.syntax.entries import flattened
 
 _RANGES = ("builtins.range", "triton.language.range")
 _STRICT_GLOBALS = (3, 2)  # before this release, an annotation was enough to make a global constant
@@ -160,7 +161,7 @@ def _comparison(call: Call, node: ast.Compare, as_python: Callable[[], Value]) -
 
 def _choice(call: Call, node: ast.IfExp, as_python: Callable[[], Value]) -> Value:
     condition = bodies.evaluate(call, node.test)
-    yes, no = (lambda: bodies.evaluate(call, node.body)), (lambda: bodies.evaluate(call, node.orelse))
+    yes, no = partial(bodies.evaluate, call, node.body), partial(bodies.evaluate, call, node.orelse)
     if not is_block(call.narrowed(condition)):
         return bodies.fork(call, call.truth(condition), yes, no) or call.unknown(_LOST)
     first, second = _at_run_time(call, yes()), _at_run_time(call, no())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from shapelsp.infer.operations import bodies
 from shapelsp.infer.operations.context import Call
@@ -41,25 +42,32 @@ _NOT_KNOWN = Why.PARAMETER("an argument of a kernel is not known")
 _GRID = ("triton.language.program_id", "triton.language.num_programs", "triton.autotune", "triton.heuristics")
 
 
+class _Usage(NamedTuple):
+    """What a body shows of parameters whose arguments are not known."""
+
+    compound: set[str]  # used as neither a number nor a pointer can be: tuples and descriptors
+    lengths: set[str]  # the ends of an `arange`, and so ints
+
+
 def run(call: Call, function: Function, given: dict[str, Value]) -> None:
     """Runs a kernel for a launch. A parameter that is left out of `given` may be anything."""
     owner, named = object(), dict[Value, Value]()
-    parameters = {}
+    parameters, usage = {}, _usage(call, function)
     for parameter in signatures.parameters(function.node):
         value = call.narrowed(given.get(parameter.arg) or Unknown(_NOT_KNOWN))
         if isinstance(value, Constexpr) or is_constexpr(call, parameter.annotation):
             value = value.value if isinstance(value, Constexpr) else value
             if value not in named:
-                named[value] = _constant(call, value, Place(function.namespace.source, parameter), owner)
+                named[value] = _constant(call, value, Place(function.namespace.source, parameter), owner, usage)
             parameters[parameter.arg] = named[value]
         else:
-            is_compound = isinstance(value, Unknown) and _is_compound(function, parameter)
+            is_compound = isinstance(value, Unknown) and parameter.arg in usage.compound
             parameters[parameter.arg] = Unknown(_NOT_KNOWN) if is_compound else _argument(call, value, parameter)
     with call.within(None):  # a compiler around the launch does not trace the kernel
         bodies.run(call, function, parameters, DIALECT)
 
 
-def _constant(call: Call, value: Value, place: Place, owner: object) -> Value:
+def _constant(call: Call, value: Value, place: Place, owner: object, usage: _Usage) -> Value:
     """One that is not known goes by the name of its parameter."""
     assert isinstance(place.node, ast.arg)
     if not isinstance(value, Int | Unknown) or type(value) not in (Int, Unknown):
@@ -68,6 +76,8 @@ def _constant(call: Call, value: Value, place: Place, owner: object) -> Value:
     if isinstance(size, Symbol) and size.kind is Kind.FREE:
         call.facts.tie(size, Symbol(place.node.arg, Kind.GIVEN, origin=place, owner=owner))
     if isinstance(value, Unknown):
+        if place.node.arg in usage.lengths:
+            return Int(value.size)
         call.mark(value)  # as a number, if it is used as one
     return value
 
@@ -94,20 +104,23 @@ def _argument(call: Call, value: Value, parameter: ast.arg) -> Value:
     return value if isinstance(value, Const) else value.value if isinstance(value, Constexpr) else Unknown(_NOT_KNOWN)
 
 
-def _is_compound(function: Function, parameter: ast.arg) -> bool:
-    """Whether the body uses it as neither a number nor a pointer can be used: it is a tuple or a descriptor."""
-    if parameter in (function.node.args.vararg, function.node.args.kwarg):
-        return True
+def _usage(call: Call, function: Function) -> _Usage:
+    usage = _Usage({each.arg for each in (function.node.args.vararg, function.node.args.kwarg) if each}, set())
     for node in ast.walk(function.node):
+        if type(node) not in (ast.Attribute, ast.Starred, ast.Assign, ast.Call):
+            continue
         match node:
             case (
                 ast.Attribute(ast.Name(name), "shape" | "block_shape" | "load" | "store")
                 | ast.Starred(ast.Name(name))
                 | ast.Assign([ast.Tuple()], ast.Name(name))
                 | ast.Call(ast.Name("len"), [ast.Name(name)])
-            ) if name == parameter.arg:
-                return True
-    return False
+            ):
+                usage.compound.add(name)
+            case ast.Call(callee, [ast.Constant(), ast.Name(name)]):
+                if call.library_name(callee, function.namespace) == "triton.language.arange":
+                    usage.lengths.add(name)
+    return usage
 
 
 def is_launched(call: Call, function: Function) -> bool:
@@ -138,12 +151,12 @@ def _by_itself(call: Call, function: Function) -> None:
         return bodies.apart(call, lambda: run(call, function, {}), names_axes=True)
 
     def as_helper() -> None:
-        owner, source = object(), function.namespace.source
+        owner, source, usage = object(), function.namespace.source, _usage(call, function)
         given: dict[str, Value] = {}
         for each in signatures.parameters(function.node):
             value = Unknown(_NOT_KNOWN)
             is_constant = is_constexpr(call, each.annotation)
-            given[each.arg] = _constant(call, value, Place(source, each), owner) if is_constant else value
+            given[each.arg] = _constant(call, value, Place(source, each), owner, usage) if is_constant else value
         bodies.run(call, function, given, DIALECT)
 
     return bodies.apart(call, as_helper, names_axes=True)

@@ -43,11 +43,12 @@ from shapelsp.syntax import signatures
 _TUNED_OPTIONS = ("num_warps", "num_stages", "num_ctas")
 # Those of CUDA, of HIP and of the better known backends outside Triton. Which one a launch will meet is not known.
 _OPTIONS = frozenset(
-    """num_warps num_stages num_ctas maxnreg debug enable_fp_fusion enable_reflect_ftz launch_cooperative_grid launch_pdl
-    cluster_dims extern_libs ptx_version ptx_options ir_override warp_size arch sanitize_overflow instrumentation_mode
+    """num_warps num_stages num_ctas maxnreg debug enable_fp_fusion enable_reflect_ftz launch_cooperative_grid
+    launch_pdl cluster_dims extern_libs ptx_version ptx_options ir_override warp_size arch sanitize_overflow
     default_dot_input_precision allowed_dot_input_precisions max_num_imprecise_acc_default supported_fp8_dtypes
     enable_warp_specialization num_consumer_groups num_buffers_warp_spec reg_dec_producer reg_inc_consumer waves_per_eu
-    matrix_instr_nonkdim kpack allow_flush_denorm schedule_hint grf_mode threads_per_warp multibuffer""".split()
+    matrix_instr_nonkdim kpack allow_flush_denorm schedule_hint grf_mode threads_per_warp multibuffer
+    instrumentation_mode""".split()
 )
 _TUNED = Why.NOT_CONSTANT("a constant is chosen by `autotune`")
 _MAX_CONFIGS = 4
@@ -179,6 +180,12 @@ class _Launch(Native):
     grid: Value
 
     def call(self, call: Call, arguments: Arguments) -> Value:
+        if bodies.is_worth_running(call, arguments.values):
+            self._run(call, arguments)
+        bodies.hand_over(call, self.grid)
+        return call.unknown(Why.LIBRARY("a compiled kernel is not known"))
+
+    def _run(self, call: Call, arguments: Arguments) -> None:
         # Only the constants tell the configs apart, so each pattern among them is run once.
         configs = next((each.configs for each in self.kernel.tuners if each.configs), ({},))
         chosen = list({_pattern(each): each for each in reversed(configs)}.values())[-_MAX_CONFIGS:]
@@ -188,8 +195,6 @@ class _Launch(Native):
         if len(configs) > 1:
             general = {name: _shared(call, [each.get(name) for each in configs]) for name in configs[0]}
             bodies.apart(call, partial(check, general), keeps="shapes")
-        bodies.hand_over(call, self.grid)
-        return call.unknown(Why.LIBRARY("a compiled kernel is not known"))
 
     def _check(self, call: Call, arguments: Arguments, config: dict[str, Value]) -> None:
         function, names = self.kernel.function, positional_names(self.kernel.function)
@@ -208,7 +213,7 @@ class _Launch(Native):
                     return refuse(call, f"`autotune` supplies {listed(again)}, so a launch cannot pass it too")
                 named |= {name: call.unknown(_TUNED) if each is NOT_CHOSEN else each for name, each in config.items()}
             for name, heuristic in tuner.heuristics:
-                named[name] = call.invoke(heuristic, Dict({**given, **named}, call.unknown(_TUNED)))
+                named[name] = call.invoke(heuristic, Dict(dict((given | named).items()), call.unknown(_TUNED)))
         if not self._has_keywords(call, named):
             return None
         if positional is not None and (problem := misfit(function, len(positional), named, more_keywords=is_open)):

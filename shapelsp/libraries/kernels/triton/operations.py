@@ -233,6 +233,11 @@ def transposed(call: Call, self: Value) -> Value:
     return permute(call, self)
 
 
+@prop(f"{TL}.tensor.numel")
+def numel(call: Call, self: Value) -> Value:
+    return Int(element_count(to_block(call, self).shape))
+
+
 @op(f"{BOTH}.{{reshape,view}}")
 def reshape(call: Call, input: Value, *sizes: Value, shape: Value | None = None, can_reorder: object = False) -> Value:
     block = to_block(call, input)
