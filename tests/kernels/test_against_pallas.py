@@ -72,11 +72,12 @@ LAUNCHES = """
 y = square(in_specs=[S((8, 128), lambda {i|i, j, k|i, j, k=0|*i}: (0, 0))])(x)
 y = square(in_specs=[S((8, 128), lambda i, j: {i|(i,)|[i, j]|(i, j, 0)|(i / 2, j)|(min(i, 1), j)})])(x)
 y = square(in_specs=[S({(8,)|(1, 8, 128)|(5, 300)|(None, 128)|(16 / 2, 128)|None}, lambda i, j: (i, j))])(x)
-y = call(two, grid=2, in_specs=[S(({pl.squeezed|pl.Squeezed()|pl.Element(8)|pl.Blocked(8)}, 128), lambda i: (i, 0))])(x)
+y = square(in_specs=[S((pl.{squeezed|Squeezed()|Element(8)|Blocked(8)}, 128), lambda i, j: (i, 0))])(x)
 y = square(in_specs={tile|[tile, tile]|(tile,)|[None]|[pl.no_block_spec]|[S()]|[S(memory_space=pl.ANY)]})(x)
 y = square(out_shape={x|[x]|(16, 256)}, out_specs={tile|(tile,)})(x)
 y = call(two, grid={(16 / 8,)|[2]|(k[0],)|()|2})(x)
-y = call({lambda a: None|lambda a, b, c: None|lambda a, b, c=1: None|lambda *a: None|partial(lambda n, a, b: None, 1)})(x)
+y = call(lambda {a|a, b, c|a, b, c=1|*a}: None)(x)
+y = call(partial(lambda {n, a|n, a, b}: None, 1))(x)
 y = call(lambda a, b, o: None)({x, None|(x, x), x|dict(a=x), x|x})
 y = call(lambda a, o, {s|t|s, t}: None, scratch_shapes={[buffer]|dict(s=buffer)})(x)
 y = call(two, input_output_aliases=dict([{(0, 0)|(1, 0)|(0, 1)}]))({x|x.astype(jnp.int32)|x.T})
@@ -102,6 +103,6 @@ def traced(program):
 
 @pytest.mark.parametrize(("template", "cases"), [(BODY, BODIES), (LAUNCH, LAUNCHES)], ids=["bodies", "launches"])
 def test_pallas_agrees(template, cases):
-    programs = {each: HEADER + filled(template, each) for each in snippets(cases, 5)}
+    programs = {each: HEADER + filled(template, each) for each in snippets(cases, 6)}
     problems = {each: disagreement(program, traced(program)) for each, program in programs.items()}
     assert not (wrong := [f"{each!r}: {problem!r}" for each, problem in problems.items() if problem]), "\n".join(wrong)

@@ -160,6 +160,6 @@ def front_end(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(("template", "cases"), [(BODY, BODIES), (LAUNCH, LAUNCHES)], ids=["bodies", "launches"])
 def test_triton_agrees(front_end, template, cases):
-    programs = {each: HEADER + filled(template, each) for each in snippets(cases, 9)}
+    programs = {each: HEADER + filled(template, each) for each in snippets(cases, 11)}
     problems = {each: disagreement(program, front_end(program)) for each, program in programs.items()}
     assert not (wrong := [f"{each!r}: {problem!r}" for each, problem in problems.items() if problem]), "\n".join(wrong)

@@ -16,6 +16,8 @@ from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax import signatures
 
+_ROUNDED = "sizes and their next powers of two"  # among the marks
+
 
 def fail(call: Call, message: str, cure: str | None = None) -> NoReturn:
     """Ends a rule."""
@@ -87,8 +89,12 @@ def next_power_of_2(call: Call, n: Size) -> Size:
         if size < 1:  # the libraries disagree
             raise NotUnderstood
         return 1 << (size - 1).bit_length()
-    key = "next power of two", size
-    if key not in call.marks:
-        call.mark(key, Symbol(cause=Why.ARITHMETIC("a size is rounded up to a power of two"), origin=call.place))
-    rounded: Size = call.marks[key]
+    if (rounded := rounded_up(call, size)) is None:
+        rounded = Symbol(cause=Why.ARITHMETIC("a size is rounded up to a power of two"), origin=call.place)
+        call.mark(_ROUNDED, (*call.marks.get(_ROUNDED, ()), (size, rounded)))
     return rounded
+
+
+def rounded_up(call: Call, size: Size) -> Size | None:
+    """What `next_power_of_2` has given for it on this path."""
+    return next((rounded for plain, rounded in call.marks.get(_ROUNDED, ()) if call.is_equal(plain, size)), None)

@@ -22,7 +22,7 @@ from shapelsp.infer.values import (
     is_none,
     number_kind,
 )
-from shapelsp.libraries.kernels.common import dtype_name, fail, is_float
+from shapelsp.libraries.kernels.common import dtype_name, fail, is_float, rounded_up
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.dtypes import BOOL, FLOAT, FLOAT32, INT32, INTEGER, DType
 from shapelsp.shapes.shape import Shape, Sizes, element_count
@@ -129,6 +129,8 @@ def power_of_two(call: Call, size: Size, what: str) -> Size:
     if known == 0 or (len(terms) == 1 and (terms[0] < 0 or terms[0].bit_count() != 1)):
         cure = "round it up with `triton.next_power_of_2`, and mask the rest"
         fail(call, f"{what} must be a power of two, but it is `{call.spell((size,))}`", cure)
+    if (rounded := rounded_up(call, known)) is not None and not call.is_equal(rounded, known):
+        call.facts.tie(rounded, known)
     return size
 
 

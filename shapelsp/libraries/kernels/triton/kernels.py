@@ -17,11 +17,13 @@ from shapelsp.infer.values import (
     Function,
     Int,
     Native,
+    Number,
     Place,
     Tuple,
     Unknown,
     Value,
     exact,
+    leaves,
     number_kind,
 )
 from shapelsp.libraries.kernels.triton.blocks import (
@@ -84,6 +86,8 @@ def _constant(call: Call, value: Value, place: Place, owner: object, usage: _Usa
 
 def _argument(call: Call, value: Value, parameter: ast.arg) -> Value:
     if isinstance(value := call.narrowed(value), Either):
+        if {Array, Int} <= set(map(type, leaves(value))):  # a flag that tells which may be lost
+            return scalar(ANYTHING)
         return call.join(value.condition, _argument(call, value.yes, parameter), _argument(call, value.no, parameter))
     if isinstance(value, Array):
         return (
@@ -95,10 +99,10 @@ def _argument(call: Call, value: Value, parameter: ast.arg) -> Value:
         return Tuple(tuple(_argument(call, each, parameter) for each in items), value.fields)
     if isinstance(value, Int) and call.resolve(value.size) == 1:  # Triton compiles a kernel of its own for this
         return value
-    if number_kind(value):
-        # A hint such as `float` admits an int too, and an annotation in the kernel converts.
-        is_exact = isinstance(value, Int | Const) and parameter.annotation is None
-        return scalar((dtype_of_constant(call, value) if is_exact else None) or NUMBER)
+    if isinstance(value, Number):  # a hint such as `float` admits an int, and is often written for a tensor
+        return scalar(ANYTHING)
+    if number_kind(value):  # an annotation in the kernel converts
+        return scalar((None if parameter.annotation else dtype_of_constant(call, value)) or NUMBER)
     if isinstance(value, Unknown):
         return NONE if call.decided(call.is_none(value)) else scalar(ANYTHING)
     return value if isinstance(value, Const) else value.value if isinstance(value, Constexpr) else Unknown(_NOT_KNOWN)

@@ -233,10 +233,10 @@ class _Launch(Native):
             if name not in names and name not in _OPTIONS and function.node.args.kwarg is None:
                 close = difflib.get_close_matches(name, [*names, *sorted(_OPTIONS)], 1, 0.8)
                 cure = f"did you mean `{close[0]}`?" if close else None
-                # Another backend may have options of its own, which are in lower case.
-                is_certain = bool(close) or not name.islower()
+                if name.islower() and not close:  # another backend may have options of its own
+                    continue
                 message = f"`{name}` is neither a parameter of `{function.name}` nor an option of a launch"
-                refuse(call, message, cure, at=place_of(call, named[name]), certain=is_certain)
+                refuse(call, message, cure, at=place_of(call, named[name]))
                 return False
         return True
 
