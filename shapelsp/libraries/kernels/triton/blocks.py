@@ -130,7 +130,7 @@ def power_of_two(call: Call, size: Size, what: str) -> Size:
         cure = "round it up with `triton.next_power_of_2`, and mask the rest"
         fail(call, f"{what} must be a power of two, but it is `{call.spell((size,))}`", cure)
     if (rounded := rounded_up(call, known)) is not None and not call.is_equal(rounded, known):
-        call.facts.tie(rounded, known)
+        call.facts.assume(known, rounded)
     return size
 
 
