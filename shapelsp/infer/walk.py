@@ -19,7 +19,7 @@ from shapelsp.infer.state import budgets
 from shapelsp.infer.state.budgets import Exhausted
 from shapelsp.infer.state.following import Follower
 from shapelsp.infer.state.machine import Machine
-from shapelsp.infer.values import Instance, Int, Value
+from shapelsp.infer.values import Array, Instance, Int, Value
 from shapelsp.infer.values.frames import Frame
 from shapelsp.infer.values.hints import ArrayHint
 from shapelsp.project.workspace import Workspace
@@ -137,3 +137,7 @@ def _changed_by(statement: ast.stmt) -> Iterator[str]:
             node = node.value
         if isinstance(node, ast.Name):
             yield node.id
+
+
+def traits_of(call: Call, array: Array) -> tuple[str, ...]:
+    return wording.traits_in_words(call._machine, array)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.values import Arguments, Array, Dict, Instance, Value
-from shapelsp.infer.walk import describe
+from shapelsp.infer.walk import describe, traits_of
 from shapelsp.shapes.shape import Run
 from shapelsp.summary.modules import framework_of
 
@@ -14,6 +14,8 @@ def shown(call: Call, value: Value) -> str | None:
     value = call.narrowed(value)
     if isinstance(value, Array) and all(isinstance(axis, Run) and axis.count.cause for axis in value.shape or [0]):
         return None
+    if isinstance(value, Array) and (traits := traits_of(call, value)):
+        return f"{describe(call, value)} ({', '.join(traits)})"
     parts: dict[object, Value] = {}
     if isinstance(value, Dict):
         parts = value.entries.known

@@ -38,6 +38,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.conditions import Condition, Test, choose, negate
+from shapelsp.infer.values.nodes import Node
 from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.compare import Answer, compare
@@ -150,7 +151,8 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
     if isinstance(old, Array) and isinstance(new, Array) and old.library == new.library:
         shape = _widen_shape(m, old.shape, new.shape, cause)
         if shape is old.shape and new.dtype.within(old.dtype) and old.traced >= new.traced:
-            return old
+            if old.traits.joined(new.traits).key == old.traits.key:
+                return old
         return old.joined(new, shape, traced=old.traced or new.traced)
     if isinstance(old, Int) and isinstance(new, Int):
         return old if _is_varying(old.size) else Int(_varying(cause))
@@ -164,6 +166,9 @@ def widen(m: Machine, old: Value, new: Value, cause: Cause = _PASSES, depth: int
     if isinstance(old, Dict) and isinstance(new, Dict):
         entries = _merge_entries(m, old.entries, new.entries, lambda a, b: widen(m, a, b, cause, depth + 1))
         return old if entries is old.entries else Dict(*entries)
+    if isinstance(old, Node) and isinstance(new, Node) and old.is_like(new):
+        children = {name: widen(m, each, new.children[name], cause, depth + 1) for name, each in old.children.items()}
+        return old if children == old.children else old.replaced(children)
     if isinstance(old, Instance) and isinstance(new, Instance) and old.cls is new.cls and old.label == new.label:
         merged_attributes = {
             name: widen(m, value, new.attributes[name], cause, depth + 2)
@@ -189,7 +194,9 @@ def alike(m: Machine, left: Value, right: Value, depth: int = 0) -> bool:
     if type(left) is not type(right) or depth > _MAX_NESTING:
         return False
     if isinstance(left, Array) and isinstance(right, Array):
-        return left.kind == right.kind and _same_shape(m, left.shape, right.shape)
+        return (
+            left.kind == right.kind and left.traits.key == right.traits.key and _same_shape(m, left.shape, right.shape)
+        )
     if isinstance(left, Int) and isinstance(right, Int):
         return m.facts.resolve(left.size) == m.facts.resolve(right.size)
     if isinstance(left, Const) and isinstance(right, Const):
