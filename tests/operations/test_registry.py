@@ -25,10 +25,13 @@ def instances():
     import optax
     import torch
     from flax.training.train_state import TrainState
+    from jax.experimental import pallas
 
+    refs = []
+    jax.eval_shape(pallas.pallas_call(refs.append, jax.numpy.zeros(1)))
     return {
         "jax.Array.at[]": jax.numpy.zeros(1).at[0],
-        "jax.Ref": jax.new_ref(jax.numpy.zeros(1)),
+        "jax.Ref": refs[0],
         "jax.Array": jax.numpy.zeros((1, 1)),
         "flax.training.train_state.TrainState": TrainState.create(apply_fn=None, params={}, tx=optax.identity()),
         "torch.nn.Module": torch.nn.Module(),
