@@ -71,8 +71,8 @@ def _reshaped(scene: Scene, arguments: Arguments, result: Value) -> None:
     scrambled = scene.state(_Scrambled)
     if scene.short_name not in _RESHAPES:
         if scrambled and families.verb(scene) in families.ELEMENTWISE:
-            for each in filter(scrambled.__contains__, arguments.values):
-                scrambled[result] = scrambled[each]
+            for operand in filter(scrambled.__contains__, arguments.values):
+                scrambled[result] = scrambled[operand]
         return
     source = families.receiver(scene, arguments)
     if source is None or all(isinstance(size, int) for size in source.shape) or not is_row_major(scene, arguments):
