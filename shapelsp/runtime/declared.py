@@ -18,6 +18,7 @@ class VerifyOptions(TypedDict, total=False):
     rtol: float
     atol: float
     seed: int
+    thorough: bool
 
 
 _records: dict[int, tuple[Callable[[], Function | None], VerifyOptions]] = {}

@@ -1,4 +1,4 @@
-"""The pytest entry point. It adds three flags, and loads nothing more unless one of them is given.
+"""The pytest entry point. It adds four flags, and loads nothing more unless one of them is given.
 
 Every version of pytest imports this, so it may use only what they all have until it has checked the version.
 """
@@ -18,6 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for flag, text in {
         "--shapelsp": "verify every imported @kernel, and check the annotations that shapelsp could not prove",
         "--shapelsp-require-device": "fail a kernel whose target has no device here, instead of interpreting it",
+        "--shapelsp-thorough": "also verify kernels at sizes from their blocks, extreme values, other dtypes, strides",
         "--shapelsp-audit": "compare the shapes that shapelsp infers with the real ones, and list disagreements",
     }.items():
         group.addoption(flag, action="store_true", help=text)
@@ -34,7 +35,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _start(config: pytest.Config, flags: object) -> None:
-    asked = [getattr(flags, name, False) for name in ("shapelsp", "shapelsp_require_device", "shapelsp_audit")]
+    names = ("shapelsp", "shapelsp_require_device", "shapelsp_audit", "shapelsp_thorough")
+    asked = [getattr(flags, name, False) for name in names]
     if any(asked) and not config.pluginmanager.has_plugin("shapelsp-run"):
         _require_recent_pytest()
         from shapelsp.runtime.testing.run import PytestRun

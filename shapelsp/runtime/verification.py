@@ -24,16 +24,19 @@ class Verification(NamedTuple):
     how: str
     checked: tuple[str, ...]
     cases: int
+    notes: tuple[str, ...] = ()  # what limits the worth of this run
 
     def __str__(self) -> str:
         text = f"{self.kernel}[{self.target}]: {self.how}; checked {', '.join(self.checked)} on {self.cases} case"
-        return text + "s" * (self.cases != 1) + ("" if "values" in self.checked else "; NO reference for the values")
+        missing = [] if "values" in self.checked else ["NO reference for the values"]
+        return "; ".join([text + "s" * (self.cases != 1), *self.notes, *missing])
 
 
 class VerifyingSession:
     """What the pytest plugin shares with every call of `verify`."""
 
     require_device = False
+    thorough = False
     verifying = False
     log: list[tuple[Function, Verification]] | None = None
 
@@ -43,7 +46,7 @@ def verify(
 ) -> list[Verification]:
     """Verifies a kernel for each of its targets, or raises `KernelError`. VerifyOptions override those of `@kernel`."""
     __tracebackhide__ = True
-    options = options_of(function) | options
+    options = VerifyOptions(thorough=VerifyingSession.thorough) | options_of(function) | options
     name = name_of(function)
     if unknown := sorted(options.keys() - VerifyOptions.__annotations__.keys()):
         raise KernelError(

@@ -10,10 +10,11 @@ from jaxtyping import jaxtyped
 
 from shapelsp.runtime.declared import Function, VerifyOptions, innermost, layers, name_of
 from shapelsp.runtime.hint_matching import HintMatcher, array_hints, resolve
-from shapelsp.runtime.kernels.cases import Backend, Case, Discrepancy, KernelResult, blaming
-from shapelsp.runtime.kernels.comparing import coarsest_rtol, difference
+from shapelsp.runtime.kernels.blocks import grid_notes
+from shapelsp.runtime.kernels.cases import Backend, Case, Discrepancy, Findings, KernelResult, blaming
 from shapelsp.runtime.kernels.drawing import Parameters, draw_cases
-from shapelsp.runtime.trees import is_array, leaves
+from shapelsp.runtime.kernels.judging import Judge
+from shapelsp.runtime.kernels.thorough import added_cases
 from shapelsp.runtime.verification import KernelError, Verification
 from shapelsp.shapes.grammar import parse_dims
 
@@ -22,7 +23,7 @@ _ARRAY_TYPES = {"jax": "Array", "torch": "Tensor", "numpy": "ndarray"}
 
 def verify_target(function: Function, options: VerifyOptions, target: str | None, require_device: bool) -> Verification:
     __tracebackhide__ = True
-    name = name_of(function)
+    name, findings = name_of(function), Findings()
     try:
         parameters, hints = _signature(function)
         checked = _planned_checks(hints, options)
@@ -35,20 +36,45 @@ def verify_target(function: Function, options: VerifyOptions, target: str | None
         target = target or backend.default_target(function, cases[0])
         if require_device and backend.device(target) is None:
             raise Discrepancy(f"a {target} device is required, and none was found")
-        execution = backend.execute(function, cases, target)
+        thorough = options.get("thorough", False)
+        if thorough:
+            cases += added_cases(function, parameters, hints, options, backend, cases, target)
+        execution = backend.execute(function, cases, target, findings, thorough)
+        judge = Judge(backend, target, options, execution, findings)
         for case, result in zip(cases, execution.results):
-            with blaming(case, "checking the output"):
-                axes = _match_annotations(hints, case, result)
-            if reference := options.get("reference"):
-                with blaming(case, "the reference"):
-                    expected = backend.run_reference(reference, _for_reference(case, reference), target)
-                with blaming(case, "comparing with the reference"):
-                    if wrong := _wrong_values(case, result, expected, axes, options):
-                        raise Discrepancy(f"{wrong}\nthe kernel {execution.how}{execution.caveat}")
+            if result is not None and case.label not in findings.declined:
+                _check_result(case, result, hints, judge, findings)
     except Discrepancy as problem:
-        title = name + (f"[{target}]" if target else "") + (f" at {problem.label}" if problem.label else "")
-        raise KernelError(f"{title}:\n{textwrap.indent(problem.text, '  ')}") from problem.__cause__
-    return Verification(name, target, execution.on_device, execution.how, (*checked, *execution.checked), len(cases))
+        findings.add(problem)
+    if faults := list(findings.faults.values()):
+        raise KernelError(_report(name + (f"[{target}]" if target else ""), faults)) from faults[0].__cause__
+    assert target
+    ran = [case for case in cases if case.label not in findings.declined]
+    varied = dict.fromkeys(case.variation.name for case in ran if case.variation.name)
+    declined = ", ".join(dict.fromkeys(findings.declined.values()))
+    notes = [
+        *grid_notes(execution.launches),
+        *judge.notes,
+        *([f"NOT run with {declined}: refused"] if declined else []),
+    ]
+    everything = (*checked, *execution.checked, *varied)
+    return Verification(name, target, execution.on_device, execution.how, everything, len(ran), tuple(notes))
+
+
+def _check_result(case: Case, result: KernelResult, hints: dict[str, Any], judge: Judge, findings: Findings) -> None:
+    axes = None
+    with findings.collecting(case), blaming(case, "checking the output"):
+        axes = _match_annotations(hints, case, result)
+    with findings.collecting(case):
+        judge.check(case, result, axes)
+
+
+def _report(title: str, faults: list[Discrepancy]) -> str:
+    lines = []
+    for position, fault in enumerate(faults):
+        lines.append(("and" if position else title) + (f" at {fault.label}:" if fault.label else ":"))
+        lines.append(textwrap.indent(fault.text, "  "))
+    return "\n".join(lines)
 
 
 def _signature(function: Function) -> tuple[Parameters, dict[str, Any]]:
@@ -119,44 +145,3 @@ def _last_axes(dims: str) -> list[str]:
     for token in parse_dims(dims):
         names = [] if token.variadic else [*names, token.text if token.kind == "name" else ""]
     return names
-
-
-def _for_reference(case: Case, reference: Function) -> Case:
-    """Leaves out the tuning keywords, such as a block size, that the reference does not take."""
-    try:
-        taken = inspect.signature(reference).parameters
-    except (TypeError, ValueError):
-        return case
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-        return case
-    kept = {*taken, *case.positional}
-    return case._replace(arguments={k: v for k, v in case.arguments.items() if k in kept or is_array(v)})
-
-
-def _wrong_values(
-    case: Case, got: KernelResult, expected: KernelResult, axes: dict[int, list[str]], options: VerifyOptions
-) -> str | None:
-    inputs = {path: leaf for name, value in case.arguments.items() for path, leaf in leaves(value, name)}
-    if got.output is None and expected.output is None:  # it works in place
-        ours, theirs = (
-            [
-                (f"`{path}`", leaf)
-                for name, value in each.items()
-                for path, leaf in leaves(value, name)
-                if is_array(leaf)
-            ]
-            for each in (got.arguments, expected.arguments)
-        )
-    else:
-        ours, theirs = (list(leaves(each.output, "the output")) for each in (got, expected))
-    if len(ours) != len(theirs):
-        return f"the output has {len(ours)} arrays, but the reference gives {len(theirs)}"
-    by_path = dict(theirs) if dict(ours).keys() == dict(theirs).keys() else {}
-    pairs = [(path, leaf, by_path.get(path, other), leaf) for (path, leaf), (_, other) in zip(ours, theirs)]
-    for path, gradient in got.gradients.items():
-        pairs.append((f"the gradient for `{path}`", gradient, expected.gradients[path], inputs.get(path)))
-    if case.gradients and not got.gradients:
-        return "`gradients=True` needs a floating-point JAX or torch input"
-    input_rtol = coarsest_rtol(inputs.values())
-    found = (difference(path, a, b, axes.get(id(like), []), input_rtol, options) for path, a, b, like in pairs)
-    return next(filter(None, found), None)

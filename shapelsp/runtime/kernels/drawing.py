@@ -12,7 +12,19 @@ import numpy as np
 
 from shapelsp.runtime.declared import Size, VerifyOptions
 from shapelsp.runtime.hint_matching import array_hints, is_array_hint, members
-from shapelsp.runtime.kernels.cases import Backend, Case, Discrepancy, blaming
+from shapelsp.runtime.kernels.cases import (
+    LARGE,
+    NEGATIVE,
+    PADDED,
+    TINY,
+    TRANSPOSED,
+    Backend,
+    Case,
+    Discrepancy,
+    Variation,
+    blaming,
+    transposed,
+)
 from shapelsp.shapes.grammar import parse_dims
 
 # Primes divide no block and equal no other axis. The second list starts just past the usual block sizes.
@@ -33,11 +45,21 @@ def draw_cases(parameters: Parameters, hints: dict[str, Any], options: VerifyOpt
     if len(combinations) == 1 and names.keys() - given.keys():
         combinations *= 2
     return [
-        _Drawing(_complete(chosen, names, index), index, options.get("seed", 0), backend).case(
-            parameters, hints, options
-        )
+        draw_case(parameters, hints, options, backend, _complete(chosen, names, index), index, Variation())
         for index, chosen in enumerate(combinations)
     ]
+
+
+def draw_case(
+    parameters: Parameters,
+    hints: dict[str, Any],
+    options: VerifyOptions,
+    backend: Backend,
+    sizes: dict[str, Size],
+    index: int,
+    variation: Variation,
+) -> Case:
+    return _Drawing(sizes, index, options.get("seed", 0), backend, variation).case(parameters, hints, options)
 
 
 def _axes(hint: Any) -> Iterator[tuple[str, bool]]:
@@ -99,9 +121,10 @@ def _complete(chosen: dict[str, Size], names: dict[str, bool], index: int) -> di
 
 
 class _Drawing:
-    def __init__(self, sizes: dict[str, Size], index: int, seed: int, backend: Backend) -> None:
-        self.sizes, self.index, self.backend = sizes, index, backend
+    def __init__(self, sizes: dict[str, Size], index: int, seed: int, backend: Backend, variation: Variation) -> None:
+        self.sizes, self.index, self.backend, self.variation = sizes, index, backend, variation
         self.label = ", ".join([*(f"{name}={size}" for name, size in sizes.items()), f"seed={seed}"])
+        self.label += f", with {variation.name}" if variation.name else ""
         self.rng = np.random.default_rng([seed, index])
         self.scope: dict[str, Any] = {}  # what `{name}` in an axis can refer to
 
@@ -109,7 +132,7 @@ class _Drawing:
         named = {
             name: each for name, each in parameters.items() if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
-        case = Case(self.label, {}, (), options.get("gradients", False))
+        case = Case(self.label, {}, (), options.get("gradients", False), self.sizes, self.variation)
         with blaming(case, "`inputs`"):
             built = options["inputs"](dict(self.sizes), self.rng) if "inputs" in options else {}
             if not isinstance(built, Mapping) or not built.keys() <= named.keys():
@@ -140,11 +163,17 @@ class _Drawing:
         wanted = next(filter(is_array_hint, members(hint)), None)
         if wanted is None or not isinstance(value, np.ndarray):
             return value
-        return self.backend.from_numpy(value, _dtype(wanted, like=value.dtype.name))
+        dtype = _dtype(wanted, like=value.dtype.name)
+        return self.backend.from_numpy(value, self._varied_dtype(wanted, dtype) if "float" in dtype else dtype)
+
+    def _varied_dtype(self, hint: Any, usual: str) -> str:
+        return self.variation.dtype if self.variation.dtype in allowed_dtypes(hint) else usual
 
     def _value(self, name: str, hint: Any) -> Any:
         alternatives = members(hint)
         hint = next((each for each in alternatives if any(array_hints(each))), alternatives[0])
+        arrays = filter(is_array_hint, alternatives)
+        hint = next((each for each in arrays if self.variation.dtype in allowed_dtypes(each)), hint)
         parts = typing.get_args(hint)
         if is_array_hint(hint):
             return self._array(hint)
@@ -163,9 +192,9 @@ class _Drawing:
         for text, _ in _axes(hint):
             size = self.sizes[text] if text in self.sizes else eval(eval(f"f'{text}'", {**self.scope}), {**self.sizes})
             shape += size if isinstance(size, tuple) else [int(size)]
-        dtype = _dtype(hint)
+        dtype = self._varied_dtype(hint, _dtype(hint))
         if "float" in dtype:
-            values = self.rng.standard_normal(shape)
+            values = _scaled(self.rng.standard_normal(shape), dtype, self.variation.name)
         elif "complex" in dtype:
             values = self.rng.standard_normal(shape) + 1j * self.rng.standard_normal(shape)
         else:  # below every size above 1, so that integers are valid as indices
@@ -173,7 +202,26 @@ class _Drawing:
                 (size for size in self.sizes.values() if isinstance(size, int) and size > 1), default=math.inf
             )
             values = self.rng.integers(0, 2 if dtype == "bool" else int(min(smallest, 100)), shape)
-        return self.backend.from_numpy(np.asarray(values), dtype)
+        # Vectors stay contiguous: launchers rightly take that for granted of a weight or a bias.
+        if len(shape) > 1 and self.variation.name == PADDED:
+            return self.backend.from_numpy(np.concatenate([values, values[..., ::-1]], -1), dtype)[..., : shape[-1]]
+        array = self.backend.from_numpy(np.asarray(values), dtype)
+        return transposed(array) if len(shape) > 1 and self.variation.name == TRANSPOSED else array
+
+
+def _scaled(values: Any, dtype: str, variation: str) -> Any:
+    """Large enough to overflow an exponential, or small enough for an epsilon to matter; a square still fits."""
+    if dtype not in ("float64", "float32", "bfloat16", "float16"):
+        return values
+    large, tiny = (30, 1e-2) if dtype == "float16" else (100, 1e-4)
+    if variation == NEGATIVE:
+        return -large * (1 + np.abs(values))
+    return values * {LARGE: large, TINY: tiny}.get(variation, 1)
+
+
+def allowed_dtypes(hint: Any) -> tuple[Any, ...]:
+    """`Shaped` says nothing of what a kernel can compute with, so it stands for the usual floats."""
+    return hint.dtypes if isinstance(hint.dtypes, tuple) else ("float32", "bfloat16", "float16")
 
 
 def _dtype(hint: Any, like: str = "") -> str:

@@ -1,14 +1,17 @@
 """Intercepts Triton launches. Does nothing unless the checked code has imported Triton."""
 
+import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 from unittest import mock
 
 import torch
 
-from shapelsp.runtime.kernels.cases import Discrepancy, map_nested
+from shapelsp.runtime.kernels.cases import Launch, map_nested
+from shapelsp.runtime.kernels.triton_memory import Region, watched
 
 _BAND_BYTES = 1 << 20
 
@@ -49,25 +52,46 @@ def only_on_real_tensors() -> AbstractContextManager[None]:
     return intercepted(launch)
 
 
-def would_launch(call: Callable[[], object]) -> bool:
-    """Runs the call up to its first launch."""
+def first_launch(call: Callable[[], object]) -> Launch | None:
+    """Runs the call up to its first launch, with an autotuner's first configuration."""
     from triton.runtime.autotuner import Autotuner
 
-    def stop(*args: Any, **kwargs: Any) -> None:
-        raise _Launched
+    def stop(original: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
+        raise _Launched(_described(kernel, args, kwargs))
+
+    def untuned(tuner: Any, *args: Any, **kwargs: Any) -> None:
+        tuner.fn.run(*args, **kwargs | tuner.configs[0].all_kwargs())
 
     try:
-        with intercepted(stop), mock.patch.object(Autotuner, "run", stop):
+        with intercepted(stop), mock.patch.object(Autotuner, "run", untuned):
             call()
-    except _Launched:
-        return True
-    return False
+    except _Launched as launched:
+        launch: Launch = launched.args[0]
+        return launch
+    return None
+
+
+def _described(kernel: Any, args: Any, kwargs: dict[str, Any]) -> Launch:
+    parameters = inspect.signature(kernel.fn).parameters
+    defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+    bound = defaults | dict(zip(parameters, args)) | kwargs
+    grid, loops = None, False
+    with suppress(Exception):  # the launch itself reports a bad grid
+        grid = tuple(map(int, kwargs["grid"](bound) if callable(kwargs["grid"]) else kwargs["grid"]))
+        loops = bool(re.search(r"^\s*(for|while) ", inspect.getsource(kernel.fn), re.MULTILINE))
+    numbers = {name: bound[name] for name in parameters if type(bound.get(name)) is int and bound[name] > 1}
+    constant = {name for name in numbers if "constexpr" in str(parameters[name].annotation)}
+    blocks = tuple(value for name, value in numbers.items() if name in constant and value.bit_count() == 1)
+    return Launch(grid, (), blocks, tuple(value for value in numbers.values() if value not in blocks), loops)
 
 
 @contextmanager
-def guarded() -> Iterator[list[str]]:
-    """Moves the tensors of each launch between guard bands, and fails if a band changes. Gives the names launched."""
-    launched: list[str] = []
+def guarded(report: Callable[[str], None], reads: bool) -> Iterator[list[Launch]]:
+    """Moves the tensors of each launch between guard bands, and reports a band that changes. Gives the launches.
+
+    In the interpreter it also reports races, and with `reads` any load from a band.
+    """
+    launched: list[Launch] = []
 
     def launch(original: Any, kernel: Any, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("warmup") or torch.compiler.is_compiling():
@@ -86,10 +110,14 @@ def guarded() -> Iterator[list[str]]:
             return value if name == "grid" else map_nested(lambda item: moved(name, item), value)
 
         names = [*kernel.arg_names, *["?"] * len(args)]
-        result = original(kernel, *map(move, names, args), **{name: move(name, kwargs[name]) for name in kwargs})
-        launched.append(kernel.fn.__name__)
+        positional, named = list(map(move, names, args)), {name: move(name, kwargs[name]) for name in kwargs}
+        title = kernel.fn.__name__
+        regions = [buffer.region() for buffer in buffers.values()] if interpreting() else []
+        with watched(title, regions, reads, report) if regions else nullcontext():
+            result = original(kernel, *positional, **named)
+        launched.append(_described(kernel, args, kwargs))
         for buffer in buffers.values():
-            buffer.finish(kernel.fn.__name__)
+            buffer.finish(title, report)
         return result
 
     with intercepted(launch):
@@ -105,16 +133,26 @@ class _GuardedStorage:
         noise = torch.randint(-64, 64, (_BAND_BYTES // self.item_size,), generator=torch.Generator().manual_seed(seed))
         noise = noise >= 0 if tensor.dtype == torch.bool else torch.where(noise < 0, noise - 63, noise + 64)
         self.band = noise.to(tensor.dtype).view(torch.uint8).to(tensor.device)
+        if tensor.is_floating_point() and self.item_size > 1:
+            # NaN spoils a product with zero too, but a maximum may ignore it, so it takes every second place.
+            slots = self.band.view(-1, self.item_size)[1::2]
+            slots[:, 1:] = 0xFF
+            slots[:, 0] = (noise[1::2] & 0xFF | 0x81).to(self.band)
         self.buffer = torch.cat([self.band, self.bytes, self.band])
 
     def view_like(self, tensor: Any) -> Any:
         offset = _BAND_BYTES // tensor.element_size() + tensor.storage_offset()
         return tensor.new_empty(0).set_(self.buffer.untyped_storage(), offset, tensor.shape, tensor.stride())
 
-    def finish(self, kernel: str) -> None:
+    def region(self) -> Region:
+        inside = self.buffer[_BAND_BYTES:-_BAND_BYTES]
+        return Region(self.name, inside.data_ptr(), inside.numpy(), _BAND_BYTES)
+
+    def finish(self, kernel: str, report: Callable[[str], None]) -> None:
         before, inside, after = self.buffer.split([_BAND_BYTES, len(self.bytes), _BAND_BYTES])
         for side, band in (("before the start", before), ("past the end", after)):
-            if count := int((band != self.band).view(-1, self.item_size).any(dim=1).sum()):
-                raise Discrepancy(f"`{kernel}` wrote {count} elements {side} of `{self.name}`; is a `mask` missing?")
+            if not torch.equal(band, self.band):
+                count = int((band != self.band).view(-1, self.item_size).any(dim=1).sum())
+                report(f"`{kernel}` wrote {count} elements {side} of `{self.name}`; is a `mask` missing?")
         if not torch.equal(self.bytes, inside):  # it may have been written another way, through a descriptor
             self.bytes.copy_(inside)

@@ -7,10 +7,10 @@ import importlib
 import importlib.util
 import os
 import pickle
-import subprocess
-import sys
 import tempfile
-from functools import reduce
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,12 +18,23 @@ import torch
 
 from shapelsp.runtime.declared import Function, innermost
 from shapelsp.runtime.kernels import triton_launches
-from shapelsp.runtime.kernels.cases import Case, Discrepancy, KernelResult, blaming, map_nested
+from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, Findings, blaming, map_nested
+from shapelsp.runtime.kernels.comparing import may_hold_poison, unwritten
+from shapelsp.runtime.kernels.forking import run_forked
+from shapelsp.runtime.kernels.torch_pretence import (
+    fresh_memory_poisoned,
+    pretending,
+    pretending_to_triton,
+    shared_memory_limit,
+)
 
-_ARCHITECTURES = {"cuda": ("cuda", 90, 32), "rocm": ("hip", "gfx942", 64)}
 _INSIDE = "SHAPELSP_TRITON_PROCESS"
-# The path is set before anything is imported, so that this process finds what its parent found.
-_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
+
+
+class Setting(NamedTuple):
+    target: str
+    pretended: str | None  # the target, if the launcher is told that its tensors are there
+    thorough: bool
 
 
 class _Job(NamedTuple):
@@ -31,19 +42,20 @@ class _Job(NamedTuple):
     file: str
     name: str
     cases: bytes  # unpickled after the module is loaded, since they may use its classes
+    setting: Setting
     target: str | None  # None to interpret
 
 
-def interpret(function: Function, cases: list[Case]) -> tuple[list[KernelResult], tuple[str, ...]]:
-    results, checked = _in_process(function, cases, None)
-    return results, checked
+def interpret(function: Function, cases: list[Case], setting: Setting, findings: Findings) -> Execution:
+    execution: Execution = _in_process(function, cases, setting, None, findings)
+    return execution
 
 
-def compile_for(function: Function, cases: list[Case], target: str) -> None:
-    _in_process(function, cases, target)
+def compile_for(function: Function, cases: list[Case], setting: Setting, findings: Findings) -> None:
+    _in_process(function, cases, setting, setting.target, findings)
 
 
-def _in_process(function: Function, cases: list[Case], target: str | None) -> Any:
+def _in_process(function: Function, cases: list[Case], setting: Setting, target: str | None, findings: Findings) -> Any:
     inner = innermost(function)
     namespace = getattr(inner, "__globals__", {})
     bound = hasattr(function, "__self__") or hasattr(function, "keywords")
@@ -54,22 +66,24 @@ def _in_process(function: Function, cases: list[Case], target: str | None) -> An
     if _INSIDE in os.environ:
         raise Discrepancy("its module calls `verify` when imported; move that under `if __name__ == '__main__'`")
     with blaming(cases[0], "pickling the inputs for Triton's process"):
-        job = _Job(namespace["__name__"], namespace["__file__"], inner.__qualname__, pickle.dumps(cases), target)
-    environment = os.environ | {"TRITON_INTERPRET": "0" if target else "1", "TORCHDYNAMO_DISABLE": "1", _INSIDE: "1"}
+        pickled = pickle.dumps(cases)
+    job = _Job(namespace["__name__"], namespace["__file__"], inner.__qualname__, pickled, setting, target)
+    variables = {"TRITON_INTERPRET": "0" if target else "1", "TORCHDYNAMO_DISABLE": "1", _INSIDE: "1"}
     with tempfile.TemporaryDirectory(prefix="shapelsp-") as folder:
         Path(folder, "job").write_bytes(pickle.dumps(job))
-        command = [sys.executable, "-c", _START, folder, *map(str, sys.path)]
-        process = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
-        answer, progress = Path(folder, "answer"), Path(folder, "progress")
+        status = run_forked(__name__, folder, "compile" if target else "interpret", variables)
+        answer, progress, output = (Path(folder, name) for name in ("answer", "progress", "output"))
         if not answer.exists():
-            how = f"ended with status {process.returncode}"
-            if process.returncode < 0 and target is None:
-                how = f"died of signal {-process.returncode}, as it does on an access far out of bounds"
-            text = "\n".join([f"the process of {_subject(target)} {how}", *process.stderr.splitlines()[-12:]])
+            how = f"ended with status {status}"
+            if status < 0 and target is None:
+                how = f"died of signal {-status}, as it does on an access far out of bounds"
+            printed = output.read_text(errors="replace").splitlines() if output.exists() else []
+            text = "\n".join([f"the process of {_subject(target)} {how}", *printed[-12:]])
             raise Discrepancy(text, progress.read_text() if progress.exists() else "")
-        outcome = pickle.loads(answer.read_bytes())
-    if isinstance(outcome, Discrepancy):
-        raise outcome
+        outcome, found = pickle.loads(answer.read_bytes())
+    for fault in found.faults.values():
+        findings.add(fault)
+    findings.declined |= found.declined
     return outcome
 
 
@@ -77,40 +91,80 @@ def _subject(target: str | None) -> str:
     return f"Triton's compiler for {target}" if target else "Triton's interpreter"
 
 
-def main(folder: str) -> None:
+def prepare() -> None:
+    """Runs once, before the process forks for each job."""
     from triton.runtime.autotuner import Autotuner
 
+    Autotuner.do_bench = staticmethod(_try_once)
+    if triton_launches.interpreting():
+        torch.library.wrap_triton = lambda kernel: kernel  # torch 2.11 refuses an interpreted kernel
+    else:
+        from triton.runtime import cache
+
+        getattr(cache, "triton_key", str)()  # it hashes the compiler's binary, and remembers the answer
+
+
+def main(folder: str) -> None:
+    job: _Job = pickle.loads(Path(folder, "job").read_bytes())
+    findings, target = Findings(), job.setting.target
+    with pretending_to_triton(target) if target != "cpu" else nullcontext():
+        function: Any = reduce(getattr, job.name.split("."), _load(job))
+
+        def cases() -> Iterator[Case]:
+            for case in pickle.loads(job.cases):
+                Path(folder, "progress").write_text(case.label)
+                yield case
+
+        outcome = (_compile if job.target else _interpret)(function, cases(), job.setting, findings)
+    for fault in findings.faults.values():
+        cause = fault.__cause__
+        while cause is not None and cause.__cause__ is not None:  # Triton keeps the reason for a failure at the end
+            cause = cause.__cause__
+        text = fault.text + (f"\n{cause}" if cause and str(cause) not in fault.text else "")
+        findings.faults[fault.kind] = Discrepancy(text, fault.label, fault.kind)
+    Path(folder, "answer").write_bytes(pickle.dumps((outcome, findings)))
+
+
+def _interpret(function: Function, cases: Iterable[Case], setting: Setting, findings: Findings) -> Execution:
     from shapelsp.runtime.kernels.with_torch import run, run_checked
 
-    job: _Job = pickle.loads(Path(folder, "job").read_bytes())
-    Autotuner.do_bench = staticmethod(_try_once)
-    if job.target:
-        _pretend_device(job.target)
-    else:
-        torch.library.wrap_triton = lambda kernel: kernel  # torch 2.11 refuses an interpreted kernel
-    function: Any = reduce(getattr, job.name.split("."), _load(job))
-    results: list[KernelResult] = []
+    @contextmanager
+    def surroundings(poisoned: bool = True) -> Iterator[None]:
+        with pretending(setting.pretended), fresh_memory_poisoned(poisoned):
+            yield
+
+    results, launches, cpu = [], [], torch.device("cpu")
     checked: dict[str, None] = {}
-    try:
-        for case in pickle.loads(job.cases):
-            Path(folder, "progress").write_text(case.label)
-            if job.target:
-                with blaming(case, _subject(job.target)), triton_launches.intercepted(_compile_only):
-                    run(function, case, torch.device("cpu"))
-            else:
-                [result], checks = run_checked(function, [case], torch.device("cpu"), _subject(None))
-                results.append(map_nested(lambda value: value.detach() if torch.is_tensor(value) else value, result))
-                checked |= dict.fromkeys(checks)
-        answer = pickle.dumps((results, tuple(checked)))
-    except Discrepancy as problem:
-        causes = []
-        error = problem.__cause__ and problem.__cause__.__cause__
-        while error is not None:  # Triton keeps the reason for a failed compilation here
-            causes.append(str(error))
-            error = error.__cause__
-        text = problem.text + "".join(f"\n{cause}" for cause in causes[-1:] if cause not in problem.text)
-        answer = pickle.dumps(Discrepancy(text, problem.label))
-    Path(folder, "answer").write_bytes(answer)
+    for case in cases:
+        done = run_checked(function, [case], cpu, _subject(None), findings, setting.thorough, surroundings)
+        [result] = done.results
+        if result and may_hold_poison(result.output):
+            with findings.collecting(case), blaming(case, _subject(None)):
+                with triton_launches.guarded(lambda text: None, reads=False), surroundings(poisoned=False):
+                    zeroed = run(function, case._replace(gradients=False), cpu)
+                if text := unwritten(result.output, zeroed.output):
+                    raise Discrepancy(text)
+        results.append(map_nested(lambda value: value.detach() if torch.is_tensor(value) else value, result))
+        checked |= dict.fromkeys(done.checked)
+        launches += [(case._replace(arguments={}), launch) for _, launch in done.launches]
+    return Execution(results, False, "was interpreted only", tuple(checked), launches, lacks_bfloat16=True)
+
+
+def _compile(function: Function, cases: Iterable[Case], setting: Setting, findings: Findings) -> None:
+    from shapelsp.runtime.kernels.with_torch import run
+
+    for case in cases:
+        needs: dict[str, list[int]] = {}
+        with findings.collecting(case), blaming(case, _subject(setting.target)):
+            with triton_launches.intercepted(partial(_compile_only, needs)), pretending(setting.pretended):
+                run(function, case, torch.device("cpu"))
+            limit = shared_memory_limit(setting.target)
+            for name, sizes in needs.items():
+                if min(sizes) > limit:  # an autotuner passes over the configurations that do not fit
+                    raise Discrepancy(
+                        f"`{name}` needs {min(sizes)} bytes of shared memory, and the limit is {limit}\n"
+                        "use smaller blocks, or fewer `num_stages`"
+                    )
 
 
 def _load(job: _Job) -> Any:
@@ -134,26 +188,7 @@ def _try_once(launch: Function, quantiles: Any = None) -> list[float]:
     return [0.0, 0.0, 0.0]
 
 
-def _compile_only(original: Function, *args: Any, **kwargs: Any) -> Any:
-    return original(*args, **kwargs | {"warmup": True})
-
-
-def _pretend_device(target: str) -> None:
-    """Lets a launch work out its own signature and options, exactly as it would on the device."""
-    from triton.backends.compiler import GPUTarget
-    from triton.runtime import driver
-
-    class Driver:
-        def get_current_device(self) -> int:
-            return 0
-
-        def get_current_stream(self, device: int) -> int:
-            return 0
-
-        def get_current_target(self) -> Any:
-            return GPUTarget(*_ARCHITECTURES[target])
-
-        def get_active_torch_device(self) -> Any:
-            return torch.device("cpu")
-
-    driver.set_active(Driver())
+def _compile_only(needs: dict[str, list[int]], original: Function, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    compiled = original(kernel, *args, **kwargs | {"warmup": True})
+    needs.setdefault(kernel.fn.__name__, []).append(getattr(getattr(compiled, "metadata", None), "shared", 0))
+    return compiled

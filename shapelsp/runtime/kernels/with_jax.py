@@ -1,20 +1,43 @@
 """Runs Pallas kernels and other JAX functions."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, cast
-from unittest import mock
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
 from shapelsp.runtime.declared import Function
-from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, KernelResult, blaming, cotangent
+from shapelsp.runtime.kernels import pallas_interpreters
+from shapelsp.runtime.kernels.cases import (
+    PADDED,
+    TRANSPOSED,
+    Case,
+    Discrepancy,
+    Execution,
+    Findings,
+    KernelResult,
+    Launch,
+    Variation,
+    blaming,
+    cotangent,
+)
+from shapelsp.runtime.kernels.comparing import may_hold_poison, unwritten
+from shapelsp.runtime.kernels.jax_pretence import CHIP, EXTENTS, NOTHING, pretending
+from shapelsp.runtime.kernels.pallas_calls import (
+    Call,
+    calls_in,
+    is_asynchronous,
+    is_for_gpu,
+    launch_of,
+    product_dtype,
+    uses_backend,
+    vmem_fault,
+)
+from shapelsp.runtime.kernels.pallas_grid import grid_faults
 
-_GPU_KINDS = {"cuda": "NVIDIA H100", "rocm": "gfx942"}
 _NO_PALLAS = " with no Pallas call"
 
 
@@ -22,6 +45,16 @@ def from_numpy(values: Any, dtype: str) -> Any:
     if dtype == "prng_key":
         return jnp.vectorize(jax.random.key)(values)
     return jnp.asarray(values, dtype=dtype)
+
+
+def cast(array: Any, dtype: str) -> Any:
+    return array.astype(dtype)
+
+
+def can_hold(variation: Variation, target: str) -> bool:
+    if variation.dtype.endswith("64"):
+        return bool(jax.config.jax_enable_x64) and target != "tpu"
+    return variation.name not in (TRANSPOSED, PADDED) and (variation.dtype, target) != ("float16", "tpu")
 
 
 def device(target: str) -> Any | None:
@@ -32,37 +65,100 @@ def device(target: str) -> Any | None:
 
 
 def default_target(function: Function, case: Case) -> str:
-    calls = _pallas_calls(function, case)
-    if any(map(_is_for_gpu, calls)):
+    present = next((target for target in ("tpu", "cuda", "rocm") if device(target)), None)
+    calls: list[Call] = []
+    with suppress(Discrepancy):  # the run reports it
+        calls = _pallas_calls(function, case)
+    suits = "tpu"
+    for target in () if calls else ("tpu", "cuda"):  # it may reach its kernel only on the right device
+        with suppress(Discrepancy):
+            if not calls and (calls := _pretence(function, case, target)[1]):
+                suits = target
+    if any(map(is_for_gpu, calls)):
         return "rocm" if device("rocm") else "cuda"
     if any(call.get("compiler_params") for call in calls):
         return "tpu"
-    return next((target for target in ("tpu", "cuda", "rocm") if device(target)), "tpu" if calls else "cpu")
+    return present or (suits if calls else "cpu")
 
 
-def execute(function: Function, cases: list[Case], target: str) -> Execution:
-    calls = _pallas_calls(function, cases[0])
+def survey(function: Function, case: Case, target: str) -> list[Launch]:
+    return list(map(launch_of, _pretence(function, case._replace(gradients=False), target)[1]))
+
+
+def execute(function: Function, cases: list[Case], target: str, findings: Findings, thorough: bool) -> Execution:
+    extent, calls = _pretence(function, cases[0], target)
     found = device(target)
-    if found is not None and not (calls and target == "cpu"):
+    if on_device := found is not None and not (calls and target == "cpu"):
         if any(call["interpret"] for call in calls):
             raise Discrepancy(f"it passes `interpret` to Pallas, so its kernel would not run on the {target} device")
-        results = [_run_kernel(function, case, found, "the kernel") for case in cases]
-        if target == "cpu":
-            return Execution(results, True, "ran on the CPU")
-        how = f"ran on the device ({found.device_kind}){'' if calls else _NO_PALLAS}"
-        return Execution(results, True, how, ("device",))
-    # Lowering comes first because it is quick, and its errors explain some that the interpreter would only stumble on.
-    if target != "cpu":
-        with _interpret_overridden(False) if any(call["interpret"] for call in calls) else nullcontext():
-            for case in cases:
-                _lower(function, case, target)
-    with _interpreter(calls):
-        subject = "the interpreter" if calls else "the kernel"
-        results = [_run_kernel(function, case, device("cpu"), subject) for case in cases]
+    elif any(uses_backend(call, "mosaic_gpu") for call in calls):
+        raise Discrepancy(
+            "it is a Mosaic GPU kernel, which cannot be verified without a device\n"
+            "JAX's interpreters do not model its warps and barriers; run this test on a machine with an NVIDIA GPU"
+        )
+    where = found if on_device else device("cpu")
+    results: list[KernelResult | None] = [None] * len(cases)
+    launches, seen = [], []
+    for index, case in enumerate(cases):
+        with findings.collecting(case), pretending(target, extent):
+            calls = _pallas_calls(function, case) if index else calls
+            # Lowering comes first: it is quick, and its errors explain some that the interpreter only stumbles on.
+            if not on_device and target != "cpu":
+                with findings.collecting(case):
+                    _lower(function, case, target, calls)
+            if case.label in findings.declined:
+                continue
+            for fault in _faults_of_layout(calls, target, thorough):
+                findings.add(Discrepancy(fault, case.label))
+            if on_device or not calls:
+                results[index] = _run_kernel(function, case, where, "the kernel")
+            else:
+                results[index] = _interpret(function, case, where, calls, findings)
+            launches += [(case, launch_of(call)) for call in calls]
+            seen += calls
+    how = _how(target, found if on_device else None, bool(seen))
+    checked = ("device",) if on_device and target != "cpu" else ()
+    return Execution(results, on_device, how, checked, launches, product_dtype=product_dtype(seen))
+
+
+def _how(target: str, found: Any, has_calls: bool) -> str:
     if target == "cpu":
-        return Execution(results, False, "was interpreted only")
-    how = "was interpreted and lowered" if calls else f"ran on the CPU{_NO_PALLAS} and was lowered"
-    return Execution(results, False, f"{how}, NOT run on a {target} device")
+        return "ran on the CPU" if found else "was interpreted only"
+    if found:
+        return f"ran on the device ({found.device_kind}){'' if has_calls else _NO_PALLAS}"
+    how = "was interpreted and lowered" if has_calls else f"ran on the CPU{_NO_PALLAS} and was lowered"
+    return f"{how}, NOT run on a {target} device"
+
+
+def _faults_of_layout(calls: list[Call], target: str, thorough: bool) -> list[str]:
+    faults: list[str | None] = []
+    for call in calls if target != "cpu" else ():
+        # These read JAX's internal records. A call of a form that they do not know is left to the interpreter.
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            faults += [] if uses_backend(call, "mosaic_gpu") else grid_faults(call, target, reads=thorough)
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
+            faults += [vmem_fault(call, pltpu.get_tpu_info().vmem_capacity_bytes)] if target == "tpu" else []
+    return list(filter(None, faults))
+
+
+def _interpret(function: Function, case: Case, where: Any, calls: list[Call], findings: Findings) -> KernelResult:
+    case = case._replace(variation=case.variation._replace(refusals=()))  # it was traced, so it took the case
+    for_gpu = any(map(is_for_gpu, calls))
+    interpreter = pallas_interpreters.generic_interpreter if for_gpu else pallas_interpreters.tpu_interpreter
+    faults: list[str] = []
+    if not for_gpu and any(map(is_asynchronous, calls)):
+        with findings.collecting(case), pallas_interpreters.watching_copies(faults):
+            _run(function, case, where, "the interpreter")
+    for fault in faults:
+        findings.add(Discrepancy(fault, case.label))
+    with interpreter():
+        result = _run_kernel(function, case, where, "the interpreter")
+    if not faults and may_hold_poison(result.output):
+        with interpreter("zero"):
+            zeroed = _run(function, case._replace(gradients=False), where, "the interpreter")
+        if text := unwritten(result.output, zeroed.output):
+            findings.add(Discrepancy(text, case.label))
+    return result
 
 
 def run_reference(function: Function, case: Case, target: str) -> KernelResult:
@@ -111,11 +207,31 @@ def _run_kernel(function: Function, case: Case, where: Any, subject: str) -> Ker
     return result
 
 
-def _pallas_calls(function: Function, case: Case) -> list[dict[str, Any]]:
-    """The parameters of each Pallas call. A function that needs concrete values has none, and can still be run."""
+def _pretence(function: Function, case: Case, target: str) -> tuple[str, list[Call]]:
+    """How much of a missing target to pretend to be, and the Pallas calls that the function then makes."""
+    if target == "cpu" or device(target):
+        return NOTHING, _pallas_calls(function, case)
+    errors, traced = [], []
+    for extent in EXTENTS:
+        try:
+            with pretending(target, extent):
+                calls = _pallas_calls(function, case)
+        except Discrepancy as error:
+            errors.append(error)
+            continue
+        if calls:
+            return extent, calls
+        traced.append(extent)
+    if not traced:
+        raise errors[1]  # not the one that a stand-in for a device object may have caused
+    return traced[-1], []  # with no kernel it runs on the CPU, and should choose its code for that
+
+
+def _pallas_calls(function: Function, case: Case) -> list[Call]:
+    """A function that needs concrete values has none, and can still be run."""
     evaluate, arrays = _over_arrays(function, case)
     try:
-        return list(_calls_in(jax.make_jaxpr(evaluate)(arrays)))
+        return list(calls_in(jax.make_jaxpr(evaluate)(arrays)))
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
         return []
     except Exception:
@@ -123,68 +239,18 @@ def _pallas_calls(function: Function, case: Case) -> list[dict[str, Any]]:
             raise
 
 
-def _calls_in(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, tuple | list):
-        for item in value:
-            yield from _calls_in(item)
-    for equation in getattr(value, "eqns", ()):
-        if "interpret" in equation.params:
-            yield equation.params
-        else:
-            yield from _calls_in(list(equation.params.values()))
-
-
-def _is_for_gpu(call: dict[str, Any]) -> bool:
-    modules = [type(call.get(name)).__module__ for name in ("compiler_params", "mesh")]
-    return any("triton" in module or "mosaic_gpu" in module for module in modules)
-
-
-def _lower(function: Function, case: Case, target: str) -> None:
+def _lower(function: Function, case: Case, target: str, calls: list[Call]) -> None:
     evaluate, arrays = _over_arrays(function, case)
-    with blaming(case, f"lowering for {target}"), _pretend_gpu(target), warnings.catch_warnings():
+    with (
+        blaming(case, f"lowering for {target}"),
+        pretending(target, CHIP),  # since 0.11, JAX lowers for a GPU only if it knows which
+        pallas_interpreters.never_interpreting() if any(call["interpret"] for call in calls) else nullcontext(),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore", DeprecationWarning)  # about a backend that this machine does not run
         traced = jax.jit(evaluate).trace(arrays)
-        if any(call["interpret"] for call in _calls_in(traced.jaxpr)):
+        if any(call["interpret"] for call in calls_in(traced.jaxpr)):
             raise Discrepancy(
                 "it passes `interpret` to Pallas, so there is nothing to lower; `verify` sets that itself"
             )
         traced.lower(lowering_platforms=(target,))
-
-
-def _pretend_gpu(target: str) -> AbstractContextManager[Any]:
-    """Since 0.11, JAX lowers for a GPU only if it knows which."""
-    if target not in _GPU_KINDS or jax.__version_info__ < (0, 11):
-        return nullcontext()
-    gpu = jax.sharding.AbstractDevice(device_kind=_GPU_KINDS[target], num_cores=None, platform="gpu")
-    mesh = jax.sharding.AbstractMesh((), (), abstract_device=gpu)
-    return cast(AbstractContextManager[Any], jax.sharding.use_abstract_mesh(mesh))
-
-
-@contextmanager
-def _interpreter(calls: list[dict[str, Any]]) -> Iterator[None]:
-    """The TPU interpreter notices reads out of bounds, but refuses the compiler options of a GPU."""
-    if any(map(_is_for_gpu, calls)):
-        with _interpret_overridden(True):
-            yield
-        return
-    try:
-        with pltpu.force_tpu_interpret_mode():
-            yield
-    except BaseException:
-        pltpu.reset_tpu_interpret_mode_state()
-        raise
-
-
-@contextmanager
-def _interpret_overridden(interpret: bool) -> Iterator[None]:
-    original = pl.pallas_call
-
-    def pallas_call(*args: Any, **options: Any) -> Any:
-        return original(*args, **options | {"interpret": interpret})
-
-    jax.clear_caches()  # a cached trace would keep the other setting
-    try:
-        with mock.patch.object(pl, "pallas_call", pallas_call):
-            yield
-    finally:
-        jax.clear_caches()

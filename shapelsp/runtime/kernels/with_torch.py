@@ -1,6 +1,9 @@
 """Runs Triton kernels, custom operators and other torch functions."""
 
+import importlib
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -8,17 +11,40 @@ from torch.overrides import TorchFunctionMode
 
 from shapelsp.runtime.declared import Function
 from shapelsp.runtime.kernels import triton_launches, triton_process
-from shapelsp.runtime.kernels.cases import Case, Discrepancy, Execution, KernelResult, blaming, cotangent, map_nested
+from shapelsp.runtime.kernels.cases import (
+    LARGE,
+    NEGATIVE,
+    TRANSPOSED,
+    Case,
+    Discrepancy,
+    Execution,
+    Findings,
+    KernelResult,
+    Launch,
+    Variation,
+    blaming,
+    cotangent,
+    map_nested,
+    transposed,
+)
+from shapelsp.runtime.kernels.torch_pretence import pretending
 from shapelsp.runtime.switch import compiler_stance
 from shapelsp.runtime.trees import leaves
 
 _BUILT_IN_NAMESPACES = ("aten", "prim", "prims", "profiler", "inductor")
 _UNTRACED_TESTS = ("test_schema", "test_autograd_registration", "test_faketensor")
-_BFLOAT16_CAVEAT = "\nTriton's interpreter gets bfloat16 arithmetic wrong; convert with `.to(tl.float32)` after loading"
 
 
 def from_numpy(values: Any, dtype: str) -> Any:
     return torch.tensor(values.copy()).to(getattr(torch, dtype))
+
+
+def cast(array: Any, dtype: str) -> Any:
+    return array.to(getattr(torch, dtype))
+
+
+def can_hold(variation: Variation, target: str) -> bool:
+    return True
 
 
 def device(target: str) -> Any | None:
@@ -31,27 +57,41 @@ def device(target: str) -> Any | None:
 
 def default_target(function: Function, case: Case) -> str:
     present = next((target for target in ("cuda", "rocm") if device(target)), None)
-    return present or ("cuda" if _launches_triton(function, case) else "cpu")
+    return present or ("cuda" if _first_launch(function, case, "cuda")[0] else "cpu")
 
 
-def execute(function: Function, cases: list[Case], target: str) -> Execution:
+def survey(function: Function, case: Case, target: str) -> list[Launch]:
+    launch, _ = _first_launch(function, case, target)
+    return [launch] if launch else []
+
+
+def execute(function: Function, cases: list[Case], target: str, findings: Findings, thorough: bool) -> Execution:
     if target == "tpu":
         raise Discrepancy("a torch kernel can have the targets cpu, cuda and rocm")
     found = device(target)
-    if (found is None or target == "cpu") and any(_launches_triton(function, case) for case in cases):
-        results, checked = triton_process.interpret(function, cases)
-        arrays = [leaf for _, leaf in leaves(cases[0].arguments, "") if isinstance(leaf, torch.Tensor)]
-        caveat = _BFLOAT16_CAVEAT if any(array.dtype == torch.bfloat16 for array in arrays) else ""
-        if target == "cpu":
-            return Execution(results, False, "was interpreted only", checked, caveat)
-        triton_process.compile_for(function, cases, target)
-        return Execution(results, False, f"was interpreted and compiled, NOT run on a {target} device", checked, caveat)
-    results, checked = run_checked(function, cases, found or torch.device("cpu"), "the kernel")
+    ordinary = [case for case in cases if not case.variation.name] if found is None or target == "cpu" else []
+    for launch, pretended in (_first_launch(function, case, target) for case in ordinary):
+        if launch:
+            return _without_gpu(function, cases, triton_process.Setting(target, pretended, thorough), findings)
+    done = run_checked(function, cases, found or torch.device("cpu"), "the kernel", findings, thorough)
     if target == "cpu":
-        return Execution(results, True, "ran on the CPU", checked)
+        return done._replace(how="ran on the CPU")
     if found is None:
-        return Execution(results, False, f"ran on the CPU with no Triton launch, NOT on a {target} device", checked)
-    return Execution(results, True, f"ran on the device ({torch.cuda.get_device_name(found)})", ("device", *checked))
+        return done._replace(on_device=False, how=f"ran on the CPU with no Triton launch, NOT on a {target} device")
+    how = f"ran on the device ({torch.cuda.get_device_name(found)})"
+    return done._replace(how=how, checked=("device", *done.checked))
+
+
+def _without_gpu(
+    function: Function, cases: list[Case], setting: triton_process.Setting, findings: Findings
+) -> Execution:
+    done = triton_process.interpret(function, cases, setting, findings)
+    if setting.target == "cpu":
+        return done
+    triton_process.compile_for(
+        function, [case for case in cases if case.label not in findings.declined], setting, findings
+    )
+    return done._replace(how=f"was interpreted and compiled, NOT run on a {setting.target} device")
 
 
 def run_reference(function: Function, case: Case, target: str) -> KernelResult:
@@ -59,23 +99,38 @@ def run_reference(function: Function, case: Case, target: str) -> KernelResult:
 
 
 def run_checked(
-    function: Function, cases: list[Case], where: Any, subject: str
-) -> tuple[list[KernelResult], tuple[str, ...]]:
+    function: Function,
+    cases: list[Case],
+    where: Any,
+    subject: str,
+    findings: Findings,
+    thorough: bool,
+    surroundings: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Execution:
     """Runs each case with guard bands around Triton launches, and puts custom operators through `opcheck`."""
-    results, checked = [], {}
-    for case in cases:
+    results: list[KernelResult | None] = [None] * len(cases)
+    checked, launches = {}, []
+    for index, case in enumerate(cases):
         calls = _OperatorCalls()
-        with blaming(case, subject), triton_launches.guarded() as launches:
-            results.append(run(function, case, where, calls))
-            for path, leaf in leaves(results[-1].output, "the output"):
+
+        def report(text: str, label: str = case.label) -> None:
+            findings.add(Discrepancy(text, label))
+
+        with findings.collecting(case):
+            with blaming(case, subject), triton_launches.guarded(report, thorough) as made, surroundings():
+                result = run(function, case, where, calls)
+            for path, leaf in leaves(result.output, "the output"):
                 if isinstance(leaf, torch.Tensor) and leaf.device != where:
                     raise Discrepancy(f"{path} is on {leaf.device}, but the inputs are on {where}")
-        if launches:
-            checked["write bounds"] = True
-        for operator, (args, kwargs) in calls.first.items():
-            with blaming(case, "opcheck"):
-                checked[_opcheck(operator, args, kwargs)] = True
-    return results, tuple(checked)
+            results[index] = result
+            launches += [(case, launch) for launch in made]
+            if made:
+                checked["write bounds"] = True
+            # `opcheck` compares two runs of the operator, and takes NaN for a difference.
+            for operator, (args, kwargs) in () if case.variation.name in (LARGE, NEGATIVE) else calls.first.items():
+                with blaming(case, "opcheck"):
+                    checked[_opcheck(operator, args, kwargs, surroundings)] = True
+    return Execution(results, True, "", tuple(checked), launches)
 
 
 def run(function: Function, case: Case, where: Any, mode: Any = None) -> KernelResult:
@@ -91,7 +146,7 @@ def run(function: Function, case: Case, where: Any, mode: Any = None) -> KernelR
     gradients = {}
     if varied:
         weighted = [
-            (leaf * torch.tensor(cotangent(tuple(leaf.shape), position)).to(leaf)).real.sum()
+            (leaf * _weights(leaf, position, case)).real.sum()
             for position, (_, leaf) in enumerate(leaves(output, ""))
             if isinstance(leaf, torch.Tensor) and leaf.requires_grad
         ]
@@ -101,6 +156,12 @@ def run(function: Function, case: Case, where: Any, mode: Any = None) -> KernelR
     if where.type == "cuda":
         torch.cuda.synchronize(where)  # so that a fault is blamed on this call
     return KernelResult(output, arguments, gradients)
+
+
+def _weights(output: Any, position: int, case: Case) -> Any:
+    """The gradient that reaches the backward pass takes its strides from these."""
+    weights = torch.tensor(cotangent(tuple(output.shape), position)).to(output)
+    return transposed(weights) if case.variation.name == TRANSPOSED and weights.ndim > 1 else weights
 
 
 def _copy(value: Any, where: Any, gradients: bool) -> Any:
@@ -133,10 +194,11 @@ def _is_custom(function: Any) -> bool:
     return type(function).__module__ == "torch._ops" and str(function).partition(".")[0] not in _BUILT_IN_NAMESPACES
 
 
-def _opcheck(operator: Any, args: Any, kwargs: Any) -> str:
+def _opcheck(operator: Any, args: Any, kwargs: Any, surroundings: Callable[[], AbstractContextManager[None]]) -> str:
     """Gives the name of the check."""
     if interpreting := triton_launches.interpreting():  # torch cannot trace an interpreted launch
-        with triton_launches.only_on_real_tensors():
+        importlib.import_module("torch._dynamo")  # it notes torch's functions when imported, and must see the real ones
+        with triton_launches.only_on_real_tensors(), surroundings():
             outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False, test_utils=_UNTRACED_TESTS)
     else:
         outcomes = torch.library.opcheck(operator, args, kwargs, raise_exception=False)
@@ -145,17 +207,30 @@ def _opcheck(operator: Any, args: Any, kwargs: Any) -> str:
     return "opcheck without tracing" if interpreting else "opcheck"
 
 
-def _launches_triton(function: Function, case: Case) -> bool:
+def _first_launch(function: Function, case: Case, target: str) -> tuple[Launch | None, str | None]:
+    """The first Triton launch on CPU tensors, and the target that they had to pass for."""
     if "triton" not in sys.modules:
-        return False
-    try:
-        with compiler_stance("force_eager"):
-            return triton_launches.would_launch(lambda: run(function, case, torch.device("cpu")))
-    except Discrepancy:
-        return False  # the real run reports it
-    except Exception as error:
-        raise Discrepancy(
-            f"the kernel raised {type(error).__name__}: {error}".rstrip(": ")
-            + "\nit was given CPU tensors, which a launcher must accept for Triton's interpreter to stand in for a GPU",
-            case.label,
-        ) from error
+        return None, None
+    errors = []
+    with compiler_stance("force_eager"):
+        for pretended in (None, "cuda") if target == "cpu" else (target, None):
+            try:
+                with pretending(pretended):
+                    launch = triton_launches.first_launch(lambda: run(function, case, torch.device("cpu")))
+            except Discrepancy:
+                break  # the real run reports it
+            except Exception as error:
+                errors.append(error)
+                continue
+            if launch:
+                return launch, pretended
+            if target == "cpu":
+                break
+    if len(errors) < 2:
+        return None, None
+    raise Discrepancy(
+        f"the kernel raised {type(errors[0]).__name__}: {errors[0]}".rstrip(": ")
+        + "\nit was given CPU tensors that pass for those of a GPU; if it needs more than that, "
+        "it cannot be verified without a device",
+        case.label,
+    ) from errors[0]

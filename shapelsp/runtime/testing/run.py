@@ -20,8 +20,9 @@ _LISTED = 10  # functions, without `-v`
 
 
 class PytestRun:
-    def __init__(self, config: pytest.Config, check: bool, require_device: bool, audit: bool) -> None:
+    def __init__(self, config: pytest.Config, check: bool, require_device: bool, audit: bool, thorough: bool) -> None:
         self._config, self._check, self._audit = config, check, audit
+        self._verify_kernels = check or thorough
         self._project: ProjectUnderTest | None = None
         if check or audit:
             if importlib.util.find_spec("jaxtyping") is None:
@@ -32,12 +33,13 @@ class PytestRun:
             config.add_cleanup(self._project.close)
         self._verified: list[tuple[Function, Verification]] = []
         self._results: defaultdict[str, set[str]] = defaultdict(set)  # plain text, which xdist can send
-        self._outer = VerifyingSession.require_device, VerifyingSession.log
-        VerifyingSession.require_device, VerifyingSession.log = require_device, self._verified
+        self._outer = VerifyingSession.require_device, VerifyingSession.thorough, VerifyingSession.log
+        VerifyingSession.require_device, VerifyingSession.thorough = require_device, thorough
+        VerifyingSession.log = self._verified
         config.add_cleanup(self._close)
 
     def _close(self) -> None:
-        VerifyingSession.require_device, VerifyingSession.log = self._outer
+        VerifyingSession.require_device, VerifyingSession.thorough, VerifyingSession.log = self._outer
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "shapelsp_kernel: a kernel that --shapelsp collected")
@@ -46,7 +48,7 @@ class PytestRun:
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
-        if self._check:  # before `-k` and `-m` apply
+        if self._verify_kernels:  # before `-k` and `-m` apply
             items += session.genitems(Kernels.from_parent(session, name="kernels", nodeid="kernels"))
         return (yield)
 
