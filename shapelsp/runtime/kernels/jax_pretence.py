@@ -9,10 +9,11 @@ from unittest import mock
 import jax
 import jax.extend.backend
 
+# With few multiprocessors a persistent kernel loops over its tiles even at small sizes, and is quick to interpret.
 _CHIPS: dict[str, dict[str, Any]] = {
     "tpu": {"platform": "tpu", "device_kind": "TPU v5 lite", "num_cores": 1},
-    "cuda": {"platform": "gpu", "device_kind": "NVIDIA H100", "compute_capability": "9.0", "core_count": 132},
-    "rocm": {"platform": "gpu", "device_kind": "gfx942", "compute_capability": "gfx942", "core_count": 304},
+    "cuda": {"platform": "gpu", "device_kind": "NVIDIA H100", "compute_capability": "9.0", "num_cores": 4},
+    "rocm": {"platform": "gpu", "device_kind": "gfx942", "compute_capability": "gfx942", "num_cores": 4},
 }
 
 # From the most to the least. A launcher that puts arrays on `jax.devices()` needs the real ones.
@@ -25,7 +26,7 @@ def pretending(target: str, extent: str) -> Iterator[None]:
     if extent == NOTHING or target not in _CHIPS:
         yield
         return
-    chip = {"num_cores": None, "id": 0, "process_index": 0} | _CHIPS[target]
+    chip = _CHIPS[target] | {"core_count": _CHIPS[target]["num_cores"], "id": 0, "process_index": 0}
     with ExitStack() as stack:
         mesh = jax.sharding.get_abstract_mesh()
         if (abstract := mesh.abstract_device) is None or abstract.device_kind == "cpu":

@@ -11,7 +11,9 @@ from shapelsp.runtime.declared import Function, VerifyOptions
 from shapelsp.runtime.kernels.cases import (
     LARGE,
     NEGATIVE,
+    PADDED,
     TINY,
+    TRANSPOSED,
     Backend,
     Case,
     Discrepancy,
@@ -38,6 +40,7 @@ _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 _FLOAT16_SMALLEST, _FLOAT16_LARGEST = 2.0**-14, 65504.0
 _EXTREME_RTOL = 1e-2  # extreme values are there to show overflow and a misplaced epsilon, not the last digits
 _BFLOAT16_CAVEAT = "\nTriton's interpreter gets bfloat16 arithmetic wrong; convert with `.to(tl.float32)` after loading"
+_FAMILIES = {NEGATIVE: LARGE, PADDED: TRANSPOSED}  # variations that show the same fault
 
 Values = dict[str, Any]  # by the words that name each in a message
 
@@ -73,13 +76,13 @@ class Judge:
             wrong = self._wrong_values(case, result, expected, axes)
         if not case.variation.name:
             self._wrong_already.update(wrong)
-        family = "dtype" if case.variation.dtype else "values" if _is_extreme(case) else case.variation.name
+        family = "dtype" if case.variation.dtype else _FAMILIES.get(case.variation.name, case.variation.name)
         inputs = map(dtype_name, _inputs(case).values())
         caveat = _BFLOAT16_CAVEAT if self._execution.lacks_bfloat16 and "bfloat16" in inputs else ""
         for path, text in wrong.items():
             if not (family and path in self._wrong_already):
                 text += f"\nthe kernel {self._execution.how}{caveat}"
-                self._findings.add(Discrepancy(text, case.label, kind=f"{path} {family}"))
+                self._findings.add(Discrepancy(text, case.label, kind=family or path))
 
     def _run(self, case: Case, change: Callable[[Any], Any]) -> KernelResult:
         """The reference, with each floating-point array changed."""

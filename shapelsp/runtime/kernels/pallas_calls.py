@@ -44,12 +44,14 @@ def is_for_gpu(call: Call) -> bool:
     return uses_backend(call, "triton") or uses_backend(call, "mosaic_gpu")
 
 
+def has_mesh(call: Call) -> bool:
+    return bool(call.get("mesh") or call.get("meshes"))
+
+
 def is_asynchronous(call: Call) -> bool:
     """Whether anything in it can overlap with its body, on a TPU."""
     names = (equation.primitive.name for equation in equations_in(call))
-    return bool(call.get("mesh") or call.get("meshes")) or any(
-        name.startswith(("dma_", "semaphore_")) for name in names
-    )
+    return has_mesh(call) or any(name.startswith(("dma_", "semaphore_")) for name in names)
 
 
 def kernel_name(call: Call) -> str:

@@ -68,22 +68,38 @@ def generic_interpreter(fill: str = "nan") -> Iterator[None]:
 
 
 @contextmanager
-def watching_copies(faults: list[str]) -> Iterator[None]:
-    """Runs each DMA as it starts, so that what does not wait for it shows. The interpreter only prints what it finds."""
+def mosaic_gpu_interpreter(fill: str = "nan") -> Iterator[None]:
+    """It models threads, barriers and shared memory, but only some of the operations."""
+    package = "jax._src.pallas.mosaic_gpu.interpret"
+    settings = importlib.import_module(f"{package}.params").InterpretGPUParams
+    try:
+        with pltpu.force_tpu_interpret_mode(settings(uninitialized_memory=fill, detect_races=True)):
+            yield
+    except BaseException:
+        importlib.import_module(f"{package}.gpu_callbacks").reset_gpu_interpret_mode_state()
+        raise
+
+
+def eager_copies() -> AbstractContextManager[None]:
+    """The TPU interpreter, running each DMA as it starts, so that a missing wait shows as a race."""
+    return tpu_interpreter(detect_races=True, dma_execution_mode="eager")
+
+
+@contextmanager
+def overhearing(report: Callable[[str], None]) -> Iterator[None]:
+    """The interpreters only print the races that they find."""
     printed = io.StringIO()
     try:
-        with redirect_stdout(printed), tpu_interpreter(detect_races=True, dma_execution_mode="eager"):
+        with redirect_stdout(printed):
             yield
             jax.effects_barrier()
     finally:
         text = printed.getvalue()
         if found := _RACE.search(text):
             accesses = [line for line in found[0].splitlines()[1:] if line and "clock:" not in line]
-            faults.append(
-                "\n".join(["there is a race: a buffer is used while a DMA or another core uses it", *accesses])
-            )
+            report("\n".join(["there is a race: a buffer is used while a DMA or another core uses it", *accesses]))
         elif _SEMAPHORE.search(text):
-            faults.append("a semaphore is not zero when the kernel ends: a DMA or a signal is never waited for")
+            report("a semaphore is not zero when the kernel ends: a DMA or a signal is never waited for")
         sys.stdout.write(_SEMAPHORE.sub("", _RACE.sub("", text)))
 
 

@@ -7,6 +7,7 @@ import importlib
 import importlib.util
 import os
 import pickle
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext

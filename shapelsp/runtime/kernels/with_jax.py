@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import jax
@@ -29,6 +29,7 @@ from shapelsp.runtime.kernels.jax_pretence import CHIP, EXTENTS, NOTHING, preten
 from shapelsp.runtime.kernels.pallas_calls import (
     Call,
     calls_in,
+    has_mesh,
     is_asynchronous,
     is_for_gpu,
     launch_of,
@@ -91,11 +92,6 @@ def execute(function: Function, cases: list[Case], target: str, findings: Findin
     if on_device := found is not None and not (calls and target == "cpu"):
         if any(call["interpret"] for call in calls):
             raise Discrepancy(f"it passes `interpret` to Pallas, so its kernel would not run on the {target} device")
-    elif any(uses_backend(call, "mosaic_gpu") for call in calls):
-        raise Discrepancy(
-            "it is a Mosaic GPU kernel, which cannot be verified without a device\n"
-            "JAX's interpreters do not model its warps and barriers; run this test on a machine with an NVIDIA GPU"
-        )
     where = found if on_device else device("cpu")
     results: list[KernelResult | None] = [None] * len(cases)
     launches, seen = [], []
@@ -143,21 +139,33 @@ def _faults_of_layout(calls: list[Call], target: str, thorough: bool) -> list[st
 
 def _interpret(function: Function, case: Case, where: Any, calls: list[Call], findings: Findings) -> KernelResult:
     case = case._replace(variation=case.variation._replace(refusals=()))  # it was traced, so it took the case
-    for_gpu = any(map(is_for_gpu, calls))
-    interpreter = pallas_interpreters.generic_interpreter if for_gpu else pallas_interpreters.tpu_interpreter
-    faults: list[str] = []
-    if not for_gpu and any(map(is_asynchronous, calls)):
-        with findings.collecting(case), pallas_interpreters.watching_copies(faults):
-            _run(function, case, where, "the interpreter")
-    for fault in faults:
-        findings.add(Discrepancy(fault, case.label))
-    with interpreter():
-        result = _run_kernel(function, case, where, "the interpreter")
-    if not faults and may_hold_poison(result.output):
+    mosaic_gpu = [call for call in calls if uses_backend(call, "mosaic_gpu")]
+    interpreter: Callable[[str], AbstractContextManager[None]] = pallas_interpreters.tpu_interpreter
+    if any(map(has_mesh, mosaic_gpu)):
+        interpreter = pallas_interpreters.mosaic_gpu_interpreter
+    elif any(map(is_for_gpu, calls)):
+        interpreter = pallas_interpreters.generic_interpreter
+    races: list[str] = []
+    try:
+        with pallas_interpreters.overhearing(races.append), blaming(case, "the interpreter"):
+            if interpreter is pallas_interpreters.tpu_interpreter and any(map(is_asynchronous, calls)):
+                with findings.collecting(case), pallas_interpreters.eager_copies():
+                    _run(function, case, where, "the interpreter")
+            with interpreter("nan"):
+                result = _run_kernel(function, case, where, "the interpreter")
+    except Discrepancy as problem:
+        if not mosaic_gpu:
+            raise
+        text = "this Mosaic GPU kernel cannot be verified without a device: JAX interprets only some such kernels"
+        raise Discrepancy(f"{text}\n{problem.text}", case.label) from problem.__cause__
+    finally:
+        for text in races:
+            findings.add(Discrepancy(text, case.label))
+    if not races and may_hold_poison(result.output):
         with interpreter("zero"):
             zeroed = _run(function, case._replace(gradients=False), where, "the interpreter")
-        if text := unwritten(result.output, zeroed.output):
-            findings.add(Discrepancy(text, case.label))
+        if found := unwritten(result.output, zeroed.output):
+            findings.add(Discrepancy(found, case.label))
     return result
 
 
