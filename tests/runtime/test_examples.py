@@ -52,6 +52,7 @@ ONE_SIZE = {"sizes": {"rows": 16, "cols": 128}}
 @on("jax-tpu")
 def test_pallas_for_tpu(example, machine):
     [done] = verify(example("pallas_softmax").softmax, require_device=machine)
+    assert done.notes == ()
     assert_honest(done, machine, "was interpreted and lowered, NOT run on a tpu device")
 
 
@@ -139,7 +140,7 @@ def test_triton(example, machine):
     ids=["missing mask", "wrong values", "only the compiler refuses"],
 )
 def test_triton_faults(example, machine, edit, message):
-    assert message in failure(example("triton_rms_norm", edit).rms_norm)
+    assert message in failure(example("triton_rms_norm", edit).rms_norm, sizes={"rows": 3, "width": 5})
 
 
 AUTOTUNED = (
@@ -206,9 +207,9 @@ def test_a_wild_write_does_not_end_the_test_run(example, no_device):
 
 
 @needs_triton
-def test_a_launcher_that_insists_on_a_gpu_says_so(example, no_device):
-    module = example("triton_rms_norm", ("    x = x.contiguous()", "    assert x.is_cuda"))
-    assert "it was given CPU tensors" in failure(module.rms_norm)
+def test_a_launcher_that_needs_more_than_a_pretended_gpu_says_so(example, no_device):
+    module = example("triton_rms_norm", ("    x = x.contiguous()", "    import a_cuda_extension"))
+    assert "it cannot be verified without a device" in failure(module.rms_norm)
 
 
 @on("torch-cuda")

@@ -62,7 +62,8 @@ def test_imported_kernels_become_tests(run):
     assert "kernels.py::bad FAILED" in output
     assert "the size of dimension n is 2" in output
     assert "good[cpu]: ran on the CPU; checked shape, dtype, values on 2 cases" in output
-    assert "1 passed, 1 deselected" in run("--shapelsp", "-m", "shapelsp_kernel", "-k", "good")
+    assert "1 passed, 1 deselected" in (output := run("--shapelsp-thorough", "-m", "shapelsp_kernel", "-k", "good"))
+    assert "checked shape, dtype, values, large values" in output
 
 
 def test_each_target_is_a_test_and_a_device_can_be_required(run):

@@ -10,7 +10,7 @@ def grid_notes(launches: Sequence[tuple[Case, Launch]]) -> Iterator[str]:
     """What these launches, all that were made, cannot have shown."""
     if launches and all(launch.grid is not None and math.prod(launch.grid) == 1 for _, launch in launches):
         yield "every case ran on a grid of ONE block, which shows little"
-    blocked = any(launch.blocks or any(block > 1 for _, block in launch.tiles) for _, launch in launches)
+    blocked = any(launch.blocks or any(1 < block < length for length, block in launch.tiles) for _, launch in launches)
     if blocked and not any(_leaves_remainder(case, launch) for case, launch in launches):
         yield "NO size left a remainder of a block"
 

@@ -215,7 +215,7 @@ def _scaled(values: Any, dtype: str, variation: str) -> Any:
         return values
     large, tiny = (30, 1e-2) if dtype == "float16" else (100, 1e-4)
     if variation == NEGATIVE:
-        return -large * (1 + np.abs(values))
+        return -large * (2 + np.abs(values))
     return values * {LARGE: large, TINY: tiny}.get(variation, 1)
 
 

@@ -38,6 +38,7 @@ from shapelsp.runtime.trees import dtype_name, is_array, leaves
 
 _EPSILON = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 _FLOAT16_SMALLEST, _FLOAT16_LARGEST = 2.0**-14, 65504.0
+_GRADIENT = "the gradient for"
 _EXTREME_RTOL = 1e-2  # extreme values are there to show overflow and a misplaced epsilon, not the last digits
 _BFLOAT16_CAVEAT = "\nTriton's interpreter gets bfloat16 arithmetic wrong; convert with `.to(tl.float32)` after loading"
 _FAMILIES = {NEGATIVE: LARGE, PADDED: TRANSPOSED}  # variations that show the same fault
@@ -187,6 +188,8 @@ class Judge:
             within = Tolerance(product_rtol, within.atol * product_rtol / within.rtol)
         usable = [each for each in rough() if each is not None and np.shape(each) == np.shape(got)]
         noise = max((distance(each, expected) for each in usable), default=0.0)
+        if _is_gradient(path):  # a difference of terms as large as its largest element, each of them rounded
+            noise = max(noise, _epsilon([got]) * distance(expected, 0))
         text = difference(path, got, expected, axes, within._replace(atol=within.atol + 2 * noise))
         if text is None and coarser:
             self.notes[f"judged at the precision of {self._execution.product_dtype}, in which it multiplies"] = None
@@ -194,7 +197,7 @@ class Judge:
 
     def _bias(self, case: Case, path: str, got: Any, expected: Any, rough: Callable[[], list[Any]]) -> str | None:
         """The tolerance of a 16-bit float has room for an error of a few percent in every element."""
-        epsilon = max(_EPSILON.get(dtype_name(each), 0.0) for each in (got, *_inputs(case).values()))
+        epsilon = _epsilon([got, *_inputs(case).values()])
         if not epsilon or self._exact or _is_extreme(case) or not _is_floating(got):
             return None
         allowed = 1.5 * max(epsilon, _EPSILON.get(self._execution.product_dtype, 0.0))
@@ -220,7 +223,7 @@ def _at_extremes(
         excused |= ~np.isfinite(to_numpy(as_drawn))
     rtol = max(within.rtol, _EXTREME_RTOL)
     atol = max(within.atol, rtol * root_mean_square(expected[~excused]), _FLOAT16_SMALLEST if half else 1e-37)
-    if path.startswith(_gradient_name("")[:-1]) and case.variation.name != TINY:
+    if _is_gradient(path) and case.variation.name != TINY:
         excused |= np.isfinite(got)  # where a function saturates, its gradient is all cancellation
     return np.where(excused & excused.all(), np.nan, np.where(excused, got, expected)), Tolerance(rtol, atol)
 
@@ -243,7 +246,16 @@ def _paired(got: KernelResult, expected: KernelResult) -> tuple[Values, Values]:
 
 
 def _gradient_name(path: str) -> str:
-    return f"the gradient for `{path}`"
+    return f"{_GRADIENT} `{path}`"
+
+
+def _is_gradient(name: str) -> bool:
+    return name.startswith(_GRADIENT)
+
+
+def _epsilon(values: list[Any]) -> float:
+    """That of the coarsest 16-bit float among them, or 0."""
+    return max(_EPSILON.get(dtype_name(value), 0.0) for value in values)
 
 
 def _inputs(case: Case) -> Values:

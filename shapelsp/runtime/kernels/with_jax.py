@@ -67,19 +67,32 @@ def device(target: str) -> Any | None:
 
 def default_target(function: Function, case: Case) -> str:
     present = next((target for target in ("tpu", "cuda", "rocm") if device(target)), None)
-    calls: list[Call] = []
-    with suppress(Discrepancy):  # the run reports it
-        calls = _pallas_calls(function, case)
-    suits = "tpu"
-    for target in () if calls else ("tpu", "cuda"):  # it may reach its kernel only on the right device
-        with suppress(Discrepancy):
-            if not calls and (calls := _pretence(function, case, target)[1]):
-                suits = target
+    suits, calls = _kernels_anywhere(function, case, trust_plain=present is not None)
     if any(map(is_for_gpu, calls)):
         return "rocm" if device("rocm") else "cuda"
     if any(call.get("compiler_params") for call in calls):
         return "tpu"
     return present or (suits if calls else "cpu")
+
+
+def _kernels_anywhere(function: Function, case: Case, trust_plain: bool) -> tuple[str, list[Call]]:
+    """The function's Pallas calls, which it may reach only on the right device, and the target that suits them."""
+    error = None
+    try:
+        if (calls := _pallas_calls(function, case)) or trust_plain:
+            return "tpu", calls
+    except Discrepancy as problem:
+        error = problem
+    for target in ("tpu", "cuda"):
+        try:
+            if calls := _pretence(function, case, target)[1]:
+                return target, calls
+        except Discrepancy as problem:
+            if error and problem.text != error.text:  # it got further there
+                error = problem
+    if error:
+        raise error
+    return "cpu", []
 
 
 def survey(function: Function, case: Case, target: str) -> list[Launch]:
@@ -219,8 +232,11 @@ def _pretence(function: Function, case: Case, target: str) -> tuple[str, list[Ca
     """How much of a missing target to pretend to be, and the Pallas calls that the function then makes."""
     if target == "cpu" or device(target):
         return NOTHING, _pallas_calls(function, case)
-    errors, traced = [], []
+    errors = []
+    traced: list[str] = []
     for extent in EXTENTS:
+        if traced and extent != NOTHING:
+            continue
         try:
             with pretending(target, extent):
                 calls = _pallas_calls(function, case)
@@ -249,9 +265,10 @@ def _pallas_calls(function: Function, case: Case) -> list[Call]:
 
 def _lower(function: Function, case: Case, target: str, calls: list[Call]) -> None:
     evaluate, arrays = _over_arrays(function, case)
+    needs_chip = target != "tpu" and jax.__version_info__ >= (0, 11)  # it lowers for a GPU only if it knows which
     with (
         blaming(case, f"lowering for {target}"),
-        pretending(target, CHIP),  # since 0.11, JAX lowers for a GPU only if it knows which
+        pretending(target, CHIP if needs_chip else NOTHING),
         pallas_interpreters.never_interpreting() if any(call["interpret"] for call in calls) else nullcontext(),
         warnings.catch_warnings(),
     ):
