@@ -169,7 +169,7 @@ class Judge:
         comparable = np.shape(got) == np.shape(expected)
         if comparable and _is_extreme(case):
             expected, within = _at_extremes(case, path, got, expected, rough()[0], within)
-            if np.isnan(expected).all():
+            if expected is None:
                 return None
         text = difference(path, got, expected, axes, within)
         narrow = any(map(_is_narrow, inputs))
@@ -215,7 +215,7 @@ class Judge:
 def _at_extremes(
     case: Case, path: str, got: Any, expected: Any, as_drawn: Any, within: Tolerance
 ) -> tuple[Any, Tolerance]:
-    """Excuses the elements that the reference cannot compute either, by expecting what the kernel gave."""
+    """Excuses the elements that the reference cannot compute either, by expecting what the kernel gave. None if all."""
     half = dtype_name(got) == "float16"
     got, expected = to_numpy(got), to_numpy(expected)
     excused = ~np.isfinite(expected) | (half & (np.abs(expected) > _FLOAT16_LARGEST / 2))
@@ -225,7 +225,7 @@ def _at_extremes(
     atol = max(within.atol, rtol * root_mean_square(expected[~excused]), _FLOAT16_SMALLEST if half else 1e-37)
     if _is_gradient(path) and case.variation.name != TINY:
         excused |= np.isfinite(got)  # where a function saturates, its gradient is all cancellation
-    return np.where(excused & excused.all(), np.nan, np.where(excused, got, expected)), Tolerance(rtol, atol)
+    return None if excused.all() else np.where(excused, got, expected), Tolerance(rtol, atol)
 
 
 def _paired(got: KernelResult, expected: KernelResult) -> tuple[Values, Values]:

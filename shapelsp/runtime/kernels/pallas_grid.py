@@ -55,7 +55,8 @@ def _block(call: Call, walk: Walk, number: int) -> Ref:
     prefetched = call["grid_mapping"].num_index_operands
     mapping = call["grid_mapping"].block_mappings[number]
     indices = walk.run(mapping.index_map_jaxpr, [*map(np.int32, walk.point), *map(Ref, range(prefetched))])
-    origin, axes = [], []
+    origin: list[int | Token] = []
+    axes = []
     for axis, (index, length, kind) in enumerate(zip(indices, block_lengths(mapping), mapping.block_shape)):
         name = type(kind).__name__
         if not is_known(index) or name == "BoundedSlice" or any(getattr(kind, "padding", ())):
