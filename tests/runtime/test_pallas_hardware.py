@@ -90,6 +90,12 @@ def test_programs_on_a_gpu(body, rows, specs, faults):
     assert all(part in text for part, text in zip(faults, found))
 
 
+def test_programs_that_add_to_one_scalar():
+    call = pl.pallas_call(adds, jax.ShapeDtypeStruct((), "float32"), grid=(2,), compiler_params=GPU)
+    [fault] = grid_faults(*calls_in(jax.make_jaxpr(call)(1.0)), "cuda", reads=False)
+    assert "has a race on `out_ref`" in fault
+
+
 @pytest.mark.parametrize(
     ("body", "semantics", "source", "races"),
     [

@@ -32,10 +32,12 @@ def block_of_axis(before: Sequence[Launch], after: Sequence[Launch], size: int) 
     """The block that divides an axis, from the launches before and after that axis alone was stretched to `size`."""
     found = []
     for old, new in zip(before, after):
-        found += [block for (was, _), (now, block) in zip(old.tiles, new.tiles) if now != was and block < now]
-        if new.tiles:
-            continue
         grown = {now for was, now in zip(old.grid or (), new.grid or ()) if now != was}
+        if new.tiles:
+            tiled = [block for (was, _), (now, block) in zip(old.tiles, new.tiles) if now != was and block < now]
+            # Without block specs, each program finds its own part.
+            found += tiled or [size // count for count in grown if count and size % count == 0]
+            continue
         smaller = [block for block in new.blocks if block < size]
         if exact := [block for block in (1, *smaller) if -(-size // block) in grown]:
             found += exact

@@ -10,6 +10,7 @@ import numpy as np
 from shapelsp.runtime.declared import Function, Size
 
 LARGE, NEGATIVE, TINY = "large values", "large negative values", "tiny values"
+SEVERAL, REMAINDER = "several blocks", "a remainder"
 TRANSPOSED, PADDED = "transposed inputs", "inputs with padded rows"
 
 
@@ -45,7 +46,7 @@ class KernelResult(NamedTuple):
 class Launch(NamedTuple):
     """How one Pallas call or Triton launch divides its work."""
 
-    grid: tuple[int, ...] | None  # None if it is computed from data
+    grid: tuple[int, ...] | None  # None if it is not known
     tiles: tuple[tuple[int, int], ...] = ()  # Pallas: the length of each axis of each operand, and of its block
     blocks: tuple[int, ...] = ()  # Triton: the constants that can be block sizes
     lengths: tuple[int, ...] = ()  # Triton: the other integer arguments

@@ -12,6 +12,8 @@ from shapelsp.runtime.kernels.cases import (
     LARGE,
     NEGATIVE,
     PADDED,
+    REMAINDER,
+    SEVERAL,
     TINY,
     TRANSPOSED,
     Backend,
@@ -41,7 +43,7 @@ _FLOAT16_SMALLEST, _FLOAT16_LARGEST = 2.0**-14, 65504.0
 _GRADIENT = "the gradient for"
 _EXTREME_RTOL = 1e-2  # extreme values are there to show overflow and a misplaced epsilon, not the last digits
 _BFLOAT16_CAVEAT = "\nTriton's interpreter gets bfloat16 arithmetic wrong; convert with `.to(tl.float32)` after loading"
-_FAMILIES = {NEGATIVE: LARGE, PADDED: TRANSPOSED}  # variations that show the same fault
+_FAMILIES = {NEGATIVE: LARGE, PADDED: TRANSPOSED, REMAINDER: SEVERAL}  # variations that show the same fault
 
 Values = dict[str, Any]  # by the words that name each in a message
 

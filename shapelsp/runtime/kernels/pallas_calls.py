@@ -71,7 +71,8 @@ def static_grid(call: Call) -> tuple[int, ...] | None:
 def launch_of(call: Call) -> Launch:
     mappings = getattr(call.get("grid_mapping"), "block_mappings", ())
     tiles = (tile for mapping in mappings for tile in zip(mapping.array_aval.shape, block_lengths(mapping)))
-    return Launch(static_grid(call), tuple(tiles))
+    grid = static_grid(call)
+    return Launch(None if grid == () and is_asynchronous(call) else grid, tuple(tiles))  # it may have a pipeline inside
 
 
 def product_dtype(calls: list[Call]) -> str:

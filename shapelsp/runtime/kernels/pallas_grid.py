@@ -65,7 +65,7 @@ def _block(call: Call, walk: Walk, number: int) -> Ref:
             origin.append(int(index) * (1 if name == "Element" else length))
         if name != "Squeezed":
             axes.append((axis, length))
-    return Ref(prefetched + number, origin, axes)
+    return Ref(prefetched + number, origin, axes, in_array=True)
 
 
 def _refs(call: Call, walk: Walk) -> list[Ref]:
@@ -162,8 +162,9 @@ class _ConcurrentPrograms:
             )
         if ledger is None:
             return
-        active, *coordinates = np.broadcast_arrays(access.mask & inside, *access.coordinates)
-        where = np.ravel_multi_index([each[active] for each in coordinates], shape)
+        offsets = sum(each * math.prod(shape[axis + 1 :]) for axis, each in enumerate(access.coordinates))
+        active, offsets = np.broadcast_arrays(access.mask & inside, offsets)
+        where = np.asarray(offsets)[active]
         conflict = getattr(ledger, access.kind)(self._program, where)
         if access.kind == "write" and where.size:
             key = position, fingerprint(where)

@@ -57,6 +57,7 @@ class Ref:
     position: int  # among the kernel's parameters
     origin: Sequence[Any] = ()  # where the block starts on each axis of the array
     axes: Sequence[tuple[int, int]] = ()  # for each axis of the block, that of the array and the length
+    in_array: bool = False
     state: int = 0  # stands for all that has been stored in it
 
 
@@ -182,7 +183,7 @@ class Walk:
             transforms = params["tree"].unflatten(inputs[1 if name == "get" else 2 :])
         loaded = fingerprint(*inputs)
         stored = loaded if name == "addupdate" else fingerprint(*inputs[1:], *self._doubt)
-        if self._notice and ref.origin and not self._doubt and is_known(mask):
+        if self._notice and ref.in_array and not self._doubt and is_known(mask):
             if (coordinates := _coordinates(ref, transforms)) is not None:
                 for kind in _ACCESSES[name]:
                     self._notice(Access(kind, ref, coordinates, True if mask is None else mask, stored))

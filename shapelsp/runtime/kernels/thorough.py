@@ -14,6 +14,8 @@ from shapelsp.runtime.kernels.cases import (
     LARGE,
     NEGATIVE,
     PADDED,
+    REMAINDER,
+    SEVERAL,
     TINY,
     TRANSPOSED,
     Backend,
@@ -29,8 +31,8 @@ from shapelsp.runtime.trees import dtype_name, is_array, leaves
 _USUAL_DTYPES = ("float32", "bfloat16", "float16")
 _OTHER_DTYPES = ("float64", "int64", "int32", "int16", "int8", "uint8")  # few kernels are meant for all of these
 _DELIBERATE = (AssertionError, ValueError, NotImplementedError)
-_SEVERAL = Variation("several blocks", refusals=(Exception,))
-_REMAINDER = Variation("a remainder", refusals=(Exception,))
+_SEVERAL = Variation(SEVERAL, refusals=(Exception,))
+_REMAINDER = Variation(REMAINDER, refusals=(Exception,))
 _PROBE_SIZE = 4096  # longer than nearly any block
 _MOST_ELEMENTS, _MOST_PROGRAMS = 1 << 22, 256  # that an interpreter gets through in seconds
 
