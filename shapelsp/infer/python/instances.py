@@ -233,7 +233,10 @@ def _bind_fields(m: Machine, cls: Class, arguments: Arguments, node: Located) ->
         if field.spec.converter is not None:
             value = calls.call(m, field.spec.converter, Arguments((value,)), node)
         # Under a transform, a pytree's fields gain and lose axes that their annotations do not show.
-        if failed or (m.regions and has_shape(field.hint)):
+        is_loose = (
+            isinstance(value, Unknown) and getattr(field.hint, "kind", None) == "float" and cls.outer.module.uses_jax
+        )
+        if failed or is_loose or (m.regions and has_shape(field.hint)):
             values[name] = value
             continue
         claim = derivation.Claim(value, field.hint, f"`{name}` of `{cls.name}`")

@@ -32,7 +32,7 @@ tells_progress = _named("(?s).*(training|(?<!time)step|iter|epoch|batch_idx|call
 counts_traces = _named("(?i).*(trac|compil|jit).*")
 
 # Of a function or class that cannot be read, or that is the project's own.
-tests_for_tracers = _named(r"\w*Tracer|is_(concrete|tracer|traced)")
+tests_for_tracers = _named(r"\w*Tracer|_?(is|not)_\w*(concrete|tracer|traced)")
 is_transform = _named("(?s).*(jit|[vp]map|grad|checkpoint|remat|scan).*")
 strips_axes = _named("(?s).*(vectorize|vmap).*")
 keeps_its_arguments = _named(r"(?!ShapeDtypeStruct$)[A-Z]\w*|named")

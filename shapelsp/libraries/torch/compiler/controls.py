@@ -133,11 +133,24 @@ def disable(call: Call, fn: Value | None = None, recursive: Value = TRUE, reason
     return disabler if fn is None else disabler.call(call, Arguments((fn,))) or fn
 
 
-@op("torch.compiler.{allow_in_graph,assume_constant_result}", "torch.jit.{ignore,unused}")
+@op("torch.compiler.{allow_in_graph,assume_constant_result}")
 def leave_untraced(call: Call, fn: Value | None = None, **options: object) -> Value:
     if isinstance(fn, Function) and call.short_name == "allow_in_graph":
         call.declare(Marked(call.short_name, fn.node))
     return External(call.name) if fn is None else Untraced(fn) if isinstance(fn, Function | Wrapper) else fn
+
+
+class _Unscripted(Untraced):
+    """Only TorchScript leaves it out."""
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        is_scripted = (mode := mode_of(call)) is not None and mode.compiler == "script"
+        return super().call(call, arguments) if is_scripted else call.invoke_with(self.function, arguments)
+
+
+@op("torch.jit.{ignore,unused}")
+def leave_unscripted(call: Call, fn: Value | None = None, **options: object) -> Value:
+    return External(call.name) if fn is None else _Unscripted(fn) if isinstance(fn, Function | Wrapper) else fn
 
 
 class Forbidden(Wrapper):
