@@ -15,7 +15,7 @@ from shapelsp.syntax.entries import flattened
 from shapelsp.syntax.source import Located
 from shapelsp.syntax.uses import words_of
 
-_MAX_IMPLEMENTATIONS = 6
+_MAX_IMPLEMENTATIONS = 6  # with more it is an interface for plug-ins, and every site would pay for all of them
 _MAX_DESCENDANTS = 40
 
 
@@ -33,9 +33,11 @@ def trace(m: Machine, method: Function, arguments: Arguments, node: Located) -> 
         if not (isinstance(member, Function) and signatures.is_abstract(member.node))
     ]
     m.trail.set(m.marks, key, is_whole := 0 < len(found) <= _MAX_IMPLEMENTATIONS)
+    if not is_whole:
+        return False
     start, recorder, m.recorder = len(m.ledger.events), m.recorder, None
     try:
-        for cls in found[:_MAX_IMPLEMENTATIONS]:
+        for cls in found:
             mark, instance = m.trail.mark(), Instance(cls, label=f"{cls.name}[]", traced=receiver.traced)
             with m.ledger.silence(), m.ledger.aside():
                 bound = attributes.load(m, instance, method.name, node)
@@ -46,7 +48,7 @@ def trace(m: Machine, method: Function, arguments: Arguments, node: Located) -> 
     if len(found) > 1:  # one of them may be meant for eager code alone
         events = m.ledger.events
         events[start:] = [replace(each, fails=False) if isinstance(each, Hazard) else each for each in events[start:]]
-    return is_whole
+    return True
 
 
 def _descendants(m: Machine, cls: Class) -> list[Class]:

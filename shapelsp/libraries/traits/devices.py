@@ -61,7 +61,9 @@ def device(call: Call, *parts: object, **options: object) -> Value:
 @prop("torch.Tensor.device")
 def device_of(call: Call, x: Value) -> Value:
     _note_question(call)
-    return Device((isinstance(x, Array) and spot_of(call, x)) or Spot("chosen", call.place, ""))
+    known = spot_of(call, x) if isinstance(x, Array) else None
+    # That a helper goes along with its operand does not show that its caller has a choice of device.
+    return Device(known or (Spot("chosen", call.place, "") if call.frame.local else None))
 
 
 @prop("torch.Tensor.{is_cuda,is_cpu,is_meta}")
@@ -117,9 +119,9 @@ def named_spot(view: View, value: Value, how: str) -> Spot | None:
         return spot and spot._replace(place=view.place, how=how)
     if isinstance(value, Const) and isinstance(value.value, str):
         return Spot("cpu" if value.value.startswith("cpu") else "accelerator", view.place, how)
-    if isinstance(value, Int | Unknown):
-        return Spot("accelerator" if isinstance(value, Int) else "chosen", view.place, how)
-    return None
+    if isinstance(value, Unknown) and (view.frame.local or (value.name and not value.name.endswith(".device"))):
+        return Spot("chosen", view.place, how)
+    return Spot("accelerator", view.place, how) if isinstance(value, Int) else None
 
 
 def reads_as_device(view: View, value: Value, at: int) -> bool:
