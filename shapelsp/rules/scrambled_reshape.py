@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 
 from shapelsp.infer.scene import Hazard, Scene, on_result, watch
-from shapelsp.infer.values import Arguments, Array, Value
+from shapelsp.infer.values import Arguments, Array, Either, Value
 from shapelsp.libraries.traits import families
 from shapelsp.libraries.traits.factors import sizes_of
 from shapelsp.libraries.traits.orders import Scramble, honest_order, is_row_major, scramble
@@ -81,12 +81,25 @@ def _reshaped(scene: Scene, arguments: Arguments, result: Value) -> None:
     undone = [each for each in scrambled.values() if (each.after, each.before) == (suspect.before, suspect.after)]
     for each in undone:
         each.is_undone |= scrambled.get(source) is each
-    if not undone and (found := scramble(scene, source, result)):
+    if not undone and not _is_one_of_several(scene) and (found := scramble(scene, source, result)):
         hazard = _hazard(scene, source, result, found)
         # One in another file is that file's to change.
         if (placed := scene.placed(hazard)) and placed.span == hazard.span:
             scrambled[result] = suspect
             scene.later(lambda: None if suspect.is_undone else scene.report(placed))
+
+
+def _is_one_of_several(scene: Scene) -> bool:
+    """Whether the operand has alternatives, as a union has, of which the author may know the one that comes here."""
+    return (
+        bool(scene.forks)
+        and not scene.forks[-1][1]
+        and any(
+            isinstance(scene.narrowed(value), Array) and isinstance(value, Either)
+            for value in map(scene.value_of, ast.walk(scene.node))
+            if value
+        )
+    )
 
 
 def _hazard(scene: Scene, source: Array, result: Array, found: Scramble) -> Hazard:
