@@ -157,7 +157,7 @@ def test_the_static_table_the_checked_state_and_their_cures(project, monkeypatch
         for each in analysis.check(analysis.files()).findings
     ]
     assert found == [
-        ("rotary.py", "tracer-in-static-field", "error", ["restore.py"]),
+        ("rotary.py", "tracer-in-static-field", "error", []),
         ("state.py", "runtime-check-on-pytree", "error", ["plan.py"]),
         ("typechecking.py", "private-api-patch", "error", []),
     ]

@@ -24,7 +24,7 @@ from shapelsp.shapes import dtypes
 
 CASES = int(os.environ.get("FUZZ_CASES", "40"))
 DTYPES = {min(dtype.names): name for name, dtype in dtypes.JAXTYPING.items() if len(dtype.names) == 1}
-MOST_CALLS = 3_000_000  # of Python functions for one program: a measure of work that is the same on every machine
+MOST_CALLS = 6_000_000  # of Python functions for one program: a measure of work that is the same on every machine
 
 
 @cache

@@ -48,7 +48,8 @@ def _structure(value: Value) -> str | None:
 
 
 def _dtype(call: Call, first: DType, second: DType, subject: str) -> DType:
-    if first.weak or second.weak:
+    gains_fraction = not first.weak and first.within(dtypes.INTEGER) and second.within(dtypes.FLOAT)
+    if (first.weak or second.weak) and not gains_fraction:
         return second if first.weak else first
     if call.library == "jax" and _differ(first, second):
         call.fail(f"{subject} must keep one dtype, but is {first} and then {second}", kind=FaultKind.DTYPE)

@@ -11,11 +11,13 @@ from shapelsp.libraries.arrays.reshaping import rounded_quotient
 from shapelsp.shapes.shape import Shape, Sizes, is_ranked
 from shapelsp.shapes.sizes import Size
 
+_MAX_RANK = 12  # lining up two shapes takes the square of it
+
 
 def sizes_of(view: View, shape: Shape) -> Sizes | None:
-    """With all that is known applied. None if the rank is open, or there is no element."""
+    """With all that is known applied. None if the rank is open or absurd, or there is no element."""
     shape = view.facts.settle_shape(shape)
-    sizes = tuple(map(view.resolve, shape)) if is_ranked(shape) else None
+    sizes = tuple(map(view.resolve, shape)) if is_ranked(shape) and len(shape) <= _MAX_RANK else None
     return None if sizes is None or 0 in sizes else sizes
 
 

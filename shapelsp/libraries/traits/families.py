@@ -81,6 +81,8 @@ def argument(view: View, arguments: Arguments, at: int, *keywords: str) -> Value
 
 
 def receiver(view: View, arguments: Arguments) -> Array | None:
+    if arguments.positional and isinstance(given := arguments.positional[0], Array):
+        return given
     first = argument(view, arguments, 0, "input", "x", "a")
     return first if isinstance(first, Array) else None
 

@@ -13,6 +13,8 @@ from shapelsp.libraries.traits.families import names, operands_of, receiver
 from shapelsp.shapes.shape import Sizes
 from shapelsp.shapes.sizes import Size, Symbol, divide_exactly, product, symbols_of
 
+_REPEATS = names("repeat tile repeat_interleave")
+_MERGING = families.RESHAPES | _REPEATS
 # These keep the first axis as it is, and may make the others anew.
 _BY_ROW = (
     families.WEIGHTED
@@ -43,6 +45,8 @@ def factors_of(view: View, array: Array, sizes: Sizes) -> Sizes:
 
 def merged_after(view: View, arguments: Arguments, result: Array) -> tuple[Sizes, ...]:
     name = families.verb(view)
+    if name not in _MERGING and not any(type(each) is Array and each.traits.merged for each in arguments.positional):
+        return ()
     if name in families.ELEMENTWISE or name in families.PERMUTES:
         arrays = [each for each in operands_of(view, arguments.values) if isinstance(each, Array)]
         return _unambiguous([factors for each in arrays for factors in each.traits.merged])
@@ -50,7 +54,7 @@ def merged_after(view: View, arguments: Arguments, result: Array) -> tuple[Sizes
         return ()
     if name in families.RESHAPES:
         return _merged_by_reshape(view, source, result) if is_row_major(view, arguments) else ()
-    if name in ("repeat", "tile", "repeat_interleave"):
+    if name in _REPEATS:
         return _repeated(view, source, result, inside=name == "repeat_interleave" or _repeats_each(view))
     if name in _BY_ROW and source.traits.merged and (sizes := sizes_of(view, result.shape)):
         is_kept = len(source.shape) > 1 and source.shape[0] == result.shape[0] and sizes[0] not in sizes[1:]
@@ -75,13 +79,14 @@ def _merged_by_reshape(view: View, source: Array, result: Array) -> tuple[Sizes,
     if old is None or new is None or (len(new) >= len(old) and not source.traits.merged and set(old) <= set(new)):
         return ()
     factors, new = factors_of(view, source, old), tuple(size for size in new if size != 1)
-    return _unambiguous(
+    orders = _unambiguous(
         [
             factors[ours.start : ours.stop]
             for ours, theirs in groups(view, factors, new) or ()
             if len(ours) > len(theirs) == 1 and new.count(new[theirs.start]) == 1
         ]
     )
+    return tuple(each for each in orders if not isinstance(product(each), int))
 
 
 def _repeated(view: View, source: Array, result: Array, *, inside: bool) -> tuple[Sizes, ...]:
