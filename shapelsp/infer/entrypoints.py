@@ -59,9 +59,9 @@ def run(program: Program, namespace: Namespace, entry: Entry, notes: bool, verif
     for subject in open_ranks:
         if not ledger.faults:
             ledger.events += _fault_at_every_rank(program, namespace, entry, subject)
-    if m.meter.budget is budgets.SCRIPT:
-        for command in range(min(m.script.commands, _MAX_COMMANDS)):
-            ledger.events += _faults_with_defaults(program, namespace, entry, command, ledger.faults)
+    commands = min(m.script.commands, _MAX_COMMANDS) if m.meter.budget is budgets.SCRIPT else 0
+    for command in range(max(commands, m.script.has_default_sizes)):
+        ledger.events += _faults_with_defaults(program, namespace, entry, command, ledger.faults)
     proofs = []
     if m.annotated and isinstance(entry.node, FunctionNode) and not signatures.is_abstract(entry.node):
         proofs.append(ledger.proof(namespace.source.name_span(entry.node), entry.key.partition("#")[0]))
@@ -195,11 +195,24 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
             with m.unobserved():
                 functions.run_generic(m, function, AxisScope(Kind.DECLARED), _receiver(m, function, node), local=True)
         return
+    if budget in (budgets.SCRIPT, budgets.WITH_ARRAYS) and (sizes := _default_sizes(function, node)):
+        m.script.has_default_sizes = True
+        if m.script.command is not None:
+            m.script.sizes = sizes
     scope = AxisScope(Kind.DECLARED, owner=object())
     result = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True)
     m.state(_Ending).returned = result is not None
     if result is None and m.annotated:
         m.ledger.lose(Why.NO_RETURN("no path through it returns"), m.root)
+
+
+def _default_sizes(function: Function, node: FunctionNode) -> dict[str, int]:
+    """Of a function that can be called with no argument, as the `main` of a script is."""
+    defaults = signatures.default_nodes(node)
+    if function.owner or node.decorator_list or any(each.arg not in defaults for each in signatures.parameters(node)):
+        return {}
+    constants = {name: getattr(default, "value", None) for name, default in defaults.items()}
+    return {name: size for name, size in constants.items() if type(size) is int and size > 1}
 
 
 def _assume_transparent_decorators(m: Machine, node: FunctionNode) -> None:

@@ -101,6 +101,10 @@ def store(m: Machine, target: Value, name: str, value: Value, node: Located) -> 
         on_store_attribute.fire(Call(m, node), one, name, value)
         if isinstance(one, Instance) and isinstance(classes.find_member(m, one.cls, name), Descriptor):
             instances.forget_changeable(m, one, Why.LANGUAGE("a property's setter is not followed"))
+        elif isinstance(one, Instance) and name == "__dict__" and isinstance(value, Dict):
+            for key, each in value.entries.known.items():
+                m.trail.set(one.attributes, str(key), each)
+            m.trail.set(one.attributes, OPEN, NONE)  # what is stored in the dict later shows here too
         elif isinstance(one, Instance | Unknown) and one.attributes is not None:
             m.trail.set(one.attributes, name, value)
         elif isinstance(one, Native):

@@ -56,6 +56,9 @@ def report_annotations(m: Machine, node: FunctionNode) -> None:
     parameters = signatures.parameters(node)
     written = [each for each in (*(parameter.annotation for parameter in parameters), node.returns) if each]
     hints = [reader.read(m, each) for each in written if _may_be_faulty(m, each)]
+    if m.names_axes:  # braces in an alias must find their names among the parameters of each function that uses it
+        aliases = (reader.read(m, each) for each in written if isinstance(each, ast.Name))
+        hints += [hint for hint in aliases if any("{" in part.text for part in shaped_parts(hint))]
     if any(
         token.per_leaf or token.kind == "symbolic"
         for hint in hints

@@ -32,6 +32,7 @@ from shapelsp.infer.values import (
     Dict,
     Function,
     Instance,
+    Int,
     List,
     Many,
     Place,
@@ -174,6 +175,8 @@ def run_generic(
     frame.returns = signature(m, function).returns
     with m.running(frame):
         frame.variables.update(generic_parameters(m, function, scope, receiver))
+        if local and m.root and m.root.node is function.node:
+            frame.variables.update({name: Int(size) for name, size in m.script.sizes.items()})
         _note_parameters(m, function, declared=True)
     return _body(m, frame, function)
 

@@ -17,6 +17,8 @@ class Script:
     epochs: int = 0  # how often a data set has been gone through
     commands: int = 0  # how many ways the parsers that were met have of being given no option
     command: int | None = None  # in a run with the default options: which of those it takes
+    has_default_sizes: bool = False  # the entry point needs no argument, and has defaults that may be sizes
+    sizes: dict[str, int] = field(default_factory=dict)  # those, in a run with the default options
 
     def top_of(self, namespace: Namespace) -> Frame | None:
         """The frame that holds the globals which code in this namespace sees, if one does."""
