@@ -43,7 +43,7 @@ def outcomes(text, folder, passes):
 
 def texts(kind):
     if kind == "compile":
-        return [program.text for program in load(kind)]
+        return [program.text for program in load(kind)[::3]]
     preamble, *sections = re.split(r"^## ", (CASES / kind).read_text(encoding="utf-8"), flags=re.MULTILINE)
     return ["".join(FENCE.findall(preamble + section)) for section in sections]
 

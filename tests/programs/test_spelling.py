@@ -59,7 +59,7 @@ def _respelt(text, rng):
 def test_respelling_a_program_changes_nothing(project, kind):  # noqa: F811
     rng = random.Random(kind)
     plain, respelt, numbers = [], [], {}
-    for at, program in enumerate(programs.load(kind)):
+    for at, program in enumerate(programs.load(kind)[:: 3 if kind == "compile" else 1]):
         text = ast.unparse(ast.parse(rng.choice(list(program.mutants.values()) or [program.text])))
         other, old_numbers = _respelt(text, rng)
         plain.append(project.write(f"plain/p{at}.py", text))

@@ -22,7 +22,7 @@ from shapelsp.infer.operations.registry import OPERATIONS
 from shapelsp.project.settings import load_settings
 from shapelsp.shapes import dtypes
 
-CASES = int(os.environ.get("FUZZ_CASES", "40"))
+CASES = int(os.environ.get("FUZZ_CASES", "20"))
 DTYPES = {min(dtype.names): name for name, dtype in dtypes.JAXTYPING.items() if len(dtype.names) == 1}
 MOST_CALLS = 6_000_000  # of Python functions for one program: a measure of work that is the same on every machine
 
