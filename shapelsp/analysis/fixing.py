@@ -46,7 +46,7 @@ def fix_files(
             if fix := best_fix(finding, unsafe):
                 offers.setdefault(finding.span.path, []).append((finding.code, fix))
         for path in offers.keys() - histories.keys():
-            if (original := (unsaved or {}).get(path) or _analysed_bytes(analysis, path)) is not None:
+            if (original := (unsaved or {}).get(path) or analysed_bytes(analysis, path)) is not None:
                 histories[path] = _History(original)
         edited = [path for path in offers if path in histories and histories[path].advance(offers[path])]
         if not edited:
@@ -84,7 +84,7 @@ def _as_file(overlay: Overlay) -> bytes:
     return json.dumps({"cells": cells}).encode()
 
 
-def _analysed_bytes(analysis: Analysis, path: str) -> bytes | None:
+def analysed_bytes(analysis: Analysis, path: str) -> bytes | None:
     """None if the file has changed since it was analysed, so that the edits would land in the wrong places."""
     try:
         data = read_bytes(path, MAX_NOTEBOOK_BYTES)

@@ -13,7 +13,7 @@ from shapelsp.cli.terminal import complain, displayed, palette
 from shapelsp.project.writing import write_atomically
 
 
-def write_fixed(path: str, file: FixedFile) -> bool:
+def write_fixed(path: str, file: FixedFile, done: str = "fixed") -> bool:
     """Whether it wrote the file. Says why not, if it could not."""
     try:
         with open(path, "rb") as stream:
@@ -21,11 +21,11 @@ def write_fixed(path: str, file: FixedFile) -> bool:
         if present == file.fixed:  # it was fixed under another name, and counted there
             return False
         if present != file.original:
-            complain(f"{shown_path(path)}: not fixed, because it changed during the run")
+            complain(f"{shown_path(path)}: not {done}, because it changed during the run")
             return False
         write_atomically(path, file.fixed)
     except OSError as error:
-        complain(f"{shown_path(path)}: not fixed: {error.strerror}")
+        complain(f"{shown_path(path)}: not {done}: {error.strerror}")
         return False
     return True
 
