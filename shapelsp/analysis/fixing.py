@@ -1,7 +1,7 @@
 """Applies fixes round after round, in memory, until none is left. Writing the files is up to the caller."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from shapelsp.analysis.api import Analysis
@@ -62,8 +62,15 @@ def fix_files(
 
 def fixed_overlay(analysis: Analysis, path: str, overlay: Overlay) -> Overlay:
     """What the safe fixes make of an overlay of `analysis`, which is left as it was."""
+    return rewritten_overlay(analysis, path, overlay, lambda unsaved: fix_files(analysis, [path], False, unsaved))
+
+
+def rewritten_overlay(
+    analysis: Analysis, path: str, overlay: Overlay, rewrite: Callable[[dict[str, bytes]], Mapping[str, FixedFile]]
+) -> Overlay:
+    """The same for anything that works on the bytes of files."""
     try:
-        fixed = fix_files(analysis, [path], False, {path: _as_file(overlay)}).get(path)
+        fixed = rewrite({path: _as_file(overlay)}).get(path)
     except (SourceError, UnicodeError):  # it could not be saved in the encoding that it declares
         return overlay
     finally:

@@ -117,6 +117,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="[NAME=]SHAPE",
         help="an argument of the model, such as 'Float[b 3 64 64]' or 'mask=Bool[b t]'; may be repeated",
     )
+    annotate = command(
+        "annotate", "write jaxtyping annotations on parameters and returns, from their calls"
+    )
+    annotate.add_argument("paths", nargs="+", metavar="PATH", help="files and folders")
+    annotate.add_argument("--diff", action="store_true", help="print the changes as a diff, and change no file")
+    annotate.add_argument(
+        "--from-comments", action="store_true", help="also take shapes from comments, docstrings and suffixes"
+    )
+    annotate.add_argument("--python", metavar="PATH", help="the environment, or interpreter, that the code uses")
+    annotate.set_defaults(no_cache=True, jobs=1)
     explain = command("explain", "print the documentation of a rule, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
     server = command("server", "run the language server")

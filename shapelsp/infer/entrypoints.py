@@ -147,7 +147,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
         with m.running(root):
             try:
                 if isinstance(entry.node, ast.Module):
-                    _module(m, entry.node, root)
+                    run_module(m, entry.node, root)
                 else:
                     root.before = entry.node.lineno
                     _function(m, Function(entry.node, namespace, None, outer.cls), entry.node)
@@ -161,7 +161,7 @@ def _execute(m: Machine, namespace: Namespace, entry: Entry) -> None:
         m.trail.rewind(0)  # what is remembered between entry points must stay as it was made
 
 
-def _module(m: Machine, node: ast.Module, frame: Frame) -> None:
+def run_module(m: Machine, node: ast.Module, frame: Frame) -> None:
     m.meter.budget = effort.budget_for_module(m, frame.namespace)
     _start_script(m, frame)
     if m.script.top:
@@ -193,10 +193,10 @@ def _function(m: Machine, function: Function, node: FunctionNode) -> None:
     elif budget is None:
         if m.recorder:  # for its shapes alone, so that asking for them never changes the findings
             with m.unobserved():
-                functions.run_generic(m, function, AxisScope(Kind.DECLARED), _receiver(m, function, node), local=True)
+                functions.run_generic(m, function, AxisScope(Kind.DECLARED), receiver_of(m, function, node), local=True)
         return
     scope = AxisScope(Kind.DECLARED, owner=object())
-    result = functions.run_generic(m, function, scope, _receiver(m, function, node), local=True)
+    result = functions.run_generic(m, function, scope, receiver_of(m, function, node), local=True)
     m.state(_Ending).returned = result is not None
     if result is None and m.annotated:
         m.ledger.lose(Why.NO_RETURN("no path through it returns"), m.root)
@@ -243,7 +243,7 @@ def _run_inherited(m: Machine, override: Function, caller: Function) -> None:
     ]
 
 
-def _receiver(m: Machine, function: Function, node: FunctionNode) -> Value | None:
+def receiver_of(m: Machine, function: Function, node: FunctionNode) -> Value | None:
     cls, decorators = function.owner, signatures.decorator_names(node)
     if cls is None or "staticmethod" in decorators:
         return None

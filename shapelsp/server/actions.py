@@ -13,6 +13,7 @@ from shapelsp.server.checker import Result
 from shapelsp.syntax.spans import Edit, Fix, Span
 
 QUICK_FIX, ANNOTATE, FIX_ALL = "quickfix", "refactor.rewrite", "source.fixAll.shapelsp"
+ANNOTATE_FILE = "source.annotate.shapelsp"
 
 
 class Action(NamedTuple):
@@ -58,6 +59,11 @@ def has_safe_fixes(result: Result) -> bool:
 def fix_all(buffer: Buffer, fixed: Overlay) -> Iterator[Action]:
     if edits := list(buffer.edits_to(fixed)):
         yield Action("Apply shapelsp's safe fixes", FIX_ALL, edits)
+
+
+def annotate_file(buffer: Buffer, annotated: Overlay) -> Iterator[Action]:
+    if edits := list(buffer.edits_to(annotated)):
+        yield Action("Annotate file", ANNOTATE_FILE, edits)
 
 
 def _safe_fix(result: Result, finding: Finding) -> Fix | None:

@@ -36,7 +36,7 @@ _AtPosition = (
 
 
 def register_requests(server: Session) -> None:
-    kinds = [actions.QUICK_FIX, actions.ANNOTATE, actions.FIX_ALL]
+    kinds = [actions.QUICK_FIX, actions.ANNOTATE, actions.FIX_ALL, actions.ANNOTATE_FILE]
     handlers: list[tuple[str, Callable[..., object], object]] = [
         (types.TEXT_DOCUMENT_DIAGNOSTIC, pull_diagnostics, types.DiagnosticOptions(True, False, "shapelsp")),
         (types.TEXT_DOCUMENT_HOVER, show_hover, None),
@@ -122,6 +122,12 @@ async def code_actions(server: Session, params: types.CodeActionParams) -> list[
     if fixing_all and actions.has_safe_fixes(result):
         fixed = await server.checker.ask(buffer, lambda analysis: fixed_overlay(analysis, buffer.path, buffer.overlay))
         offered += actions.fix_all(buffer, fixed)
+    # It follows every caller in the project, which is too much for each move of the cursor.
+    if params.context.only is not None and wanted(actions.ANNOTATE_FILE) and not result.view.is_broken:
+        from shapelsp.annotate.api import annotated_overlay
+
+        question = partial(annotated_overlay, path=buffer.path, overlay=buffer.overlay)
+        offered += actions.annotate_file(buffer, await server.checker.ask(buffer, question))
     return [
         types.CodeAction(
             title=action.title,

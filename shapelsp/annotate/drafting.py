@@ -1,0 +1,174 @@
+"""From the samples of one function to what its annotations may say."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from shapelsp.annotate import claims
+from shapelsp.annotate.axes import Context, dim_strings
+from shapelsp.annotate.claims import Claim
+from shapelsp.annotate.doubts import Doubts
+from shapelsp.annotate.samples import OTHER, PLAIN, RETURN, UNKNOWN, Origin, Path, Sample, SeenArray, differ
+from shapelsp.annotate.surveying import Survey
+from shapelsp.infer.values import Function
+from shapelsp.shapes import dtypes
+from shapelsp.shapes.shape import Axis, Run, runs_of, spell
+from shapelsp.syntax import signatures
+from shapelsp.syntax.entries import FunctionNode
+from shapelsp.syntax.spans import Label, Span
+
+# What these decorators do depends on the annotations, or they cannot take jaxtyping's.
+_READS_ANNOTATIONS = re.compile(r"script|jit\.(export|unused|ignore)|_op\b|register|dispatch|overload|validate|numba")
+_FAMILIES = ("Bool", "Float", "Int", "UInt", "Complex", "Key", "Integer", "Inexact", "Real", "Num", "Shaped")
+
+
+class ArrayDraft(NamedTuple):
+    library: str
+    dtype: str
+    dims: str
+
+
+@dataclass
+class Draft:
+    node: FunctionNode
+    arrays: dict[Path, ArrayDraft] = field(default_factory=dict)
+    kinds: dict[Path, list[str]] = field(default_factory=dict)  # what else may stand at each place
+    reached: set[str] = field(default_factory=set)  # the parameters, and `RETURN`, that some call has an array in
+    stale: list[Label] = field(default_factory=list)
+
+
+def drafts(survey: Survey, comments: bool) -> Iterator[tuple[Function, Draft]]:
+    doubts = Doubts(survey)
+    inherited: dict[Axis, str] = {}
+    for node, function in survey.watcher.called.items():
+        assert isinstance(node, FunctionNode)
+        yield function, _draft(function, node, survey, doubts, inherited, comments)
+
+
+def _draft(
+    function: Function, node: FunctionNode, survey: Survey, doubts: Doubts, inherited: dict[Axis, str], comments: bool
+) -> Draft:
+    source, samples, draft = function.namespace.source, survey.watcher.samples[node], Draft(node)
+    calls = [each for each in samples if each.origin is Origin.CALL]
+    spread = [each.arg for each in (node.args.vararg, node.args.kwarg) if each]
+    slots = [*(each.arg for each in signatures.parameters(node) if each.arg not in spread), RETURN]
+    draft.reached = {slot for slot in slots for each in calls if any(type(x) is SeenArray for x in each.leaves(slot))}
+    stated = claims.commented(source, node) if comments else {}
+    for slot, claim, why in _contradicted(stated, samples, survey.broken.get(node)):
+        subject = "the result" if slot == RETURN else f"`{slot}`"
+        place = Span(source.path, claim.line, 1, claim.line, 1)
+        draft.stale.append(Label(place, f"{subject} is said to be {claim}, but {why}"))
+        del stated[slot]
+    if any(_READS_ANNOTATIONS.search(ast.unparse(each)) for each in node.decorator_list):
+        return draft
+    pinned = claims.unpacked(node).keys() | stated.keys()
+    doubted = {slot for slot in slots[:-1] if slot in draft.reached - pinned and doubts.of(function, slot, samples)}
+    if (
+        doubted
+        or not _knows_result(samples)
+        or source.is_generator(node)
+        or isinstance(node, ast.AsyncFunctionDef)
+        or (not draft.reached - {RETURN} and not all(each.knows(RETURN) for each in calls))
+    ):
+        doubted.add(RETURN)
+    found: dict[Path, list[SeenArray]] = {}
+    for slot in slots:
+        if slot in draft.reached - doubted:
+            found |= _gather(draft, slot, samples, signatures.default_nodes(node).get(slot))
+    holder = function.owner.node if function.owner else node
+    context = Context(
+        _written_names(node),
+        {(slot,): claim.words for slot, claim in stated.items() if (slot,) in found},
+        {each.value for each in ast.walk(holder) if isinstance(each, ast.Constant) and type(each.value) is int},
+        function.owner is not None and (function.name.startswith("forward") or function.name == "__call__"),
+        inherited,
+    )
+    for path, dims in dim_strings(samples, list(found), context).items():
+        draft.arrays[path] = ArrayDraft(found[path][0].library, _dtype(found[path]), dims)
+    return draft
+
+
+def _knows_result(samples: list[Sample]) -> bool:
+    """For each sort of call that has known arrays, if any has."""
+    calls = [each for each in samples if each.origin is Origin.CALL]
+    informative = [each for each in calls if any(each.arrays(path) for path in each.parts if path[0] != RETURN)]
+    return {each.outline for each in informative or calls} <= {each.outline for each in samples if each.knows(RETURN)}
+
+
+def _gather(draft: Draft, slot: str, samples: list[Sample], default: ast.expr | None) -> dict[Path, list[SeenArray]]:
+    """The arrays in one parameter or the result; none if they are not of one library."""
+    arrays: dict[Path, list[SeenArray]] = {}
+    for sample in samples:
+        for path, leaves in sample.parts.items():
+            for leaf in leaves if path[0] == slot else ():
+                kinds = draft.kinds.setdefault(path, [])
+                if isinstance(leaf, SeenArray):
+                    arrays.setdefault(path, []).append(leaf)
+                elif leaf not in (*kinds, UNKNOWN):
+                    kinds.append(leaf)
+    if default is not None:
+        value = getattr(getattr(default, "operand", default), "value", ...)
+        kind = "None" if value is None else type(value).__name__
+        draft.kinds[slot,] = list(dict.fromkeys([*draft.kinds[slot,], kind if kind in PLAIN else OTHER]))
+    libraries = ({each.library for each in seen} for seen in arrays.values())
+    if any(len(each) > 1 or "other" in each for each in libraries):
+        return {}
+    is_scalar = (
+        each.library == "numpy" and len(each.shape) == len(runs_of(each.shape)) for s in arrays.values() for each in s
+    )
+    return {} if any(is_scalar) else arrays  # with no axes, NumPy may give a number
+
+
+def _dtype(arrays: list[SeenArray]) -> str:
+    """A whole family, since the width is that of one run. What is not known of a dtype says nothing against it."""
+    known = [each.dtype for each in arrays if len({_family(dtypes.dtype(name)) for name in each.dtype.names}) == 1]
+    return _family(reduce(or_, known or [each.dtype for each in arrays]))
+
+
+def _family(dtype: dtypes.DType) -> str:
+    return next(name for name in _FAMILIES if dtype.within(dtypes.JAXTYPING[name]))
+
+
+def _written_names(node: FunctionNode) -> set[str]:
+    """In its own dim strings."""
+    found: set[str] = set()
+    for each in ast.walk(node):
+        for annotation in filter(None, [getattr(each, "annotation", None), getattr(each, "returns", None)]):
+            strings = (part.value for part in ast.walk(annotation) if isinstance(part, ast.Constant))
+            found.update(word for text in strings if isinstance(text, str) for word in re.findall(r"\w+", text))
+    return found
+
+
+def _contradicted(stated: dict[str, Claim], samples: list[Sample], fault: str | None) -> list[tuple[str, Claim, str]]:
+    """A name keeps the meaning that the first parameter gives it."""
+    if fault:
+        return [(slot, claim, f"that fails: {fault}") for slot, claim in stated.items() if slot != RETURN]
+    stale: dict[str, str] = {}
+    for sample in (each for each in samples if each.origin is Origin.CALL):
+        meanings: dict[str, Axis] = {}
+        for slot, claim in sorted(stated.items(), key=lambda each: each[0] == RETURN):
+            for array in sample.arrays((slot,)) if slot not in stale else ():
+                if not _fits(claim, array, meanings):
+                    stale[slot] = f"it is [{spell(array.shape)}]"
+    return [(slot, stated[slot], why) for slot, why in stale.items()]
+
+
+def _fits(claim: Claim, array: SeenArray, meanings: dict[str, Axis]) -> bool:
+    pairs, own = claims.pairs(claim.words, len(array.shape)), dict(meanings)
+    for word, at in pairs or ():
+        size = array.resolved[at]
+        if isinstance(size, Run):
+            return False
+        if word.isdecimal() and isinstance(size, int) and size != int(word):
+            return False
+        if word.isidentifier() and word != "_" and differ(own.setdefault(word, size), size):
+            return False
+    if pairs is not None:
+        meanings.update(own)
+    return pairs is not None

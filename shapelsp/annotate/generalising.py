@@ -1,0 +1,90 @@
+"""Makes a call again on sizes that stand for any, which shows what must be equal and what was so by chance."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from shapelsp.annotate.samples import RETURN, Sample, SeenArray, is_lost
+from shapelsp.infer.trials import Bench
+from shapelsp.infer.values import (
+    NONE,
+    Array,
+    Const,
+    Either,
+    Function,
+    Instance,
+    Int,
+    List,
+    Many,
+    Tuple,
+    Unknown,
+    Value,
+    is_none,
+    leaves,
+)
+from shapelsp.infer.values.conditions import Absence
+from shapelsp.infer.values.hints import ANYTHING, has_shape
+from shapelsp.shapes.shape import Axis, Run, runs_of
+from shapelsp.shapes.sizes import Kind, Symbol
+
+
+class Level(IntEnum):
+    """How much of the real call a trial keeps. Each is tried only if the one before loses the result."""
+
+    NOTHING = 0
+    OPTIONS = 1  # flags, ints, and what was None
+    INSTANCES = 2
+
+
+def trial_values(
+    bench: Bench, function: Function, real: dict[str, Value], optional: set[str], level: Level
+) -> tuple[dict[str, Value], dict[Axis, str]]:
+    """With the axes that the function's annotations name. The parameters in `optional` may also be None."""
+    values, declared = bench.generic(function)
+    hints = bench.signature(function).hints
+    for at, (name, value) in enumerate(real.items()):
+        if has_shape(hints.get(name, ANYTHING)):
+            continue
+        value = bench.call.narrowed(value)
+        is_option = isinstance(value, Int) or is_none(value) or type(getattr(value, "value", None)) is bool
+        if isinstance(value, Instance) and level < Level.INSTANCES and not _holds_arguments(value, function, at):
+            values[name] = Instance(value.cls, label="self" if at == 0 and function.owner else name)
+        elif not (isinstance(value, Unknown) or (is_option and level is Level.NOTHING)):
+            values[name] = _anew(bench, value, level)
+            if name in optional and level is Level.NOTHING and not isinstance(value, Const):
+                values[name] = Either(Absence(), NONE, values[name])
+    return values, declared
+
+
+def is_whole(sample: Sample) -> bool:
+    arrays = (leaf for leaf in sample.leaves(RETURN) if isinstance(leaf, SeenArray))
+    return sample.knows(RETURN) and not any(is_lost(axis) for array in arrays for axis in array.shape)
+
+
+def _holds_arguments(instance: Instance, function: Function, at: int) -> bool:
+    """One that is being built, or that a class within a function made, cannot be told from its class."""
+    return (at == 0 and function.name == "__init__") or instance.cls.closure is not None
+
+
+def _anew(bench: Bench, value: Value | Many, level: Level, depth: int = 0) -> Value:
+    if isinstance(value, Many):
+        return value.element
+    if isinstance(value, Array):
+        shape = bench.call.facts.settle_shape(value.shape)
+        if any(run.name is None for run in runs_of(shape)):
+            return value
+        return Array(tuple(map(_any_axis, shape)), value.dtype, value.library, value.traced, value.cls)
+    if isinstance(value, Int) and level is Level.NOTHING:
+        return Int(Symbol(kind=Kind.GIVEN))
+    if depth > 2:
+        return value
+    if isinstance(value, Either) and any(isinstance(each, Array) for each in leaves(value)):
+        return Either(value.condition, *(_anew(bench, each, level, depth + 1) for each in (value.yes, value.no)))
+    if isinstance(value, Tuple | List):
+        items = [each if isinstance(each, Many) else _anew(bench, each, level, depth + 1) for each in value.items]
+        return Tuple(tuple(items), value.fields) if isinstance(value, Tuple) else List(items)
+    return value
+
+
+def _any_axis(axis: Axis) -> Axis:
+    return Run("_", Kind.DECLARED) if isinstance(axis, Run) else Symbol(kind=Kind.GIVEN)
