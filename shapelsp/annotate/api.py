@@ -12,7 +12,7 @@ from shapelsp.analysis import Analysis
 from shapelsp.analysis.fixing import FixedFile, analysed_bytes, file_text, rewritten_overlay
 from shapelsp.analysis.modules import Overlay
 from shapelsp.analysis.reach import Reach
-from shapelsp.annotate.drafting import Draft, drafts
+from shapelsp.annotate.drafting import Draft, Drafter
 from shapelsp.annotate.editing import Change, annotations_of, change, functions_of
 from shapelsp.annotate.stale import stale_comments
 from shapelsp.annotate.surveying import survey
@@ -67,6 +67,7 @@ class _Job:
         others = sorted(set(analysis.files()).difference(paths))
         self._callers = Reach(analysis.workspace).importers(others, self._paths)
         self._result = Annotated()
+        self._loose: set[_Key] = set()  # functions that get a second try, with fewer names
         self._withheld: dict[_Key, str] = {}
         self._known: Counter[tuple[object, ...]] | None = None  # the findings before any change
         self._sources: dict[str, Source] = {}  # as the proposals saw them
@@ -76,8 +77,10 @@ class _Job:
         result = self._result
         result.failures |= found.failures
         by_source: dict[Source, dict[ast.AST, Draft]] = {}
-        for function, draft in drafts(found, self._comments):
-            by_source.setdefault(function.namespace.source, {})[draft.node] = draft
+        drafter = Drafter(found, self._comments)
+        loose = {functions_of(each)[at][-1] for each in found.sources for path, at in self._loose if path == each.path}
+        for node, function in found.watcher.called.items():
+            by_source.setdefault(function.namespace.source, {})[node] = drafter.draft(function, node in loose)
         every = [draft for each in by_source.values() for draft in each.values()]
         result.stale = [label for draft in every for label in draft.stale]
         result.left = sum(not _has_shape(annotations_of(each.node)[slot]) for each in every for slot in each.reached)
@@ -95,12 +98,13 @@ class _Job:
         return changes
 
     def accept(self, changes: dict[_Key, Change]) -> bool:
-        """Applies those that `check` has nothing against. False if there are none."""
+        """Applies those that `check` has nothing against. False if another round would change nothing."""
         if not changes:
             return False
         if self._known is None:
             self._known = Counter(map(self._identity, self._check()))
         before = {path: file for path in sorted({path for path, _ in changes}) if (file := self._present(path))}
+        loose = len(self._loose)
         while True:
             after = {path: self._apply(path, file, changes) for path, file in before.items()}
             for path, file in after.items():
@@ -110,10 +114,12 @@ class _Job:
             if not blamed:
                 break
             for key, finding in blamed.items():
-                self._withheld[key] = f"its annotations would give `{finding.code}`: {finding.message}"
+                if key in self._loose:
+                    self._withheld[key] = f"its annotations would give `{finding.code}`: {finding.message}"
+                self._loose.add(key)
                 del changes[key]
         self._result.files |= {path: file for path, file in after.items() if file.fixes}
-        return after != before
+        return after != before or len(self._loose) > loose
 
     def finish(self) -> Annotated:
         result, workspace = self._result, self._analysis.workspace

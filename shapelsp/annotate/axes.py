@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from shapelsp.annotate.claims import ANY_AXES
 from shapelsp.annotate.generalising import is_whole
-from shapelsp.annotate.samples import RETURN, Origin, Path, Sample, SeenArray, differ, is_lost
+from shapelsp.annotate.samples import LIST, RETURN, Origin, Path, Sample, SeenArray, differ, is_lost
 from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
 from shapelsp.shapes.sizes import Formula, Kind, Symbol, substitute
 
@@ -42,6 +42,7 @@ class Context:
     stated: dict[Path, tuple[str, ...]]  # by comments that hold
     numbers: set[int]  # written in it or in its class
     is_layer: bool
+    is_loose: bool  # axes that share with none go unnamed, but for those of the first array
     inherited: dict[Axis, str]  # the names of its callers' axes, to which its own are added
 
 
@@ -174,14 +175,14 @@ class _Namer:
                             yield sample, axes[0]
 
     def _is_steady(self, group: _Group) -> bool:
-        """Not an axis of the items of a list that differ in it, nor one of a result that has several sizes there."""
-        return not any(
-            len({member.of(array.resolved) for array in sample.arrays(member.path)}) > 1
-            for member in group.members
-            for sample in self._samples
-            if member.path[0] == RETURN or len(member.path) > 1
-            if len(group.members) == 1 or "list" in member.path[1:]
-        ) and not any("list" in member.path[1:] for member in group.members if len(group.members) == 1)
+        """Whether an axis that shares with no other should have a name. The items of a list may differ in it."""
+        first = group.members[0]
+        if len(group.members) > 1:
+            return LIST not in first.path[1:]
+        if LIST in first.path[1:] or (self._context.is_loose and first.path != next(iter(self._layouts))):
+            return False
+        sizes = ({first.of(array.resolved) for array in sample.arrays(first.path)} for sample in self._trials)
+        return first.path[0] != RETURN or all(len(each) < 2 for each in sizes)
 
     def _is_free(self, name: str) -> bool:
         return name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name) and name not in self._taken
@@ -213,16 +214,18 @@ class _Namer:
         trials = [each for each in self._trials if each.arrays(group.members[0].path)]
         if group.members[0].path[0] != RETURN or len(trials) != 1 or not trials[0].is_generic:
             return None
-        sizes = {axis for _, axis in self._axes(group, trials)}
+        sizes = {axis for _, axis in self._axes(group, trials, resolved=True)}
         bound = {
             axis: Symbol(self._names[each])
             for each in groups
             if self._names.get(each, "").isidentifier() and len(path := each.members[0].path) == 1
             if path[0] != RETURN and all(len(one.parts[path]) == len(one.arrays(path)) for one in trials)
-            for _, axis in self._axes(each, trials)
+            for _, axis in self._axes(each, trials, resolved=True)
         }
         size = sizes.pop() if len(sizes) == 1 else None
         if type(size) is not Formula or not all(atom in bound for term in size.terms for atom, _ in term):
+            return None
+        if any(each.stretched[group.members[0].start] for each in trials[0].arrays(group.members[0].path)):
             return None
         calls = [each for each in self._samples if each.origin is Origin.CALL]
         if any(factor < 0 for factor in size.terms.values()) or len({each.outline for each in calls}) > 1:
@@ -236,11 +239,14 @@ class _Namer:
     def _of_settings(self, group: _Group) -> Iterator[str]:
         for resolved in (False, True):
             yield from (_own_name(axis) for _, axis in self._axes(group, self._trials, resolved))
+        for sample, axis in self._axes(group, self._trials, resolved=True):
+            yield from map(_own_name, sample.aliases.get(axis, ()))
 
     def _of_callers(self, group: _Group) -> Iterator[str]:
-        if group.members[0].path[0] != RETURN:
-            for _, axis in self._axes(group, [each for each in self._samples if each.origin is not Origin.TRIAL]):
-                yield (not isinstance(axis, int) and self._context.inherited.get(axis)) or _own_name(axis)
+        """The shortest is the least likely to be about one caller alone."""
+        passed = self._axes(group, [each for each in self._samples if each.origin is not Origin.TRIAL])
+        names = (self._context.inherited.get(axis) or _own_name(axis) for _, axis in passed)
+        yield from sorted(names, key=len) if group.members[0].path[0] != RETURN else ()
 
     def _of_callees(self, group: _Group) -> Iterator[str]:
         for sample, axis in self._axes(group, self._trials):
@@ -254,11 +260,13 @@ class _Namer:
         first = group.members[0]
         if first.path[0] == RETURN and len(group.members) == 1:
             return
-        is_leading = first.start == 0 and len(self._layouts[first.path]) > 1
+        rank = len(self._layouts[first.path])
+        is_leading = first.start == 0 and rank > 1 and first.path == next(iter(self._layouts))
         if is_leading and (self._context.is_layer or first.trailing is not None):
             yield "batch"
         stem = "out" if first.path[0] == RETURN else str(first.path[0]).strip("_") or "axis"
-        name = f"{stem}_{'shape' if first.trailing is not None else 'last' if first.start == -1 else abs(first.start)}"
+        part = "len" if rank == 1 else "last" if first.start == -1 else abs(first.start)
+        name = f"{stem}_{part if first.trailing is None else 'shape'}"
         yield name
         yield from (f"{name}_{number}" for number in count(2))
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import os
 from collections import defaultdict
 
 from shapelsp.annotate.samples import Origin, Sample
 from shapelsp.annotate.surveying import Survey
 from shapelsp.infer.values import Function
+from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Source
 
@@ -34,6 +36,8 @@ class Doubts:
             return True
         if function.owner is not None:
             return False
+        if _is_indifferent(function.node, name, function.namespace.source):
+            return True
         return not {each.site for each in unknown} <= {each.site for each in known} or self._has_unmade_call(function)
 
     def _has_unmade_call(self, function: Function) -> bool:
@@ -46,3 +50,28 @@ class Doubts:
             elif source is home or (function.closure is None and function.name not in self._defined[source]):
                 return True
         return False
+
+
+def _is_indifferent(function: ast.AST, name: str, source: Source, depth: int = 0) -> bool:
+    """Whether it would do as well for anything else as for an array, as `exists` and `default` do."""
+    helpers = {node.name: node for node in source.tree.body if isinstance(node, FunctionNode)}
+    for node in ast.walk(function):
+        if isinstance(node, ast.Attribute | ast.Subscript | ast.BinOp | ast.AugAssign):
+            operands = list(ast.iter_child_nodes(node))
+        elif isinstance(node, ast.Compare | ast.UnaryOp):
+            operators = node.ops if isinstance(node, ast.Compare) else [node.op]
+            is_test = all(isinstance(each, ast.Is | ast.IsNot | ast.Not) for each in operators)
+            operands = [] if is_test else list(ast.iter_child_nodes(node))
+        elif isinstance(node, ast.Call) and not hasattr(builtins, callee := getattr(node.func, "id", "")):
+            operands = [part for each in signatures.argument_nodes(node) for part in getattr(each, "elts", [each])]
+            if callee in helpers and depth < 2:
+                inner = zip(node.args, signatures.parameters(helpers[callee]))
+                idle = [each for each, to in inner if _is_indifferent(helpers[callee], to.arg, source, depth + 1)]
+                operands = [each for each in operands if each not in idle]
+        else:
+            continue
+        if any(isinstance(each, ast.Name) and each.id == name for each in operands):
+            return False
+    parameters = signatures.parameters(function) if isinstance(function, FunctionNode) else []
+    is_iterated = any(getattr(getattr(node, "iter", None), "id", None) == name for node in ast.walk(function))
+    return not is_iterated and not any(each.arg == name and each.annotation for each in parameters)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -14,17 +13,18 @@ from shapelsp.annotate import claims
 from shapelsp.annotate.axes import Context, dim_strings
 from shapelsp.annotate.claims import Claim
 from shapelsp.annotate.doubts import Doubts
-from shapelsp.annotate.samples import OTHER, PLAIN, RETURN, UNKNOWN, Origin, Path, Sample, SeenArray, differ
+from shapelsp.annotate.samples import OTHER, PLAIN, RANK, RETURN, UNKNOWN, Origin, Path, Sample, SeenArray, differ
 from shapelsp.annotate.surveying import Survey
 from shapelsp.infer.values import Function
 from shapelsp.shapes import dtypes
-from shapelsp.shapes.shape import Axis, Run, runs_of, spell
+from shapelsp.shapes.shape import Axis, Run, fixed_rank, runs_of, spell
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.spans import Label, Span
 
 # What these decorators do depends on the annotations, or they cannot take jaxtyping's.
 _READS_ANNOTATIONS = re.compile(r"script|jit\.(export|unused|ignore)|_op\b|register|dispatch|overload|validate|numba")
+_MAX_RANKS = 3
 _FAMILIES = ("Bool", "Float", "Int", "UInt", "Complex", "Key", "Integer", "Inexact", "Real", "Num", "Shaped")
 
 
@@ -42,56 +42,84 @@ class Draft:
     reached: set[str] = field(default_factory=set)  # the parameters, and `RETURN`, that some call has an array in
     stale: list[Label] = field(default_factory=list)
 
+    def arrays_at(self, path: Path) -> list[ArrayDraft]:
+        return [array for each, array in self.arrays.items() if each == path or each[:-1] == (*path, RANK)]
 
-def drafts(survey: Survey, comments: bool) -> Iterator[tuple[Function, Draft]]:
-    doubts = Doubts(survey)
-    inherited: dict[Axis, str] = {}
-    for node, function in survey.watcher.called.items():
+
+class Drafter:
+    def __init__(self, survey: Survey, comments: bool) -> None:
+        self._survey, self._comments = survey, comments
+        self._doubts = Doubts(survey)
+        self._inherited: dict[Axis, str] = {}
+
+    def draft(self, function: Function, is_loose: bool) -> Draft:
+        """Callers go first, since their callees take names from them."""
+        node = function.node
         assert isinstance(node, FunctionNode)
-        yield function, _draft(function, node, survey, doubts, inherited, comments)
-
-
-def _draft(
-    function: Function, node: FunctionNode, survey: Survey, doubts: Doubts, inherited: dict[Axis, str], comments: bool
-) -> Draft:
-    source, samples, draft = function.namespace.source, survey.watcher.samples[node], Draft(node)
-    calls = [each for each in samples if each.origin is Origin.CALL]
-    spread = [each.arg for each in (node.args.vararg, node.args.kwarg) if each]
-    slots = [*(each.arg for each in signatures.parameters(node) if each.arg not in spread), RETURN]
-    draft.reached = {slot for slot in slots for each in calls if any(type(x) is SeenArray for x in each.leaves(slot))}
-    stated = claims.commented(source, node) if comments else {}
-    for slot, claim, why in _contradicted(stated, samples, survey.broken.get(node)):
-        subject = "the result" if slot == RETURN else f"`{slot}`"
-        place = Span(source.path, claim.line, 1, claim.line, 1)
-        draft.stale.append(Label(place, f"{subject} is said to be {claim}, but {why}"))
-        del stated[slot]
-    if any(_READS_ANNOTATIONS.search(ast.unparse(each)) for each in node.decorator_list):
-        return draft
-    pinned = claims.unpacked(node).keys() | stated.keys()
-    doubted = {slot for slot in slots[:-1] if slot in draft.reached - pinned and doubts.of(function, slot, samples)}
-    if (
-        doubted
-        or not _knows_result(samples)
-        or source.is_generator(node)
-        or isinstance(node, ast.AsyncFunctionDef)
-        or (not draft.reached - {RETURN} and not all(each.knows(RETURN) for each in calls))
-    ):
-        doubted.add(RETURN)
-    found: dict[Path, list[SeenArray]] = {}
-    for slot in slots:
-        if slot in draft.reached - doubted:
+        samples, draft = self._survey.watcher.samples[node], Draft(node)
+        spread = [each.arg for each in (node.args.vararg, node.args.kwarg) if each]
+        slots = [*(each.arg for each in signatures.parameters(node) if each.arg not in spread), RETURN]
+        calls = [each for each in samples if each.origin is Origin.CALL]
+        draft.reached = {str(path[0]) for each in calls for path in each.parts if each.arrays(path)} - set(spread)
+        stated = self._stated(function, draft)
+        if any(_READS_ANNOTATIONS.search(ast.unparse(each)) for each in node.decorator_list):
+            return draft
+        sure = draft.reached - self._doubted(function, draft, claims.unpacked(node).keys() | stated.keys())
+        if RETURN not in stated:
+            _split_by_rank(samples)
+        found: dict[Path, list[SeenArray]] = {}
+        for slot in filter(sure.__contains__, slots):
             found |= _gather(draft, slot, samples, signatures.default_nodes(node).get(slot))
-    holder = function.owner.node if function.owner else node
-    context = Context(
-        _written_names(node),
-        {(slot,): claim.words for slot, claim in stated.items() if (slot,) in found},
-        {each.value for each in ast.walk(holder) if isinstance(each, ast.Constant) and type(each.value) is int},
-        function.owner is not None and (function.name.startswith("forward") or function.name == "__call__"),
-        inherited,
-    )
-    for path, dims in dim_strings(samples, list(found), context).items():
-        draft.arrays[path] = ArrayDraft(found[path][0].library, _dtype(found[path]), dims)
-    return draft
+        holder = function.owner.node if function.owner else node
+        context = Context(
+            _written_names(node),
+            {(slot,): claim.words for slot, claim in stated.items() if (slot,) in found},
+            {each.value for each in ast.walk(holder) if isinstance(each, ast.Constant) and type(each.value) is int},
+            function.owner is not None and (function.name.startswith("forward") or function.name == "__call__"),
+            is_loose,
+            self._inherited,
+        )
+        for path, dims in dim_strings(samples, list(found), context).items():
+            draft.arrays[path] = ArrayDraft(found[path][0].library, _dtype(found[path]), dims)
+        return draft
+
+    def _stated(self, function: Function, draft: Draft) -> dict[str, Claim]:
+        """The claims of its comments that hold. The others go into the draft as stale."""
+        source, node = function.namespace.source, draft.node
+        stated = claims.commented(source, node) if self._comments else {}
+        for slot, claim, why in _contradicted(
+            stated, self._survey.watcher.samples[node], self._survey.broken.get(node)
+        ):
+            subject = "the result" if slot == RETURN else f"`{slot}`"
+            place = Span(source.path, claim.line, 1, claim.line, 1)
+            draft.stale.append(Label(place, f"{subject} is said to be {claim}, but {why}"))
+            del stated[slot]
+        return stated
+
+    def _doubted(self, function: Function, draft: Draft, pinned: set[str]) -> set[str]:
+        node, samples = draft.node, self._survey.watcher.samples[draft.node]
+        given = draft.reached - {RETURN}
+        doubted = {name for name in given - pinned if self._doubts.of(function, name, samples)}
+        is_deferred = function.namespace.source.is_generator(node) or isinstance(node, ast.AsyncFunctionDef)
+        is_open = not given and not all(each.knows(RETURN) for each in samples if each.origin is Origin.CALL)
+        return doubted | {RETURN} if doubted or is_deferred or is_open or not _knows_result(samples) else doubted
+
+
+def _split_by_rank(samples: list[Sample]) -> None:
+    """A result that has two or three ranks for arguments of one is written as a union."""
+    ranks: dict[Path, set[int]] = {}
+    for sample in samples:
+        for path in sample.parts:
+            for array in sample.arrays(path):
+                any_rank = range(_MAX_RANKS + 1)
+                ranks.setdefault(path, set()).update(any_rank if runs_of(array.shape) else [len(array.shape)])
+    if any(len(each) > 1 for path, each in ranks.items() if path[0] != RETURN):
+        return
+    for path in (path for path, each in ranks.items() if 1 < len(each) <= _MAX_RANKS):
+        for sample in samples:
+            for array in sample.arrays(path):
+                sample.parts[path].remove(array)
+                sample.parts.setdefault((*path, RANK, len(array.shape)), []).append(array)
 
 
 def _knows_result(samples: list[Sample]) -> bool:
@@ -115,14 +143,12 @@ def _gather(draft: Draft, slot: str, samples: list[Sample], default: ast.expr | 
     if default is not None:
         value = getattr(getattr(default, "operand", default), "value", ...)
         kind = "None" if value is None else type(value).__name__
-        draft.kinds[slot,] = list(dict.fromkeys([*draft.kinds[slot,], kind if kind in PLAIN else OTHER]))
+        draft.kinds[slot,] = list(dict.fromkeys([*draft.kinds.get((slot,), ()), kind if kind in PLAIN else OTHER]))
     libraries = ({each.library for each in seen} for seen in arrays.values())
     if any(len(each) > 1 or "other" in each for each in libraries):
         return {}
-    is_scalar = (
-        each.library == "numpy" and len(each.shape) == len(runs_of(each.shape)) for s in arrays.values() for each in s
-    )
-    return {} if any(is_scalar) else arrays  # with no axes, NumPy may give a number
+    numpy = (each.shape for seen in arrays.values() for each in seen if each.library == "numpy")
+    return arrays if all(map(fixed_rank, numpy)) else {}  # with no axes, NumPy may give a number
 
 
 def _dtype(arrays: list[SeenArray]) -> str:

@@ -75,7 +75,7 @@ def _gives_parameter(function: FunctionNode, writer: Writer) -> bool:
 
 def _text(draft: Draft, path: Path, writer: Writer, visible: dict[str, str | None]) -> str:
     members = []
-    if array := draft.arrays.get(path):
+    for array in draft.arrays_at(path):
         is_key = array.library == "jax" and (array.dtype, array.dims) == ("Key", "")
         members.append(writer.spell("jaxtyping.PRNGKeyArray") if is_key else writer.annotation(*array))
     for kind in sorted(draft.kinds.get(path, ()), key=lambda kind: kind == NONE):
@@ -93,11 +93,12 @@ def _refinements(source: Source, draft: Draft, path: Path, node: ast.expr, write
     """Each bare array class keeps its spelling, and gets a dtype before it and the axes after it."""
     match node:
         case ast.Name() | ast.Attribute():
-            if (array := draft.arrays.get(path)) and writer.array_library(node) == array.library:
-                span, dims = source.span(node), "_" if array.dims == "0" else array.dims
-                opening = writer.spell(f"jaxtyping.{array.dtype}")
+            arrays, span = draft.arrays_at(path), source.span(node)
+            if arrays and all(each.library == writer.array_library(node) for each in arrays):
+                first, others = arrays[0], "".join(f" | {writer.annotation(*each)}" for each in arrays[1:])
+                opening = writer.spell(f"jaxtyping.{first.dtype}")
                 yield Edit(span._replace(end_line=span.line, end_column=span.column), f"{opening}[")
-                yield Edit(span._replace(line=span.end_line, column=span.end_column), f', "{dims}"]')
+                yield Edit(span._replace(line=span.end_line, column=span.end_column), f', "{first.dims}"]{others}')
         case ast.BinOp(left, ast.BitOr(), right):
             for member in (left, right):
                 yield from _refinements(source, draft, path, member, writer)

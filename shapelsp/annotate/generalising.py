@@ -7,7 +7,6 @@ from enum import IntEnum
 from shapelsp.annotate.samples import RETURN, Sample, SeenArray, is_lost
 from shapelsp.infer.trials import Bench
 from shapelsp.infer.values import (
-    NONE,
     Array,
     Const,
     Either,
@@ -22,7 +21,6 @@ from shapelsp.infer.values import (
     is_none,
     leaves,
 )
-from shapelsp.infer.values.conditions import Absence
 from shapelsp.infer.values.hints import ANYTHING, has_shape
 from shapelsp.shapes.shape import Axis, Run, runs_of
 from shapelsp.shapes.sizes import Kind, Symbol
@@ -36,29 +34,40 @@ class Level(IntEnum):
     INSTANCES = 2
 
 
+def levels_for(real: dict[str, Value]) -> list[Level]:
+    """Those that differ for these arguments."""
+    has_options = any(map(_is_option, real.values()))
+    has_instances = any(isinstance(value, Instance) for value in real.values())
+    return [Level.NOTHING, *[Level.OPTIONS] * has_options, *[Level.INSTANCES] * has_instances]
+
+
 def trial_values(
-    bench: Bench, function: Function, real: dict[str, Value], optional: set[str], level: Level
+    bench: Bench, function: Function, real: dict[str, Value], level: Level
 ) -> tuple[dict[str, Value], dict[Axis, str]]:
-    """With the axes that the function's annotations name. The parameters in `optional` may also be None."""
+    """With the axes that the function's annotations name."""
     values, declared = bench.generic(function)
     hints = bench.signature(function).hints
     for at, (name, value) in enumerate(real.items()):
         if has_shape(hints.get(name, ANYTHING)):
+            options = [each for each in leaves(values[name]) if not is_none(each)]
+            if len(options) == 1 and isinstance(value, Array):
+                values[name] = options[0]
             continue
         value = bench.call.narrowed(value)
-        is_option = isinstance(value, Int) or is_none(value) or type(getattr(value, "value", None)) is bool
         if isinstance(value, Instance) and level < Level.INSTANCES and not _holds_arguments(value, function, at):
             values[name] = Instance(value.cls, label="self" if at == 0 and function.owner else name)
-        elif not (isinstance(value, Unknown) or (is_option and level is Level.NOTHING)):
+        elif not (isinstance(value, Unknown) or (_is_option(value) and level is Level.NOTHING)):
             values[name] = _anew(bench, value, level)
-            if name in optional and level is Level.NOTHING and not isinstance(value, Const):
-                values[name] = Either(Absence(), NONE, values[name])
     return values, declared
 
 
 def is_whole(sample: Sample) -> bool:
     arrays = (leaf for leaf in sample.leaves(RETURN) if isinstance(leaf, SeenArray))
     return sample.knows(RETURN) and not any(is_lost(axis) for array in arrays for axis in array.shape)
+
+
+def _is_option(value: Value) -> bool:
+    return isinstance(value, Int) or is_none(value) or (isinstance(value, Const) and type(value.value) is bool)
 
 
 def _holds_arguments(instance: Instance, function: Function, at: int) -> bool:

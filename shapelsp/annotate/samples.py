@@ -13,10 +13,11 @@ from shapelsp.infer.values import Array, Const, Either, List, Tuple, Unknown, Va
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
 from shapelsp.shapes.shape import Axis, Run, Shape, runs_of
-from shapelsp.shapes.sizes import Chosen, Kind, symbols_of
+from shapelsp.shapes.sizes import Chosen, Kind, Symbol, symbols_of
 
 RETURN = "return"
 UNKNOWN, OTHER, NONE, LIST = "unknown", "other", "None", "list"
+RANK = "rank"  # in a path, before the rank of one alternative of a result
 PLAIN = (NONE, "bool", "int", "float", "str")
 _MAX_DEPTH, _MAX_ITEMS = 2, 8
 
@@ -51,6 +52,7 @@ class Sample:
     is_generic: bool = False  # a trial that took no number from the real call
     declared: dict[Axis, str] = field(default_factory=dict)  # by the function's own annotations
     names: dict[Axis, str] = field(default_factory=dict)  # of its int variables, or of its constructor's parameters
+    aliases: dict[Axis, list[Symbol]] = field(default_factory=dict)  # the settings that are tied to a size
     inner_names: dict[Axis, str] = field(default_factory=dict)  # of the int variables of its callees
 
     def arrays(self, path: Path) -> list[SeenArray]:

@@ -122,11 +122,8 @@ def _library(function: Function, name: str, hint: Hint | None, claim: Claim) -> 
         is_bare = len(arrays) == 1 and arrays[0].tokens is None and len(arrays[0].libraries) == 1
         return arrays[0].libraries[0] if is_bare else None
     is_layer = function.owner is not None and function.name in _LAYER_METHODS
-    is_measured = any(
-        isinstance(node, ast.Attribute) and node.attr in ("shape", "ndim") and getattr(node.value, "id", "") == name
-        for node in ast.walk(function.node)
-    )
-    if name.endswith(("shape", "size")) or not (claim.says_array or is_layer or is_measured):
+    is_used = any(getattr(each, "id", None) == name for node in ast.walk(function.node) for each in _arrays_in(node))
+    if name.endswith(("shape", "size")) or not (claim.says_array or is_layer or is_used):
         return None
     module = function.namespace.module
     libraries = ["torch"] * ("torch" in module.imports) + ["jax"] * module.uses_jax
@@ -134,3 +131,15 @@ def _library(function: Function, name: str, hint: Hint | None, claim: Claim) -> 
         module.imports - {"numpy"} if module.uses_jax else module.imports
     )
     return libraries[0] if len(libraries) == 1 and is_sure else None
+
+
+def _arrays_in(node: ast.AST) -> list[ast.expr]:
+    """The operands that can hardly be tuples."""
+    match node:
+        case ast.Attribute(value) | ast.Subscript(value, ast.Tuple()):
+            return [value]
+        case ast.BinOp(left, _, right):
+            return [left, right]
+        case ast.Call(ast.Attribute(ast.Name("self")), [first, *_]):
+            return [first]
+    return []

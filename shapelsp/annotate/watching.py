@@ -6,18 +6,21 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable
 
-from shapelsp.annotate.generalising import Level, is_whole, trial_values
+from shapelsp.annotate.generalising import Level, is_whole, levels_for, trial_values
 from shapelsp.annotate.samples import NONE, RETURN, Origin, Sample, SeenArray
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_return
 from shapelsp.infer.trials import Bench
-from shapelsp.infer.values import Arguments, Array, Const, Function, Instance, Int, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Const, Function, Instance, Int, List, Tuple, Unknown, Value
+from shapelsp.infer.values.hints import ANYTHING, has_shape
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import Axis, runs_of
+from shapelsp.shapes.sizes import Kind, Symbol
 from shapelsp.syntax import signatures
 from shapelsp.syntax.entries import FunctionNode
 
 _MAX_OUTLINES = 6  # that are tried, for one function
+_MAX_ABSENT = 3  # optional arguments that are left out one at a time
 
 
 class Watcher:
@@ -90,6 +93,8 @@ class Watcher:
         node = function.node
         if seen.outline in self._tried or self._outlines[node] >= _MAX_OUTLINES:
             return []
+        if _is_complete(bench, function, seen):
+            return []
         has_arrays = any(isinstance(leaf, SeenArray) for leaves in seen.parts.values() for leaf in leaves)
         if not has_arrays and (function.name.startswith("__") or not _returns_a_value(node)):
             return []
@@ -99,21 +104,44 @@ class Watcher:
         defaults = signatures.default_nodes(node).items()
         optional |= {name for name, each in defaults if isinstance(each, ast.Constant) and each.value is None}
         tried: list[Sample] = []
-        for level in Level:
-            sample = Sample(Origin.TRIAL, self.entry, seen.site, seen.outline, is_generic=level is Level.NOTHING)
-            self._trial = function, sample
-            try:
-                with bench.trial():
-                    values, sample.declared = trial_values(bench, function, real, optional, level)
-                    faults, result = bench.faults, bench.apply(function, values)
-                    if bench.faults == faults and not _raises(result):
-                        sample.parts = self._sample(bench.call, Origin.TRIAL, values | {RETURN: result}).parts
-                        tried.append(sample)
-            finally:
-                self._trial = None
-            if is_whole(sample):
-                break
+        for level in levels_for(real):
+            if sample := self._trial_of(bench, function, real, seen, level):
+                tried.append(sample)
+                if is_whole(sample):
+                    break
+        # A call that leaves out what this one passes is as much to be expected.
+        given = [name for name in real if name in optional and any(seen.arrays(p) for p in seen.parts if p[0] == name)]
+        for absent in [given] * bool(given) + [[name] for name in given[:_MAX_ABSENT] if len(given) > 1]:
+            if sample := self._trial_of(bench, function, real, seen, Level.NOTHING, absent):
+                sample.outline = None
+                tried.append(sample)
         return tried
+
+    def _trial_of(
+        self,
+        bench: Bench,
+        function: Function,
+        real: dict[str, Value],
+        seen: Sample,
+        level: Level,
+        absent: Collection[str] = (),
+    ) -> Sample | None:
+        """None if it fails, or takes too long."""
+        has_lengths = any(isinstance(each, List | Tuple) and each.items for each in real.values())
+        sample = Sample(Origin.TRIAL, self.entry, seen.site, seen.outline)
+        sample.is_generic = level is Level.NOTHING and not has_lengths
+        self._trial = function, sample
+        try:
+            with bench.trial():
+                values, sample.declared = trial_values(bench, function, real, level)
+                values |= dict.fromkeys(absent, Const(None))
+                faults, result = bench.faults, bench.apply(function, values)
+                if bench.faults == faults and not _raises(result):
+                    sample.parts = self._sample(bench.call, Origin.TRIAL, values | {RETURN: result}).parts
+                    sample.aliases = _aliases(bench.call)
+        finally:
+            self._trial = None
+        return sample if sample.parts else None
 
 
 @on_return
@@ -128,6 +156,15 @@ def _ints(call: Call, variables: dict[str, Value]) -> dict[Axis, str]:
     for name, value in variables.items():
         if isinstance(value, Int) and not name.startswith("_"):
             found.setdefault(call.facts.settle(value.size), name)
+    return found
+
+
+def _aliases(call: Call) -> dict[Axis, list[Symbol]]:
+    """The settings that have been tied to each size."""
+    found: dict[Axis, list[Symbol]] = {}
+    for symbol in call.facts.ties:
+        if symbol.kind is Kind.GIVEN and isinstance(size := call.facts.resolve(symbol), Symbol):
+            found.setdefault(size, []).append(symbol)
     return found
 
 
@@ -151,6 +188,13 @@ def _outline(function: Function, values: dict[str, Value], sample: Sample) -> Ha
         if isinstance(value, Instance) or (isinstance(value, Const) and isinstance(value.value, bool | str))
     ]
     return function.node, *parts, *choices
+
+
+def _is_complete(bench: Bench, function: Function, seen: Sample) -> bool:
+    """Whether its signature has a shape wherever this call could give it one."""
+    declared = bench.signature(function)
+    given = {str(path[0]) for path in seen.parts if seen.arrays(path)}
+    return has_shape(declared.returns) and all(has_shape(declared.hints.get(name, ANYTHING)) for name in given)
 
 
 def _raises(result: Value) -> bool:

@@ -117,9 +117,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="[NAME=]SHAPE",
         help="an argument of the model, such as 'Float[b 3 64 64]' or 'mask=Bool[b t]'; may be repeated",
     )
-    annotate = command(
-        "annotate", "write jaxtyping annotations on parameters and returns, from their calls"
-    )
+    annotate = command("annotate", "write jaxtyping annotations on parameters and returns, from their calls")
     annotate.add_argument("paths", nargs="+", metavar="PATH", help="files and folders")
     annotate.add_argument("--diff", action="store_true", help="print the changes as a diff, and change no file")
     annotate.add_argument(
