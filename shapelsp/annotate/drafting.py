@@ -34,6 +34,9 @@ class ArrayDraft(NamedTuple):
     dims: str
 
 
+KEY = ArrayDraft("jax", "Key", "")  # a random key, of the old sort or the new
+
+
 @dataclass
 class Draft:
     node: FunctionNode
@@ -70,6 +73,9 @@ class Drafter:
         found: dict[Path, list[SeenArray]] = {}
         for slot in filter(sure.__contains__, slots):
             found |= _gather(draft, slot, samples, signatures.default_nodes(node).get(slot))
+        for path in [path for path in found if _is_key([one for each in calls for one in each.arrays(path)])]:
+            draft.arrays[path] = KEY
+            del found[path]
         holder = function.owner.node if function.owner else node
         context = Context(
             _written_names(node),
@@ -87,9 +93,8 @@ class Drafter:
         """The claims of its comments that hold. The others go into the draft as stale."""
         source, node = function.namespace.source, draft.node
         stated = claims.commented(source, node) if self._comments else {}
-        for slot, claim, why in _contradicted(
-            stated, self._survey.watcher.samples[node], self._survey.broken.get(node)
-        ):
+        samples, fault = self._survey.watcher.samples[node], self._survey.broken.get(node)
+        for slot, claim, why in _contradicted(stated, samples, fault):
             subject = "the result" if slot == RETURN else f"`{slot}`"
             place = Span(source.path, claim.line, 1, claim.line, 1)
             draft.stale.append(Label(place, f"{subject} is said to be {claim}, but {why}"))
@@ -149,6 +154,11 @@ def _gather(draft: Draft, slot: str, samples: list[Sample], default: ast.expr | 
         return {}
     numpy = (each.shape for seen in arrays.values() for each in seen if each.library == "numpy")
     return arrays if all(map(fixed_rank, numpy)) else {}  # with no axes, NumPy may give a number
+
+
+def _is_key(arrays: list[SeenArray]) -> bool:
+    keys = ((dtypes.KEY, ()), (dtypes.UINT32, (2,)))
+    return bool(arrays) and all(each.library == "jax" and (each.dtype, each.resolved) in keys for each in arrays)
 
 
 def _dtype(arrays: list[SeenArray]) -> str:

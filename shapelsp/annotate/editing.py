@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shapelsp.annotate.drafting import Draft
+from shapelsp.annotate.drafting import KEY, Draft
 from shapelsp.annotate.samples import LIST, NONE, OTHER, PLAIN, RETURN, Path, item_paths, tuple_kind
 from shapelsp.annotate.writing import Names, Refused, Writer
 from shapelsp.syntax import signatures
@@ -76,8 +76,7 @@ def _gives_parameter(function: FunctionNode, writer: Writer) -> bool:
 def _text(draft: Draft, path: Path, writer: Writer, visible: dict[str, str | None]) -> str:
     members = []
     for array in draft.arrays_at(path):
-        is_key = array.library == "jax" and (array.dtype, array.dims) == ("Key", "")
-        members.append(writer.spell("jaxtyping.PRNGKeyArray") if is_key else writer.annotation(*array))
+        members.append(writer.spell("jaxtyping.PRNGKeyArray") if array == KEY else writer.annotation(*array))
     for kind in sorted(draft.kinds.get(path, ()), key=lambda kind: kind == NONE):
         builtin = kind.partition(" ")[0]
         if kind == OTHER or builtin in visible:
@@ -94,7 +93,7 @@ def _refinements(source: Source, draft: Draft, path: Path, node: ast.expr, write
     match node:
         case ast.Name() | ast.Attribute():
             arrays, span = draft.arrays_at(path), source.span(node)
-            if arrays and all(each.library == writer.array_library(node) for each in arrays):
+            if arrays and KEY not in arrays and all(each.library == writer.array_library(node) for each in arrays):
                 first, others = arrays[0], "".join(f" | {writer.annotation(*each)}" for each in arrays[1:])
                 opening = writer.spell(f"jaxtyping.{first.dtype}")
                 yield Edit(span._replace(end_line=span.line, end_column=span.column), f"{opening}[")

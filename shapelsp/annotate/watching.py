@@ -55,13 +55,16 @@ class Watcher:
         sample.outline = _outline(callee, values, sample)
         sample.names = self._built.get(receiver, {}) if isinstance(receiver, Instance) else {}
         self.called.setdefault(callee.node, callee)
-        tried = self._try(bench, callee, values, sample)
+        takes_arrays = any(map(sample.arrays, sample.parts))
+        tried = self._try(bench, callee, values, sample) if takes_arrays else []
         errors, result = bench.errors, run()
         if result is None or _raises(result) or bench.errors > errors:
             self._tried.discard(sample.outline if tried else None)
             return result
         real = self._sample(call, Origin.CALL, _as_passed(bench, values) | {RETURN: result})  # with the ties it made
         sample.parts = real.parts
+        if not takes_arrays and any(map(sample.arrays, sample.parts)):
+            tried = self._try(bench, callee, values, sample)
         self.samples[callee.node] += [sample, *tried]
         return result
 
@@ -95,11 +98,8 @@ class Watcher:
             return []
         if _is_complete(bench, function, seen):
             return []
-        has_arrays = any(isinstance(leaf, SeenArray) for leaves in seen.parts.values() for leaf in leaves)
-        if not has_arrays and (function.name.startswith("__") or not _returns_a_value(node)):
-            return []
         self._tried.add(seen.outline)
-        self._outlines[node] += has_arrays or self._outlines[node] < _MAX_OUTLINES // 2
+        self._outlines[node] += 1
         optional = {name for name in real if any(NONE in each.parts[name,] for each in self.samples[node])}
         defaults = signatures.default_nodes(node).items()
         optional |= {name for name, each in defaults if isinstance(each, ast.Constant) and each.value is None}
@@ -199,7 +199,3 @@ def _is_complete(bench: Bench, function: Function, seen: Sample) -> bool:
 
 def _raises(result: Value) -> bool:
     return isinstance(result, Unknown) and result.cause.why is Why.NO_RETURN
-
-
-def _returns_a_value(node: ast.AST) -> bool:
-    return any(isinstance(each, ast.Return) and each.value for each in ast.walk(node))

@@ -133,3 +133,12 @@ def test_no_fix_is_safe_beside_a_syntax_error(editor, root):
     assert editor.actions(uri, "import", only=["source.fixAll"]) == {}
     (removal,) = (title for title in editor.actions(uri, "@jaxtyped") if title.startswith("Remove the checker"))
     assert removal.endswith("(unsafe)")
+
+
+def test_annotate_file(editor, root):
+    code = "import torch\ndef turn(x):\n    n, d = x.shape\n    return x.T\n"
+    uri = editor.open(root / "model.py", code + "turn(torch.ones(2, 2))\n")
+    assert "Annotate file" not in editor.actions(uri, "import")
+    editor.apply(editor.actions(uri, "import", only=["source"])["Annotate file"]["edit"])
+    assert 'def turn(x: Float[torch.Tensor, "n d"]) -> Float[torch.Tensor, "d n"]:' in editor.texts[uri]
+    assert editor.actions(uri, "import", only=["source"]) == {}

@@ -1,0 +1,1 @@
+from support.checking import project  # noqa: F401
