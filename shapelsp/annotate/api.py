@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -186,7 +187,8 @@ class _Job:
             if keys := [key for span in spans for key in self._around(span.path, span.line) if key in changes]:
                 return keys
         functions = {path: functions_of(source) for path, source in self._sources.items()}
-        return [(path, at) for path, at in changes if f"{functions[path][at][-1].name}`" in finding.message]
+        names = {(path, at): getattr(functions[path][at][-1], "name", "") for path, at in changes}
+        return [key for key, name in names.items() if re.search(rf"[`.]{name}`", finding.message)]
 
 
 def _has_shape(annotation: ast.expr | None) -> bool:

@@ -88,7 +88,7 @@ def _grouped(samples: list[Sample], positions: list[Position]) -> list[_Group]:
             stretches = position.path[0] != RETURN and all(tie == "broadcast" for tie in ties)
             firm = [each for each in group.members if each not in group.stretching]
             if any(_parts(sample, each, position, stretches) for each in firm for sample in samples):
-                own.is_split = position.path[0] != RETURN
+                own.is_split = True
                 continue
             group.members.append(position)
             group.stretching.update([position] * stretches)
@@ -149,13 +149,15 @@ class _Namer:
                 self._names[group] = word
         for source in (self._of_variables, self._of_settings, self._of_callers, self._of_callees, self._made_up):
             for group in groups:
-                if group not in self._names and not group.is_split and self._is_steady(group):
+                if group not in self._names and self._is_steady(group):
                     if name := next((each for each in source(group) if self._is_free(each)), None):
                         self._names[group] = name
                         self._taken.add(name)
         for group, name in self._names.items():
             if name.isidentifier():
-                self._context.inherited.update({axis: name for _, axis in self._axes(group, self._trials)})
+                for _, axis in self._axes(group, self._trials):
+                    if not isinstance(axis, int):
+                        self._context.inherited.setdefault(axis, name)
         return {each: self._word(group, each, groups) for group in groups for each in group.members}
 
     def _word(self, group: _Group, position: Position, groups: list[_Group]) -> str:
@@ -179,7 +181,11 @@ class _Namer:
         first = group.members[0]
         if len(group.members) > 1:
             return LIST not in first.path[1:]
-        if LIST in first.path[1:] or (self._context.is_loose and first.path != next(iter(self._layouts))):
+        is_stretched = first.trailing is None and any(
+            array.stretched[first.start] for sample in self._trials for array in sample.arrays(first.path)
+        )
+        is_minor = first.path != next(iter(self._layouts)) and first.path[0] != RETURN
+        if group.is_split or LIST in first.path[1:] or (is_minor and (is_stretched or self._context.is_loose)):
             return False
         sizes = ({first.of(array.resolved) for array in sample.arrays(first.path)} for sample in self._trials)
         return first.path[0] != RETURN or all(len(each) < 2 for each in sizes)

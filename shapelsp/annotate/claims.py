@@ -34,7 +34,8 @@ class Claim(NamedTuple):
 
 def unpacked(function: FunctionNode) -> dict[str, Claim]:
     """The parameters whose shape every call unpacks, as in `b, t, c = x.shape`."""
-    untouched, found = {each.arg for each in signatures.parameters(function)}, {}
+    untouched = {each.arg for each in signatures.parameters(function)}
+    found: dict[str, Claim] = {}
     for statement in function.body:
         match statement:
             case ast.Assign(

@@ -81,7 +81,7 @@ def _call_from_outside(runs: Entries, source: Source, entry: Entry) -> None:
         return
     parameters, defaults = signatures.parameters(node), signatures.default_nodes(node)
     is_closed = not entry.classes and all(each.arg in defaults for each in parameters)
-    is_start = is_closed or guesses.is_test(node.name) or node.name == "main"
+    is_start = is_closed or (guesses.is_test(node.name) and guesses.is_test_file(source.path)) or node.name == "main"
     if not (is_start or any(each.annotation for each in parameters)):
         return
     with runs.at(source, entry) as (bench, function):

@@ -24,7 +24,7 @@ from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax.entries import Entry, FunctionNode
 from shapelsp.syntax.source import Source
 
-_ENTRY_STEPS = 150_000  # without its trials
+_ENTRY_STEPS = 300_000  # without its trials
 _TRIAL_STEPS = 40_000
 
 
