@@ -39,7 +39,8 @@ class Annotated:
     withheld: list[Label] = field(default_factory=list)  # functions whose annotations would have had a finding
     findings: list[Finding] = field(default_factory=list)  # new ones, in code that was not changed
     failures: dict[str, str] = field(default_factory=dict)  # of shapelsp itself, by path
-    left: int = 0  # parameters and returns that some call has an array in, and that still have no shape
+    reached: int = 0  # parameters and returns that some call has an array in
+    left: int = 0  # those of them that still have no shape
 
 
 def annotate(
@@ -84,6 +85,7 @@ class _Job:
             by_source.setdefault(function.namespace.source, {})[node] = drafter.draft(function, node in loose)
         every = [draft for each in by_source.values() for draft in each.values()]
         result.stale = [label for draft in every for label in draft.stale]
+        result.reached = sum(len(each.reached) for each in every)
         result.left = sum(not _has_shape(annotations_of(each.node)[slot]) for each in every for slot in each.reached)
         self._sources = {source.path: source for source in by_source}
         changes: dict[_Key, Change] = {}

@@ -86,7 +86,8 @@ class Drafter:
             self._inherited,
         )
         for path, dims in dim_strings(samples, list(found), context).items():
-            draft.arrays[path] = ArrayDraft(found[path][0].library, _dtype(found[path]), dims)
+            is_lenient = path[0] != RETURN or all(each.dtype != "Shaped" for each in draft.arrays.values())
+            draft.arrays[path] = ArrayDraft(found[path][0].library, _dtype(path, samples, is_lenient), dims)
         return draft
 
     def _stated(self, function: Function, draft: Draft) -> dict[str, Claim]:
@@ -161,10 +162,11 @@ def _is_key(arrays: list[SeenArray]) -> bool:
     return bool(arrays) and all(each.library == "jax" and (each.dtype, each.resolved) in keys for each in arrays)
 
 
-def _dtype(arrays: list[SeenArray]) -> str:
-    """A whole family, since the width is that of one run. What is not known of a dtype says nothing against it."""
-    known = [each.dtype for each in arrays if len({_family(dtypes.dtype(name)) for name in each.dtype.names}) == 1]
-    return _family(reduce(or_, known or [each.dtype for each in arrays]))
+def _dtype(path: Path, samples: list[Sample], is_lenient: bool) -> str:
+    """A whole family, since the width is that of one run. If lenient, a call with an unknown dtype does not count."""
+    seen = [reduce(or_, (each.dtype for each in arrays)) for sample in samples if (arrays := sample.arrays(path))]
+    known = [each for each in seen if _family(each) != "Shaped"]
+    return _family(reduce(or_, (is_lenient and known) or seen))
 
 
 def _family(dtype: dtypes.DType) -> str:

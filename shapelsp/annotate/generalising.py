@@ -9,12 +9,16 @@ from shapelsp.infer.trials import Bench
 from shapelsp.infer.values import (
     Array,
     Const,
+    Dict,
+    DTypeValue,
     Either,
     Function,
     Instance,
     Int,
     List,
     Many,
+    Number,
+    Truth,
     Tuple,
     Unknown,
     Value,
@@ -61,6 +65,16 @@ def trial_values(
     return values, declared
 
 
+def keeps_numbers(function: Function, real: dict[str, Value]) -> bool:
+    """Whether sizes of the real call reach every trial: through a closure, a layer, or the length of a list."""
+    return function.closure is not None or not all(
+        isinstance(each, Array | Instance | Int | Number | Const | Truth | Unknown | DTypeValue)
+        or (isinstance(each, Tuple) and not each.items)
+        or (isinstance(each, Dict) and not each.entries.known)
+        for each in real.values()
+    )
+
+
 def is_whole(sample: Sample) -> bool:
     arrays = (leaf for leaf in sample.leaves(RETURN) if isinstance(leaf, SeenArray))
     return sample.knows(RETURN) and not any(is_lost(axis) for array in arrays for axis in array.shape)
@@ -75,9 +89,7 @@ def _holds_arguments(instance: Instance, function: Function, at: int) -> bool:
     return (at == 0 and function.name == "__init__") or instance.cls.closure is not None
 
 
-def _anew(bench: Bench, value: Value | Many, level: Level, depth: int = 0) -> Value:
-    if isinstance(value, Many):
-        return value.element
+def _anew(bench: Bench, value: Value, level: Level, depth: int = 0) -> Value:
     if isinstance(value, Array):
         shape = bench.call.facts.settle_shape(value.shape)
         if any(run.name is None for run in runs_of(shape)):
@@ -89,6 +101,9 @@ def _anew(bench: Bench, value: Value | Many, level: Level, depth: int = 0) -> Va
         return value
     if isinstance(value, Either) and any(isinstance(each, Array) for each in leaves(value)):
         return Either(value.condition, *(_anew(bench, each, level, depth + 1) for each in (value.yes, value.no)))
+    if isinstance(value, Dict):
+        known = {key: _anew(bench, each, level, depth + 1) for key, each in value.entries.known.items()}
+        return Dict(known, value.entries.rest)
     if isinstance(value, Tuple | List):
         items = [each if isinstance(each, Many) else _anew(bench, each, level, depth + 1) for each in value.items]
         return Tuple(tuple(items), value.fields) if isinstance(value, Tuple) else List(items)

@@ -6,12 +6,12 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable
 
-from shapelsp.annotate.generalising import Level, is_whole, levels_for, trial_values
+from shapelsp.annotate.generalising import Level, is_whole, keeps_numbers, levels_for, trial_values
 from shapelsp.annotate.samples import NONE, RETURN, Origin, Sample, SeenArray
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_return
 from shapelsp.infer.trials import Bench
-from shapelsp.infer.values import Arguments, Array, Const, Function, Instance, Int, List, Tuple, Unknown, Value
+from shapelsp.infer.values import Arguments, Array, Const, Function, Instance, Int, Unknown, Value
 from shapelsp.infer.values.hints import ANYTHING, has_shape
 from shapelsp.shapes.causes import Cause, Why
 from shapelsp.shapes.shape import Axis, runs_of
@@ -127,9 +127,8 @@ class Watcher:
         absent: Collection[str] = (),
     ) -> Sample | None:
         """None if it fails, or takes too long."""
-        has_lengths = any(isinstance(each, List | Tuple) and each.items for each in real.values())
         sample = Sample(Origin.TRIAL, self.entry, seen.site, seen.outline)
-        sample.is_generic = level is Level.NOTHING and not has_lengths
+        sample.is_generic = level is Level.NOTHING and not keeps_numbers(function, real)
         self._trial = function, sample
         try:
             with bench.trial():

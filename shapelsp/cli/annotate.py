@@ -17,11 +17,12 @@ _LINTERS = """\
 ruff and flake8 read dim strings as forward references. If you use one, ignore F722 and F821:
   pyproject.toml, under [tool.ruff.lint]:  extend-ignore = ["F722", "F821"]
   .flake8, under [flake8]:                 extend-ignore = F722, F821"""
+_NO_CALL = "No call with known arrays was found. Add a smoke test, or annotate the outermost `forward`."
 
 
 def run(options: Namespace) -> int:
     rewriter = Rewriter(options.diff)
-    written = left = 0
+    written = reached = left = 0
     for settings, paths in find_projects(options.paths):
         analysis = open_analysis(settings, options)
         for path in paths:
@@ -37,12 +38,12 @@ def run(options: Namespace) -> int:
             complain(f"{shown_path(path)}: some of its calls were not followed, because shapelsp failed: {cause}")
         changed = [path for path, file in result.files.items() if rewriter.replace(path, file.original, file.fixed)]
         written += sum(result.files[path].fixes for path in changed)
-        left += result.left
+        reached, left = reached + result.reached, left + result.left
         for line in _remarks(analysis, result, on_disk=[] if options.diff else changed):
             print(harmless(line), file=rewriter.stream)
     print(_total(written, left, rewriter), file=rewriter.stream)
-    if written:
-        print(_LINTERS, file=rewriter.stream)
+    if written or not (reached or rewriter.failed):
+        print(_LINTERS if written else _NO_CALL, file=rewriter.stream)
     return rewriter.exit_code
 
 

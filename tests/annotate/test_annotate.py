@@ -100,6 +100,14 @@ def test_one_call_with_equal_sizes_names_only_what_must_be_equal(project):
         ),
         pytest.param(
             """
+            def apply(weights, x): return x @ weights["w"]
+            apply({"w": torch.ones(2, 2)}, torch.ones(2))
+            """,
+            ['apply(weights, x: Float["x_len"]) -> Float["_"]'],
+            id="nor are the sizes in a dict",
+        ),
+        pytest.param(
+            """
             def pool(x, keep=False):
                 n, d = x.shape
                 return x if keep else x.sum(1)
@@ -215,5 +223,5 @@ def test_a_notebook_is_rewritten_and_a_broken_file_is_named(project):
 def test_annotations_that_would_have_a_finding_are_withheld(project):
     code = "def square(x_ND: Tensor):\n    return x_ND @ x_ND\n"
     out = annotated(project, code, "--from-comments")
-    assert "`square` is left as it is" in out or "stale" in out
+    assert "model.py:5: `square` is left as it is: its annotations would give `shape-mismatch`" in out
     assert project.read("model.py").decode() == TORCH + code
