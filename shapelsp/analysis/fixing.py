@@ -1,7 +1,7 @@
 """Applies fixes round after round, in memory, until none is left. Writing the files is up to the caller."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from shapelsp.analysis.api import Analysis
@@ -46,7 +46,7 @@ def fix_files(
             if fix := best_fix(finding, unsafe):
                 offers.setdefault(finding.span.path, []).append((finding.code, fix))
         for path in offers.keys() - histories.keys():
-            if (original := (unsaved or {}).get(path) or _analysed_bytes(analysis, path)) is not None:
+            if (original := (unsaved or {}).get(path) or analysed_bytes(analysis, path)) is not None:
                 histories[path] = _History(original)
         edited = [path for path in offers if path in histories and histories[path].advance(offers[path])]
         if not edited:
@@ -62,8 +62,15 @@ def fix_files(
 
 def fixed_overlay(analysis: Analysis, path: str, overlay: Overlay) -> Overlay:
     """What the safe fixes make of an overlay of `analysis`, which is left as it was."""
+    return rewritten_overlay(analysis, path, overlay, lambda unsaved: fix_files(analysis, [path], False, unsaved))
+
+
+def rewritten_overlay(
+    analysis: Analysis, path: str, overlay: Overlay, rewrite: Callable[[dict[str, bytes]], Mapping[str, FixedFile]]
+) -> Overlay:
+    """The same for anything that works on the bytes of files."""
     try:
-        fixed = fix_files(analysis, [path], False, {path: _as_file(overlay)}).get(path)
+        fixed = rewrite({path: _as_file(overlay)}).get(path)
     except (SourceError, UnicodeError):  # it could not be saved in the encoding that it declares
         return overlay
     finally:
@@ -84,7 +91,7 @@ def _as_file(overlay: Overlay) -> bytes:
     return json.dumps({"cells": cells}).encode()
 
 
-def _analysed_bytes(analysis: Analysis, path: str) -> bytes | None:
+def analysed_bytes(analysis: Analysis, path: str) -> bytes | None:
     """None if the file has changed since it was analysed, so that the edits would land in the wrong places."""
     try:
         data = read_bytes(path, MAX_NOTEBOOK_BYTES)
