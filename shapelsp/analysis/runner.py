@@ -51,6 +51,9 @@ class Runner:
             return None
         return is_site, EntryResult(*self.stamps.record(consulted, (), ()), ())
 
+    def unverified(self, function: Span) -> str | None:
+        return _Context(self, set()).unverified(function)
+
     def interpret(self, source: Source, entry: Entry, notes: bool = False, verifying: bool = False) -> Outcome:
         try:
             return _run_with_room(self._program, source, entry, notes, verifying)

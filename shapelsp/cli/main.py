@@ -68,7 +68,7 @@ def _run(argv: list[str], *, is_whole_process: bool) -> int:
         return int(import_module("shapelsp.server.main").serve(version()) or 0)
     if is_whole_process:
         garbage.own_process()
-    return int(import_module(f"shapelsp.cli.{options.command}").run(options))
+    return int(import_module(f"shapelsp.cli.{options.command.replace('-', '_')}").run(options))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -117,6 +117,8 @@ def _parser() -> argparse.ArgumentParser:
         metavar="[NAME=]SHAPE",
         help="an argument of the model, such as 'Float[b 3 64 64]' or 'mask=Bool[b t]'; may be repeated",
     )
+    _add_init_options(command("init", "add the settings, accept today's findings, and print the lines for CI"))
+    _add_strip_options(command("strip-checkers", "remove the runtime checkers that can never fail, or all of them"))
     explain = command("explain", "print the documentation of a rule, or list the rules")
     explain.add_argument("rule", nargs="?", metavar="RULE")
     server = command("server", "run the language server")
@@ -139,6 +141,22 @@ def _add_check_options(check: argparse.ArgumentParser) -> None:
     add("--stdin-filename", metavar="FILE", help="the file that standard input stands in for")
     add("--dependents", action="store_true", help="also report what changes since git's HEAD broke in other files")
     add("--statistics", action="store_true", help="also print the findings by rule, and the costliest functions")
+
+
+def _add_init_options(init: argparse.ArgumentParser) -> None:
+    init.add_argument("folder", nargs="?", default=".", metavar="FOLDER", help="any in the project (default: .)")
+    init.add_argument("--python", metavar="PATH", help="the environment, or interpreter, to name in the settings")
+    init.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    init.add_argument("--jobs", type=_count, metavar="N", help="use at most this many processes")
+
+
+def _add_strip_options(strip: argparse.ArgumentParser) -> None:
+    strip.add_argument("paths", nargs="+", metavar="PATH", help="files and folders")
+    strip.add_argument("--all", action="store_true", help="also those that could fail")
+    strip.add_argument("--diff", action="store_true", help="print the changes as a diff, and change no file")
+    strip.add_argument("--python", metavar="PATH", help="the environment, or interpreter, that the code uses")
+    strip.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+    strip.set_defaults(jobs=1)
 
 
 def _names(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit, Span
 
 _Import = ast.Import | ast.ImportFrom
-_PRAGMA = re.compile(r"#\s*(?:noqa|(?:type|pyright|pyrefly|ty|pylint|isort|fmt|pragma|shapelsp):)", re.IGNORECASE)
+PRAGMA = re.compile(r"#\s*(?:noqa|(?:type|pyright|pyrefly|ty|pylint|isort|fmt|pragma|shapelsp):)", re.IGNORECASE)
 
 
 def add_import(source: Source, module: str, name: str | None = None) -> list[Edit]:
@@ -50,7 +50,7 @@ def remove_import(source: Source, *names: str) -> list[Edit]:
         gone = [node for node, aliases in doomed.items() if len(aliases) == len(node.names)]
         for node, aliases in doomed.items():
             if node not in gone:
-                edits += _remove_aliases(source, node, aliases)
+                edits += remove_aliases(source, node, aliases)
             else:
                 needs_pass = node is block[0] and len(gone) == len(block) and block is not source.tree.body
                 edits.append(_remove_statement(source, node, needs_pass))
@@ -102,7 +102,7 @@ def _remove_statement(source: Source, node: _Import, needs_pass: bool) -> Edit:
     return _remove_lines(source, span, ["pass"] * needs_pass)
 
 
-def _remove_aliases(source: Source, node: _Import, doomed: list[ast.alias]) -> Iterator[Edit]:
+def remove_aliases(source: Source, node: _Import, doomed: list[ast.alias]) -> Iterator[Edit]:
     spans = [source.span(alias) for alias in node.names]
     parenthesised = source.segment(source.span(node)).endswith(")")
     last_kept = max(index for index, alias in enumerate(node.names) if alias not in doomed)
@@ -124,7 +124,7 @@ def _remove_aliases(source: Source, node: _Import, doomed: list[ast.alias]) -> I
 def _remove_lines(source: Source, span: Span, code: list[str]) -> Edit:
     lines = source.lines[span.line - 1 : span.end_line]
     comments = [line[line.index("#") :] for line in lines if "#" in line]  # an import holds no string
-    kept = [comment for comment in comments if not _PRAGMA.match(comment)] + code
+    kept = [comment for comment in comments if not PRAGMA.match(comment)] + code
     text = "".join(f"{lines[0][: span.column - 1]}{line}\n" for line in kept)
     return Edit(Span(span.path, span.line, 1, span.end_line + 1, 1), text)
 
