@@ -6,12 +6,11 @@ from difflib import SequenceMatcher
 from typing import Any
 
 import libcst as cst
-from libcst import matchers
-from libcst.codemod import CodemodContext, ContextAwareTransformer
-from libcst.metadata import PositionProvider
+from libcst.metadata import MetadataWrapper, PositionProvider
 
 from shapelsp.syntax.edits import EditError, overlap
 from shapelsp.syntax.import_edits import PRAGMA, remove_aliases
+from shapelsp.syntax.lowering.module import run_libcst
 from shapelsp.syntax.magics import UNKNOWN
 from shapelsp.syntax.notebooks import Notebook
 from shapelsp.syntax.source import Source
@@ -46,7 +45,7 @@ def removal_edits(
         written = text.split("\n")
         if any(0 <= span.line - first < len(written) for span in (*statements, *parts, *unwrapped)):
             old = [_named(source.lines[first - 1 + at], line, at) for at, line in enumerate(written)]
-            new = _Remover(source.path, first, statements, parts, unwrapped).lines_of("\n".join(old))
+            new = run_libcst(_Remover(source.path, first, statements, parts, unwrapped).lines_of, "\n".join(old))
             doomed = {span.line - first for span in statements}
             for edit, is_indent in _differences(source.path, first, written, old, new, doomed):
                 if not (is_indent and any(overlap(edit, other) for other in of_aliases)):
@@ -88,16 +87,18 @@ def _differences(
             yield edit(0, 0, end - 1, len(written[-1]), "\n".join(lines)), False
 
 
-class _Remover(ContextAwareTransformer):
+class _Remover(cst.CSTTransformer):
     METADATA_DEPENDENCIES = (PositionProvider,)
 
     def __init__(self, path: str, first: int, statements: list[Span], parts: list[Span], calls: list[Span]) -> None:
-        super().__init__(CodemodContext())
+        super().__init__()
         self._path = path
         self._first = first  # the line of the file at which the text starts
-        self._statements = {span[1:3] for span in statements}
+        self._statements = {span._replace(end_line=0, end_column=0) for span in statements}  # known by their starts
         self._parts = set(parts)
         self._calls = set(calls)
+        self._lines = {span.line for span in (*statements, *parts, *calls)}
+        self._unmet = self._statements | self._parts | self._calls
 
     def lines_of(self, text: str) -> list[str]:
         ending = "" if text.endswith("\n") else "\n"
@@ -109,18 +110,29 @@ class _Remover(ContextAwareTransformer):
         lines, spelt = (text + ending).split("\n"), module.code.split("\n")
         if len(lines) != len(spelt):
             raise EditError("libcst would not keep its layout")
-        code = self.transform_module(module).code
+        code = MetadataWrapper(module, unsafe_skip_copy=True).visit(self).code
+        # Without this, an import might go while its use stayed.
+        if any(0 <= span.line - self._first < text.count("\n") + 1 for span in self._unmet):
+            raise EditError("libcst places its code differently than Python does")
         result = code.removesuffix(ending).split("\n") if code.strip() else [""]
         if spelt != lines:
             for old, new, size in SequenceMatcher(None, spelt, result).get_matching_blocks():
                 result[new : new + size] = lines[old : old + size]
         return result
 
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        """Most statements hold nothing to remove, and visiting them would take most of the time."""
+        if not isinstance(node, cst.SimpleStatementLine | cst.IndentedBlock):
+            return True
+        decorators = getattr(node.body[0], "decorators", ())  # which the place of a definition leaves out
+        start = self._span(decorators[0].decorator if decorators else node).line - bool(decorators)
+        return not self._lines.isdisjoint(range(start, self._span(node).end_line + 1))
+
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.BaseExpression:
-        if self._span(original_node) not in self._calls:
+        if not self._is_in(self._calls, original_node):
             return updated_node
         value = updated_node.args[0].value
-        is_bare = isinstance(value, _ATOMS) and "\n" not in self.module.code_for_node(value).partition("(")[0]
+        is_bare = isinstance(value, _ATOMS) and (span := self._span(original_node.args[0].value)).line == span.end_line
         if updated_node.lpar:
             return value.with_changes(lpar=[*updated_node.lpar, *value.lpar], rpar=[*value.rpar, *updated_node.rpar])
         return value if is_bare or value.lpar else value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
@@ -134,7 +146,7 @@ class _Remover(ContextAwareTransformer):
     def leave_With(self, original_node: cst.With, updated_node: cst.With) -> cst.With:
         """One that loses all its items is left to the block around it."""
         pairs = zip(original_node.items, updated_node.items)
-        items = [new for old, new in pairs if self._span(old.item) not in self._parts]
+        items = [new for old, new in pairs if not self._is_in(self._parts, old.item)]
         if len(items) in (0, len(original_node.items)):
             return updated_node
         return updated_node.with_changes(
@@ -163,6 +175,13 @@ class _Remover(ContextAwareTransformer):
         start, end, shift = place.start, place.end, self._first - 1
         return Span(self._path, start.line + shift, start.column + 1, end.line + shift, end.column + 1)
 
+    def _is_in(self, wanted: set[Span], node: cst.CSTNode) -> bool:
+        span = self._span(node)
+        if wanted is self._statements:
+            span = span._replace(end_line=0, end_column=0)
+        self._unmet -= {span} & wanted
+        return span in wanted
+
     def _decorators(
         self, original: cst.FunctionDef | cst.ClassDef, updated: cst.FunctionDef | cst.ClassDef
     ) -> dict[str, object]:
@@ -170,7 +189,7 @@ class _Remover(ContextAwareTransformer):
         loose: _Lines = []
         for old, new in zip(original.decorators, updated.decorators):
             loose = [*loose, *new.leading_lines]
-            if self._span(old.decorator) in self._parts:
+            if self._is_in(self._parts, old.decorator):
                 loose += _comments(new.decorator, new.trailing_whitespace)
             else:
                 kept.append(new.with_changes(leading_lines=loose))
@@ -180,7 +199,7 @@ class _Remover(ContextAwareTransformer):
     def _small(
         self, original: Sequence[cst.BaseSmallStatement], updated: Sequence[cst.BaseSmallStatement]
     ) -> list[cst.BaseSmallStatement]:
-        kept = [new for old, new in zip(original, updated) if self._span(old)[1:3] not in self._statements]
+        kept = [new for old, new in zip(original, updated) if not self._is_in(self._statements, old)]
         return [*kept[:-1], *(last.with_changes(semicolon=updated[-1].semicolon) for last in kept[-1:])]
 
     def _block(self, original: Sequence[Any], updated: Sequence[Any]) -> tuple[list[_Statement], _Lines]:
@@ -205,9 +224,9 @@ class _Remover(ContextAwareTransformer):
             if small := self._small(old.body, new.body):
                 return [], [new.with_changes(body=small)], []
             return _comments(*new.body, new.trailing_whitespace), [], []
-        if self._span(old)[1:3] in self._statements:  # the comments inside a function go with it
+        if self._is_in(self._statements, old):  # the comments inside a function go with it
             return [] if isinstance(old, cst.FunctionDef) else _comments(old.with_changes(leading_lines=[])), [], []
-        if not isinstance(old, cst.With) or any(self._span(item.item) not in self._parts for item in old.items):
+        if not isinstance(old, cst.With) or not all(self._is_in(self._parts, item.item) for item in old.items):
             return [], [new], []
         if isinstance(new.body, cst.SimpleStatementSuite):
             line = cst.SimpleStatementLine(new.body.body, trailing_whitespace=new.body.trailing_whitespace)
@@ -224,7 +243,10 @@ def _joined(upper: _Lines, lower: _Lines, is_first: bool) -> _Lines:
 
 def _comments(*nodes: cst.CSTNode) -> _Lines:
     """Each on a line of its own, but for the pragmas, which were about the code."""
-    found = (each for node in nodes for each in matchers.findall(node, matchers.Comment()))
-    return [
-        cst.EmptyLine(comment=each) for each in found if isinstance(each, cst.Comment) and not PRAGMA.match(each.value)
-    ]
+    lines: _Lines = []
+    for node in nodes:
+        if not isinstance(node, cst.Comment):
+            lines += _comments(*node.children)
+        elif not PRAGMA.match(node.value):
+            lines.append(cst.EmptyLine(comment=node))
+    return lines

@@ -4,6 +4,8 @@ import ast
 import re
 import sys
 import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 import libcst as cst
 
@@ -19,15 +21,22 @@ _STACK_BYTES = 64 * 2**20
 _RECURSION_LIMIT = 10 * MAX_NESTING
 _MESSAGE_NOISE = re.compile(r"^\w+ error: | on line \d+| at byte range .*", re.DOTALL)
 
+_Result = TypeVar("_Result")
+
 
 def parse_with_libcst(text: str) -> ast.Module:
     """Raises `SourceError`."""
+    return run_libcst(_lower, text)
+
+
+def run_libcst(function: Callable[[str], _Result], text: str) -> _Result:
+    """Calls a function that gives the text to libcst. Raises `SourceError` if that is nested too deeply."""
     check_token_depth(text)
-    outcome: list[ast.Module | BaseException] = []
+    outcome: list[_Result | BaseException] = []
 
     def work() -> None:
         try:
-            outcome.append(_lower(text))
+            outcome.append(function(text))
         except BaseException as error:  # handed to the caller's thread
             outcome.append(error)
 
