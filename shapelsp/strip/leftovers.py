@@ -109,6 +109,8 @@ class Leftovers:
         aliases = [each for each in bindings if isinstance(each, ast.alias)]
         if any(alias.asname == alias.name for alias in aliases):  # which says that it is there for others
             return False
+        if any(_is_tried(file, alias) for alias in aliases):
+            return False
         meanings = self._names.of_bindings(file, bindings)
         is_public = os.path.basename(file.path) == "__init__.py" and not name.startswith("_")
         if is_public and file.scopes[bindings[0]] is file.top:
@@ -178,6 +180,14 @@ class Leftovers:
                 if through is file or (through and through.stars and name not in through.top.bindings):
                     return True
         return False
+
+
+def _is_tried(file: File, alias: ast.alias) -> bool:
+    """Whether other code runs only if the import succeeds, such as `HAVE_BEARTYPE = True`."""
+    holder = file.parents[file.parents[alias]]
+    if not isinstance(holder, ast.Try) or not holder.handlers:
+        return False
+    return bool(holder.orelse) or not all(isinstance(each, ast.Import | ast.ImportFrom) for each in holder.body)
 
 
 def _word(node: ast.AST) -> str | None:

@@ -140,7 +140,7 @@ class Planner:
                 statement = next(each for each in holders if isinstance(each, ast.stmt))
                 if judged.isdisjoint(holders) and statement not in seen:
                     seen.add(statement)
-                    reason = "it is exported, used by a file that keeps it, or used for more than decorating"
+                    reason = "it is no decorator here, but is exported or used by other code"
                     yield Verdict(file.source.span(node), f"`{ast.unparse(node)}`", reason)
 
 

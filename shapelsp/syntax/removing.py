@@ -149,9 +149,12 @@ class _Remover(cst.CSTTransformer):
         items = [new for old, new in pairs if not self._is_in(self._parts, old.item)]
         if len(items) in (0, len(original_node.items)):
             return updated_node
-        return updated_node.with_changes(
-            items=[*items[:-1], items[-1].with_changes(comma=updated_node.items[-1].comma)]
-        )
+        gone = [item for item in updated_node.items if item not in items]
+        if not _comments(items[-1]) and not _comments(updated_node.items[-1]):
+            items[-1] = items[-1].with_changes(comma=updated_node.items[-1].comma)
+        elif isinstance(updated_node.lpar, cst.MaybeSentinel):  # only within brackets may a comma come last
+            items[-1] = items[-1].with_changes(comma=cst.MaybeSentinel.DEFAULT)
+        return updated_node.with_changes(items=items, leading_lines=[*updated_node.leading_lines, *_comments(*gone)])
 
     def leave_SimpleStatementSuite(
         self, original_node: cst.SimpleStatementSuite, updated_node: cst.SimpleStatementSuite

@@ -107,6 +107,24 @@ REWRITES = {
         -@beartype
          def f(): ...
     """,
+    "an import whose success is noted": """
+         try:
+             from beartype import beartype
+             HAVE_BEARTYPE = True
+         except ImportError:
+             HAVE_BEARTYPE = False
+        -@beartype
+         def f(): ...
+    """,
+    "a hook among other context managers": """
+        -import typeguard
+        +# checks
+         with (
+        -    typeguard.install_import_hook("net"),  # checks
+             quiet(),  # no noise
+         ):
+             import net
+    """,
     "decorators of the project's own": """
         -from functools import partial
         -from beartype import beartype, BeartypeConf
