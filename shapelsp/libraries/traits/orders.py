@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from itertools import permutations
+from operator import ne
 from typing import NamedTuple
 
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import Arguments, Array, key_of
-from shapelsp.libraries.arrays.reshaping import rounded_quotient
 from shapelsp.libraries.traits import families
 from shapelsp.libraries.traits.factors import groups, is_plural, is_proper_factor, is_same, sizes_of
 from shapelsp.libraries.traits.families import names, operands_of, receiver
 from shapelsp.shapes.shape import Sizes
 from shapelsp.shapes.sizes import Size, Symbol, divide_exactly, product, symbols_of
 
+_MAX_PERMUTED = 5
 _REPEATS = names("repeat tile repeat_interleave")
 _MERGING = families.RESHAPES | _REPEATS
 # These keep the first axis as it is, and may make the others anew.
@@ -129,15 +131,13 @@ def _inside(view: View, symbol: Symbol, sizes: Sizes) -> tuple[Size, Size] | Non
 
 
 def honest_order(view: View, source: Array, result: Array) -> list[int] | None:
-    """The permutation of the input's axes after which the reshape would only merge neighbours, if there is one."""
+    """The least permutation of the input's axes after which the reshape would only merge neighbours."""
     old, new = sizes_of(view, source.shape), sizes_of(view, result.shape)
-    if old is None or new is None:
+    if old is None or new is None or len(old) > _MAX_PERMUTED:
         return None
-    targets = []
-    for size in old:
-        holders = [at for at, each in enumerate(new) if rounded_quotient(view, each, size)[0] is not None]
-        if len(holders) != 1:
-            return None
-        targets.append(holders[0])
-    order = sorted(range(len(old)), key=targets.__getitem__)
-    return order if order != sorted(order) else None
+    wanted = [size for size in new if size != 1]
+    for order in sorted(permutations(range(len(old))), key=lambda each: sum(map(ne, each, range(len(old))))):
+        matched = groups(view, [old[axis] for axis in order if old[axis] != 1], wanted)
+        if matched and len(matched) == len(wanted):
+            return list(order) if list(order) != sorted(order) else None
+    return None
