@@ -185,9 +185,12 @@ class Analysis:
         paths = {*self.files(), *(proof.span.path for proof in proofs)}
         return self._replacements.judged(proofs, sorted(paths)) if any(proof.members for proof in proofs) else proofs
 
-    def unverified(self, function: Span) -> str | None:
-        """What a runtime checker could still refuse of the function whose name is here, in words; None if nothing."""
-        return self._modules.runner().unverified(function)
+    def verifier(self) -> Callable[[Span], str | None]:
+        """Says what a runtime checker could still refuse of the function whose name is at a span; None if nothing.
+
+        It remembers the callers that it has run, so ask for a new one after a change.
+        """
+        return self._modules.runner().verifier()
 
     def regions(self, path: str, *, cancelled: Callable[[], bool] = _never) -> list[tuple[Span, Label]]:
         """The name of each function of a file that a compiled region enters, with the start of that region; sorted."""

@@ -1,7 +1,7 @@
 """Runs the interpreter on one entry, and the rules on what it saw. Importing this loads both."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import shapelsp.libraries  # noqa: F401  (registers the operations)
 from shapelsp.analysis.failures import describe, internal_error
@@ -51,8 +51,8 @@ class Runner:
             return None
         return is_site, EntryResult(*self.stamps.record(consulted, (), ()), ())
 
-    def unverified(self, function: Span) -> str | None:
-        return _Context(self, set()).unverified(function)
+    def verifier(self) -> Callable[[Span], str | None]:
+        return _Context(self, set()).unverified
 
     def interpret(self, source: Source, entry: Entry, notes: bool = False, verifying: bool = False) -> Outcome:
         try:

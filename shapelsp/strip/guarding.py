@@ -21,6 +21,7 @@ class Guards:
         self._analysis = analysis
         self._names = names
         self._proofs = cache(analysis.proofs)
+        self._verifier = cache(analysis.verifier)  # which loads the interpreter
         self.in_packages = cache(self._in_packages)
         self.risk_in_packages = cache(self._risk_in_packages)
 
@@ -42,7 +43,7 @@ class Guards:
             return f"its proof assumes {'; '.join(proof.assumptions) or 'that no member is replaced'}"
         if not all(self._is_transparent(file, decorator) for decorator in decorators):
             return "another decorator may change its arguments or its result"
-        return "not every use of it is a call whose arguments surely fit" if self._analysis.unverified(span) else None
+        return "not every use of it is a call whose arguments surely fit" if self._verifier()(span) else None
 
     def other_types(self, file: File, node: Definition) -> list[str]:
         """What is annotated with a type that is no array, in words."""
