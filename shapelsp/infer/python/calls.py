@@ -203,6 +203,8 @@ def _after_method(m: Machine, method: ast.Attribute, receiver: Value | None, cal
         arrays = [each for each in leaves(receiver) if isinstance(each, Array)]
         is_known = all(isinstance(each, Array) for each in leaves(result))
         is_same = isinstance(result, Array) and all(result.shape == m.facts.settle_shape(each.shape) for each in arrays)
+        if isinstance(result, Array) and method.attr.startswith(_RESHAPERS):  # as `t_` of a square does
+            is_same &= all(result.traits.layout == each.traits.layout for each in arrays)
         if arrays and not is_same and (is_known or method.attr.startswith(_RESHAPERS)):
             after = result if is_known else m.unknown(Why.CHANGED(f"`{method.attr}` changes a shape in place"), method)
             expressions.rebind(m, method.value, after)

@@ -99,8 +99,10 @@ def rebind(m: Machine, node: ast.expr, value: Value) -> None:
     """Makes a variable or an attribute hold a sharper or a changed value, with no assignment in the source."""
     if isinstance(node, ast.Name) and (frame := frame_holding(m.frame, node.id)) is not None:
         m.trail.set(frame.variables, node.id, value)
-    elif isinstance(node, ast.Attribute) and isinstance(owner := m.frame.values.get(node.value), Instance):
-        m.trail.set(owner.attributes, node.attr, value)
+    elif isinstance(node, ast.Attribute) and isinstance(owner := m.frame.values.get(node.value), Instance | Unknown):
+        if isinstance(owner, Instance) or node.attr in (owner.attributes or ()):
+            assert owner.attributes is not None
+            m.trail.set(owner.attributes, node.attr, value)
 
 
 def capture(frame: Frame | None) -> None:
