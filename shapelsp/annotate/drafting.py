@@ -25,7 +25,8 @@ from shapelsp.syntax.spans import Label, Span
 # What these decorators do depends on the annotations, or they cannot take jaxtyping's.
 _READS_ANNOTATIONS = re.compile(r"script|jit\.(export|unused|ignore)|_op\b|register|dispatch|overload|validate|numba")
 _MAX_RANKS = 3
-_FAMILIES = ("Bool", "Float", "Int", "UInt", "Complex", "Key", "Integer", "Inexact", "Real", "Num", "Shaped")
+_NARROW = ("Bool", "Float", "Int", "UInt", "Complex", "Key")
+_FAMILIES = (*_NARROW, "Integer", "Inexact", "Real", "Num", "Shaped")
 
 
 class ArrayDraft(NamedTuple):
@@ -165,7 +166,7 @@ def _is_key(arrays: list[SeenArray]) -> bool:
 def _dtype(path: Path, samples: list[Sample], is_lenient: bool) -> str:
     """A whole family, since the width is that of one run. If lenient, a call with an unknown dtype does not count."""
     seen = [reduce(or_, (each.dtype for each in arrays)) for sample in samples if (arrays := sample.arrays(path))]
-    known = [each for each in seen if _family(each) != "Shaped"]
+    known = [each for each in seen if _family(each) in _NARROW]
     return _family(reduce(or_, (is_lenient and known) or seen))
 
 
