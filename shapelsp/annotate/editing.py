@@ -16,6 +16,7 @@ from shapelsp.syntax.source import Source
 from shapelsp.syntax.spans import Edit
 
 _TYPE_COMMENT = re.compile(r"#\s*type:(?!\s*ignore)")
+_FORMULA = re.compile(r"\w[*+]")
 
 
 class Change(NamedTuple):
@@ -50,6 +51,8 @@ def change(source: Source, names: Names, ancestry: tuple[ast.AST, ...], draft: D
         writer = Writer(visible)
         if not any(path[0] == slot for path in draft.arrays) or (slot == RETURN and _gives_parameter(node, writer)):
             continue
+        if slot == RETURN:
+            _drop_unbound_formulas(draft, found.slots)
         try:
             if written is None:
                 texts[slot] = _text(draft, (slot,), writer, visible)
@@ -66,6 +69,19 @@ def change(source: Source, names: Names, ancestry: tuple[ast.AST, ...], draft: D
     from shapelsp.syntax.signature_codemod import annotate_signature  # libcst is slow to load
 
     return found._replace(edits=annotate_signature(source, node, texts, insertions))
+
+
+def _drop_unbound_formulas(draft: Draft, written: set[str]) -> None:
+    """jaxtyping raises for a name in a formula that no parameter has bound, as one that keeps its `Any` has not."""
+    kept = (each.annotation for each in signatures.parameters(draft.node) if each.annotation)
+    texts = [*map(ast.unparse, kept), *(array.dims for path, array in draft.arrays.items() if path[0] in written)]
+    bound = {word for text in texts for word in re.split(r"[\s'\"]", text)}
+    for path, array in draft.arrays.items():
+        words = [
+            "_" if _FORMULA.search(word) and not bound.issuperset(re.findall(r"[^\W\d]\w*", word)) else word
+            for word in array.dims.split()
+        ]
+        draft.arrays[path] = array._replace(dims=" ".join(words))
 
 
 def _gives_parameter(function: FunctionNode, writer: Writer) -> bool:

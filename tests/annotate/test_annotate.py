@@ -108,6 +108,14 @@ def test_one_call_with_equal_sizes_names_only_what_must_be_equal(project):
         ),
         pytest.param(
             """
+            def twice(x: object): return torch.cat([x, x])
+            twice(torch.ones(2))
+            """,
+            ['twice(x: object) -> Float["_"]'],
+            id="a formula needs its names bound",
+        ),
+        pytest.param(
+            """
             def pool(x, keep=False):
                 n, d = x.shape
                 return x if keep else x.sum(1)
