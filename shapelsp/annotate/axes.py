@@ -260,7 +260,9 @@ class _Namer:
         # An instance that had to be tried as it was built fixes the size, which is then likely to be an argument.
         if any(isinstance(axis, int) for _, axis in self._axes(group, self._trials, resolved=True)):
             calls = [each for each in self._samples if each.origin is Origin.CALL]
-            yield from (sample.names.get(axis, "") for sample, axis in self._axes(group, calls, resolved=True))
+            for sample, axis in self._axes(group, calls, resolved=True):
+                if all(each.resolved.count(axis) == 1 for each in sample.arrays(group.members[0].path)):
+                    yield sample.names.get(axis, "")
 
     def _made_up(self, group: _Group) -> Iterator[str]:
         first = group.members[0]

@@ -37,6 +37,8 @@ class Watcher:
 
     def around(self, call: Call, callee: Value, arguments: Arguments, run: Callable[[], Value | None]) -> Value | None:
         bench = Bench(call)
+        if isinstance(callee, Function) and bench.depth_in(callee) > 1 and _is_blind(arguments):
+            return Unknown(Why.CALLEE(f"`{callee.name}` is recursive"), call.place)
         if not bench.is_real:
             return run()
         self.visited.add(call.node)
@@ -47,7 +49,9 @@ class Watcher:
         values = bench.bind(callee, arguments)
         receiver = next(iter(values.values()), None)
         if callee.name == "__init__" and isinstance(receiver, Instance):
-            self._built[receiver] = _ints(call, values) | self._built.get(receiver, {})
+            sizes: Counter[Axis] = Counter(each.size for each in values.values() if isinstance(each, Int))
+            telling = {size: name for size, name in _ints(call, values).items() if sizes[size] == 1}
+            self._built[receiver] = telling | self._built.get(receiver, {})
         sample = self._sample(call, Origin.INNER if self._trial else Origin.CALL, _as_passed(bench, values))
         if self._trial:
             self.samples[callee.node].append(sample)
@@ -187,6 +191,12 @@ def _outline(function: Function, values: dict[str, Value], sample: Sample) -> Ha
         if isinstance(value, Instance) or (isinstance(value, Const) and isinstance(value.value, bool | str))
     ]
     return function.node, *parts, *choices
+
+
+def _is_blind(arguments: Arguments) -> bool:
+    """A walk over a tree that is not known, as in initialising weights, would branch until the budget is spent."""
+    kinds = set(map(type, arguments.values))
+    return Unknown in kinds and kinds.isdisjoint((Array, Instance))
 
 
 def _is_complete(bench: Bench, function: Function, seen: Sample) -> bool:

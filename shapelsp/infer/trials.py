@@ -64,6 +64,10 @@ class Bench:
     def imports(self) -> set[str]:
         return self._m.frame.namespace.module.imports
 
+    def depth_in(self, function: Function) -> int:
+        """How many calls of it are open."""
+        return sum(each.function is not None and each.function.node is function.node for each in self._m.frames)
+
     def signature(self, function: Function) -> Signature:
         return functions.signature(self._m, function)
 

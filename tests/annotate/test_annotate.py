@@ -116,6 +116,17 @@ def test_one_call_with_equal_sizes_names_only_what_must_be_equal(project):
         ),
         pytest.param(
             """
+            def visit(tree):
+                for child in tree.children():
+                    visit(child), visit(child), visit(child)
+            def flip(x): return x.T
+            visit(torch.load("tree")), flip(torch.ones(2, 2))
+            """,
+            ["visit(tree)", 'flip(x: Float["x_0 x_1"]) -> Float["x_1 x_0"]'],
+            id="after a walk over an unknown tree",
+        ),
+        pytest.param(
+            """
             def pool(x, keep=False):
                 n, d = x.shape
                 return x if keep else x.sum(1)
