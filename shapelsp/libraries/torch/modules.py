@@ -171,6 +171,11 @@ def call_module(call: Call, arguments: Arguments) -> Value:
     module = element_of(self)
     forward = call.attribute(module, "forward")
     given = Arguments(tuple(rest), arguments.named, arguments.open_named)
+    if isinstance(forward, Unknown) and isinstance(module, Instance) and call.regions:
+        if (written := call.method(module, "forward")) is not None:  # what replaces it is taken to wrap it
+            with call.without_faults():
+                call.invoke_with(written, given)
+            return call.unknown(forward.cause)
     if forward is module:  # a layer runs its own hooks
         return call.invoke_with(forward, given)
     return with_hooks(call, module, given, lambda call, given: call.invoke_with(forward, given)) or call.unknown()

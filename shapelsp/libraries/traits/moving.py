@@ -43,6 +43,7 @@ from shapelsp.syntax.uses import words_of
 _Change: TypeAlias = Callable[[Housing], Housing]
 _WIDTHS = {"float": "float32", "double": "float64", "half": "float16", "bfloat16": "bfloat16"}
 _MOVES = names("to to_empty cuda cpu xpu type", *_WIDTHS)
+_LISTINGS = names("{,named_}modules")
 # What is given to these is copied, or moved and cast along with its inputs.
 _TAKE_OVER = (
     *("copy.", "torch.nn.DataParallel", "torch.nn.parallel.", "torch.distributed.", "torch.func."),
@@ -93,11 +94,18 @@ def _follow_move(call: Call, arguments: Arguments) -> None:
             _forget(call, value, Housing(stays=True))
     elif name in _MOVES:
         _Walk(call, lambda old: _moved(call, arguments, old)).move(module)
+    elif name in _LISTINGS and not _initialises(call):  # what is done to each member is not followed
+        _forget(call, module)
     elif name == "apply":
         action = argument(call, arguments, 1, "fn")
         action = action.function if isinstance(action, Partial) else action
         if not isinstance(action, Function) or not _MOVES.isdisjoint(words_of(action.node)):
             _forget(call, module)
+
+
+def _initialises(call: Call) -> bool:
+    function = call.frame.function
+    return function is not None and (function.name == "__init__" or "init" in words_of(function.node))
 
 
 def _moved(call: Call, arguments: Arguments, old: Housing) -> Housing:
