@@ -10,7 +10,7 @@ function axisHover(editor: Workbench): Promise<string> {
   return editor.inHost(async (api) => {
     const uri = api.window.activeNotebookEditor?.notebook.getCells().at(-1)?.document.uri;
     const command = "vscode.executeHoverProvider";
-    const hovers = await api.commands.executeCommand<vscode.Hover[]>(command, uri, new api.Position(1, 34));
+    const hovers = await api.commands.executeCommand<vscode.Hover[]>(command, uri, new api.Position(3, 34));
     return `${hovers.flatMap(({ contents }) => contents.map((part) => (part as vscode.MarkdownString).value))}`;
   });
 }
