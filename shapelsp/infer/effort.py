@@ -46,7 +46,9 @@ _COMPILING_KEYWORDS = frozenset(
     "dynamo_backend dynamo_plugin torch_compile torch_compile_backend torch_compile_mode".split()
 )
 _OTHER_TRACING = re.compile(r"torch\.(cond|_dynamo|compiler)\b|import_hook|beartype\.claw")
-_MAKES_ARRAYS = re.compile(r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform)$")
+_MAKES_ARRAYS = re.compile(
+    r"(zeros|ones|randn?|randint|arange|tensor|array|full|empty|linspace|eye|normal|uniform|loadtxt)$"
+)
 _GIVES_A_RANK = re.compile(r"(view|reshape|repeat)$|einsum|rearrange|\.nn\b")
 _LOADS_DATA = re.compile(r"^torch\.utils\.data\.DataLoader$|^torchvision\.datasets\.[A-Z]|^lightning\.Trainer$")
 _TRAINS = re.compile(r"^torch\.optim\.[A-Z]")
@@ -139,7 +141,8 @@ def _needs_no_argument(function: Function) -> bool:
 def _reach(m: Machine, mentions: _Mentions, depth: int) -> _Reach:
     """What the code calls, by itself or through the project's functions, so many calls deep."""
     found = _Reach(0)
-    for callee in mentions.callees:
+    for called in mentions.callees:
+        callee = _code_of(called) if depth and isinstance(called, Class) else called
         if isinstance(callee, External):
             found |= _reach_of_library(callee.name)
         elif depth and isinstance(callee, Function) and m.program.is_first_party(callee.namespace.source.path):
@@ -214,15 +217,9 @@ def _budget(m: Machine, mentions: _Mentions) -> budgets.Budget:
 
 def _is_compiling_helper(m: Machine, helper: Function | Class) -> bool:
     """Whether it compiles something that it is passed, as a project's `maybe_compile(model)` or trainer class does."""
-    nodes = (
-        [each.statement for each in helper.namespace.bindings.get("__init__", ())] if isinstance(helper, Class) else []
-    )
-    module = helper.namespace.module
-    if not isinstance(
-        node := helper.node if isinstance(helper, Function) else next(iter(nodes), None), FunctionNode | ast.Lambda
-    ):
+    if (function := _code_of(helper)) is None:
         return False
-    function = Function(node, module)
+    node, module = function.node, function.namespace
     parameters = {parameter.arg for parameter in signatures.parameters(node)}
 
     def compute(inner: Machine) -> bool:
@@ -239,6 +236,14 @@ def _is_compiling_helper(m: Machine, helper: Function | Class) -> bool:
         )
 
     return m.program.remember(m, (node, "compiles"), module, compute, False)
+
+
+def _code_of(callee: Function | Class) -> Function | None:
+    """For a class, its own constructor."""
+    if isinstance(callee, Function):
+        return Function(callee.node, callee.namespace.module)
+    nodes = (each.statement for each in callee.namespace.bindings.get("__init__", ()))
+    return Function(node, callee.namespace.module) if isinstance(node := next(nodes, None), FunctionNode) else None
 
 
 def _mentions_of(m: Machine, function: Function, *, libraries_only: bool = False) -> _Mentions:

@@ -10,7 +10,7 @@ from shapelsp.infer.values.hints import has_shape
 from shapelsp.libraries.arrays.outputs import on_loss
 from shapelsp.rules.base import Rule
 from shapelsp.shapes.shape import Run
-from shapelsp.shapes.sizes import Size
+from shapelsp.shapes.sizes import Size, symbols_of
 
 RULE = Rule(
     "silent-broadcast",
@@ -68,8 +68,8 @@ class _Notes:
 
 @watch(RULE, on_loss)
 def _paired(scene: Scene, first: Array, second: Array) -> None:
-    """A loss is a reduction of its two inputs, whatever is done with its result."""
-    if fault := _spread(scene, first, second):
+    """A loss is a reduction of its two inputs, whatever is done with its result, and is meant to pair their rows."""
+    if fault := _spread(scene, first, second, are_paired=True):
         scene.report(fault)
 
 
@@ -147,15 +147,16 @@ def _first_spread(scene: Scene, operands: list[Array]) -> Fault | None:
     return next((fault for pair in pairs if (fault := _spread(scene, *pair))), None)
 
 
-def _spread(scene: Scene, first: Array, second: Array) -> Fault | None:
+def _spread(scene: Scene, first: Array, second: Array, *, are_paired: bool = False) -> Fault | None:
     column, vector = (first, second) if len(first.shape) == 2 else (second, first)
     rows = _rows(scene, column)
     if rows is None or len(vector.shape) != 1 or isinstance(size := vector.shape[0], Run):
         return None
-    if not scene.is_equal(rows, size) or _is_inserted(scene, column):
+    is_open = are_paired and all(symbols_of(scene.resolve(each)) for each in (rows, size))
+    if not (is_open or scene.is_equal(rows, size)) or _is_inserted(scene, column):
         return None
     name = scene.text_of(column)
-    left, right, square = (scene.spell(shape) for shape in (first.shape, second.shape, (size, size)))
+    left, right, square = (scene.spell(shape) for shape in (first.shape, second.shape, (rows, size)))
     cure = f"to pair the elements one to one, drop the last axis: `{name}.squeeze(-1)`" if name else None
     return scene.fault(
         f"`[{left}]` against `[{right}]` spreads to `[{square}]`, which is then reduced", cure, "it spreads here"

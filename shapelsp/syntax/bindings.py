@@ -48,6 +48,15 @@ def changes(body: list[ast.stmt], *, nested: bool = True) -> Iterator[Change]:
                 yield from changes(node.body)
 
 
+def changes_others(function: FunctionNode) -> bool:
+    """Whether it changes something that it has not made."""
+    nodes = [each for statement in function.body for each in ast.walk(statement)]
+    own = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    return any(isinstance(each, ast.Nonlocal) for each in nodes) or any(
+        each.name not in own or each.kind == "global" for each in changes(function.body)
+    )
+
+
 def instance_changes(method: FunctionNode) -> Iterator[Change]:
     """To the receiver's attributes, and, without a `name`, through a local that may hold a new instance or a copy."""
     names = [each.arg for each in method.args.posonlyargs + method.args.args + method.args.kwonlyargs]

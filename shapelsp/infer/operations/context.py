@@ -11,6 +11,7 @@ from shapelsp.infer.operations.acting import Actor
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.outcome import FaultKind
 from shapelsp.infer.state import dtype_tests, provisos
+from shapelsp.infer.state.ledger import Proviso
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Arguments, Array, Either, Function, Item, Native, Partial, Truth, Unknown, Value
 from shapelsp.infer.values.conditions import Condition
@@ -255,7 +256,13 @@ class Call(Actor):
         function = callback.function if isinstance(callback, Partial) else callback
         if self._machine.ledger.is_proving and isinstance(function, Function):
             if any(map(has_shape, self.signature(function).hints.values())):
-                self.assume(f"`{function.qualified_name}` is called back with what its annotations admit")
+                self.assume_checked(f"`{function.qualified_name}` is called back with what its annotations admit")
+            elif callee := self._python.own_callee(self._machine, function):
+                self.assume_checked(f"a callback passes `{callee}` what its annotations admit")
+
+    def assume_checked(self, assumption: str) -> None:
+        """For a call that is not followed, and may be of an annotated function."""
+        self._machine.ledger.require(Proviso(assumption))
 
     def not_below_zero(self, count: Size) -> Size:
         return provisos.assume_count(self._machine, count)

@@ -65,9 +65,9 @@ def forget_changes(m: Machine, function: Function, parameters: dict[str, Value],
     """For a function that may have run: the containers that it fills, and the variables around it that it assigns."""
     given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict)}
     top = m.script.top_of(function.namespace)
-    if function.closure is None and not given and top is None:
+    if function.closure is None and not given and top is None and not m.script.rebound:
         return
-    m.meter.saw_callers |= top is not None
+    m.meter.saw_callers |= top is not None or bool(m.script.rebound)
     node = function.node
     body: list[ast.stmt] = [ast.Expr(node.body)] if isinstance(node, ast.Lambda) else node.body
     for change in changes(body):
@@ -78,6 +78,8 @@ def forget_changes(m: Machine, function: Function, parameters: dict[str, Value],
     for name in _outer_names(body):
         if holder := _holder(function, top, name):
             m.trail.set(holder.variables, name, Unknown(cause))
+        elif (function.namespace, name) in m.script.rebound:
+            m.trail.set(m.script.rebound, (function.namespace, name), Unknown(cause))
 
 
 def forget_change(m: Machine, target: Value, change: Change, cause: Cause) -> None:

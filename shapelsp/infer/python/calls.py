@@ -142,12 +142,12 @@ def _is_plain_method(m: Machine, node: Located) -> bool:
     if name is None or len(m.frames) == m.regions[-1].depth:
         return False
     receiver = m.frame.values.get(node.func.value)  # type: ignore[union-attr]
-    return isinstance(receiver, Array) or (
-        not isinstance(receiver, Instance)
-        and (
-            any(hasattr(kind, name) for kind in (str, list, dict, set))
-            or any(f"{family}.{name}" in OPERATIONS for family in ARRAY_CLASSES.values())
-        )
+    return isinstance(receiver, Array) or (not isinstance(receiver, Instance) and is_name_of_plain_method(name))
+
+
+def is_name_of_plain_method(name: str) -> bool:
+    return any(hasattr(kind, name) for kind in (str, list, dict, set)) or any(
+        f"{family}.{name}" in OPERATIONS for family in ARRAY_CLASSES.values()
     )
 
 

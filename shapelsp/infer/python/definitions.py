@@ -7,7 +7,7 @@ import ast
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import on_class
 from shapelsp.infer.python import annotations as reader
-from shapelsp.infer.python import calls, classes, expressions, functions, statements
+from shapelsp.infer.python import calls, classes, expressions, functions, resolution, statements
 from shapelsp.infer.python.axis_scopes import AxisScope
 from shapelsp.infer.state.machine import Entered, Machine
 from shapelsp.infer.values import Arguments, Class, Function, Value
@@ -68,6 +68,17 @@ def report_annotations(m: Machine, node: FunctionNode) -> None:
         hints += [reader.read(m, each) for each in written if not _may_be_faulty(m, each)]  # an alias may bind names
         reader.report_unreadable(m, hints, {parameter.arg for parameter in parameters})
     m.recorder = recorder
+
+
+def own_callee(m: Machine, function: Function) -> str | None:
+    """The first thing that a function within the entry point calls, which may be an annotated function."""
+    if function.closure is None or not function.closure.local:
+        return None
+    for callee in (each.func for each in ast.walk(function.node) if isinstance(each, ast.Call)):
+        is_method = isinstance(callee, ast.Attribute) and calls.is_name_of_plain_method(callee.attr)
+        if not (is_method or resolution.library_name(m, callee, function.namespace)):
+            return signatures.quoted(callee)
+    return None
 
 
 def _may_be_faulty(m: Machine, node: ast.expr) -> bool:

@@ -35,6 +35,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.hints import (
+    KEY_HINT,
     ArrayHint,
     ClassHint,
     DictHint,
@@ -47,6 +48,7 @@ from shapelsp.infer.values.hints import (
     has_shape,
     shaped_parts,
 )
+from shapelsp.infer.values.keys import is_any_key
 from shapelsp.shapes import certainty
 from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.grammar import Token
@@ -118,6 +120,8 @@ class _Derivation:
                 continue
             if isinstance(claim.value, Either):
                 return self._alternatives(claim, claim.value, pending[::-1])
+            if is_any_key(claim.value) and self._takes_key(claim):
+                continue
             if isinstance(claim.hint, UnionHint):
                 return self._members(claim, claim.hint, pending[::-1])
             if isinstance(parts := self._parts(claim), Loss):
@@ -142,6 +146,19 @@ class _Derivation:
         for met in after:
             self.met |= {key: each if self.met.get(key, each) == each else None for key, each in met.items()}
         return None if after else Loss(_NONE)
+
+    def _takes_key(self, claim: Claim) -> bool:
+        """Whether the annotation admits a key in some form. If not in each, the first is a condition."""
+        members = claim.hint.members if isinstance(claim.hint, UnionHint) else [claim.hint]
+        arrays = [each for each in members if isinstance(each, ArrayHint) and "jax" in each.libraries]
+        forms = [
+            form
+            for form in shaped_parts(KEY_HINT)
+            if any(form.dtype.within(each.dtype) and form.text.split() == each.text.split() for each in arrays)
+        ]
+        if 0 < len(forms) < len(KEY_HINT.members):
+            self.conditions.append(f"{claim.subject} is a key of the form `{forms[0].dtype}[{forms[0].text}]`")
+        return bool(forms)
 
     def _members(self, claim: Claim, hint: UnionHint, rest: list[Claim]) -> Loss | None:
         """The member that fits on the fewest conditions."""

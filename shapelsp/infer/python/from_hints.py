@@ -55,6 +55,7 @@ from shapelsp.infer.values.hints import (
     has_shape,
     says_nothing,
 )
+from shapelsp.infer.values.keys import any_key
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import DType
@@ -198,7 +199,7 @@ def _union(m: Machine, hint: UnionHint, scope: AxisScope, origin: Origin, presen
             return origin.unknown()
         return Either(absent, NONE, value)
     if hint.members == KEY_HINT.members:
-        return Array((Run(),), dtypes.KEY | dtypes.UINT32, "jax")
+        return any_key()
     kinds = {member.kind if isinstance(member, PlainHint) else None for member in members}
     if len(kinds) == 1 and None not in kinds:
         return value_of(m, members[0], scope, origin)

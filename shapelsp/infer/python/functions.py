@@ -63,6 +63,7 @@ from shapelsp.shapes.causes import FINDING, Cause, Why
 from shapelsp.shapes.shape import runs_of
 from shapelsp.shapes.sizes import Kind
 from shapelsp.syntax import signatures
+from shapelsp.syntax.bindings import changes_others
 from shapelsp.syntax.entries import FunctionNode
 from shapelsp.syntax.source import Located
 
@@ -377,6 +378,8 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         result, frame.exits = branching.gather(m, exits, last), None
         if frame.yielded is not None or m.source.is_generator(node):
             yielded = List((Many(frame.yielded or m.unknown(Why.LANGUAGE("a generator yields nothing known"), node)),))
+            if m.ledger.is_proving and changes_others(node):
+                provisos.assume(m, f"the generator `{function.name}` is run at once, and to its end")
             if frame.returns is not None and has_shape(frame.returns):
                 m.lose(Why.LANGUAGE("what a generator yields is not checked"), m.place(node))
             return yielded

@@ -14,6 +14,7 @@ from shapelsp.infer.python import (
     calls,
     classes,
     conformance,
+    definitions,
     expressions,
     functions,
     installed,
@@ -53,6 +54,7 @@ class Interpreter:
     items_of = staticmethod(iteration.items_of)
     unary = staticmethod(operators.unary)
     binary = staticmethod(operators.binary)
+    own_callee = staticmethod(definitions.own_callee)
     is_none = staticmethod(truth.is_none)
     equal = staticmethod(truth.equal)
     truth = staticmethod(truth.truth)

@@ -96,6 +96,9 @@ def unpack(m: Machine, value: Value, count: int, star: int | None, node: Located
             return Tuple(_exactly(call, source, items, count))
         after = count - star - 1
         items = containers.opened(call, items, *[star - 1] * bool(star), *[-after] * bool(after))
+        if len(items) == 1 and isinstance(many := items[0], Many):  # too few would raise
+            ends = [containers.refreshed(m, many.element) for _ in range(count - 1)]
+            items = (*ends[:star], Many(many.element, many.count - len(ends)), *ends[star:])
         head, tail = items[:star], items[len(items) - after :]
         if len(items) < count - 1 or exact(head + tail) is None:
             raise NotUnderstood(Why.CONTAINER("the length of a list is not known"))

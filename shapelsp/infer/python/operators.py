@@ -122,6 +122,8 @@ def contains(m: Machine, container: Value, value: Value, node: Located) -> Value
     container, value = m.narrow(container), m.narrow(value)
     if isinstance(container := _traced_array(m, container) if number_kind(value) else container, Array):
         return dispatch.external(m, "operator.contains", Arguments((container, value)), node) or Truth(Test())
+    if isinstance(container, Instance) and (method := attributes.method(m, container, "__contains__", node)):
+        return boolean(truth.truth(m, calls.call(m, method, Arguments((value,)), node), node))
     if isinstance(container, Native):
         container = container.contents() or container
     if isinstance(container, Const) and isinstance(value, Const) and isinstance(container.value, type(value.value)):

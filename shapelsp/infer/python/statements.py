@@ -109,7 +109,7 @@ def bind(m: Machine, name: str, value: Value, node: ast.expr | ast.stmt) -> None
             frame = frame_holding(frame.parent, name) or frame
         elif top := m.script.top_of(frame.namespace):
             frame = top
-        elif m.meter.budget is budgets.COMPILING:  # so that its callees see a function that it has compiled
+        elif m.meter.budget in (budgets.COMPILING, budgets.WITH_ARRAYS):  # for its callees to see
             m.trail.set(m.script.rebound, (frame.namespace, name), value)
             m.meter.saw_callers = True
     m.trail.set(frame.variables, name, value)

@@ -55,6 +55,11 @@ class Ledger:
         if self.is_open:
             self.provisos[proviso] = None
 
+    def require(self, proviso: Proviso) -> None:
+        """For a check that is not derived, and so is a condition by itself."""
+        if self.is_open:
+            self.conditions[proviso] = None
+
     def drop_results(self, since: int) -> None:
         """After a statement that kept nothing of what it computed. `since` is the number of provisos before it."""
         for proviso in list(self.provisos)[since:] if len(self.provisos) > since else ():

@@ -29,9 +29,9 @@ from shapelsp.infer.values import (
     is_none,
     key_of,
 )
+from shapelsp.infer.values.keys import any_key
 from shapelsp.infer.values.nodes import Node
 from shapelsp.libraries.jax import pytrees, traces
-from shapelsp.libraries.jax.random import any_key
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import Shape

@@ -8,6 +8,7 @@ from shapelsp.infer.operations.coercion import NotUnderstood, coercion_for, to_a
 from shapelsp.infer.operations.context import Call, FaultKind
 from shapelsp.infer.operations.registry import op
 from shapelsp.infer.values import NONE, Array, Unknown, Value
+from shapelsp.infer.values.keys import any_key
 from shapelsp.libraries.arrays.promotion import default_float, default_int
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
@@ -16,10 +17,6 @@ from shapelsp.shapes.shape import Run, Shape, fixed_rank, is_ranked
 from shapelsp.shapes.sizes import Size, fresh
 
 _RAW_LENGTHS = (2, 4)
-
-
-def any_key() -> Array:
-    return Array((Run(),), KEY | UINT32, "jax")
 
 
 def single_key(call: Call, value: Value) -> Array:

@@ -21,6 +21,7 @@ from shapelsp.infer.values import (
     Int,
     Item,
     List,
+    Module,
     Native,
     Number,
     Partial,
@@ -45,6 +46,7 @@ from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol
+from shapelsp.syntax.signatures import quoted
 
 
 @op("builtins.len")
@@ -94,6 +96,11 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
         if isinstance(x, Array)
         else Symbol(cause=Why.ARITHMETIC("a size is computed from a float"), origin=call.place)
     )
+
+
+@op("builtins.ord")
+def code_point(call: Call, c: object) -> Size:
+    return Symbol(minimum=0)
 
 
 @op("builtins.float")
@@ -170,10 +177,14 @@ def make_slice(call: Call, *bounds: Value) -> Value:
 
 
 @op("builtins.getattr")
-def get_attribute(call: Call, obj: Value, name: str, *default: Item) -> Value:
-    if default and call.lacks(obj, name):
+def get_attribute(call: Call, obj: Value, name: Value, *default: Item) -> Value:
+    if not isinstance(known := key_of(name), str):
+        if isinstance(obj, Instance | Class | Module):
+            call.assume_checked(f"if `{quoted(call.node)}` is an annotated function, it is passed what it admits")
+        raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
+    if default and call.lacks(obj, known):
         return element_of(default[0])
-    found = call.attribute(obj, name)
+    found = call.attribute(obj, known)
     return call.unknown(Why.ATTRIBUTE("an attribute may be missing")) if default and is_none(obj) else found
 
 

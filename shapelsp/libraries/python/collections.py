@@ -412,10 +412,12 @@ def position(call: Call, self: Value, item: Value, *bounds: object) -> Size:
 
 @op("builtins.{set,frozenset}")
 def distinct(call: Call, iterable: Items) -> Value:
-    """Only a set of constants is followed. It stands as a list, which any method that changes it makes unknown."""
-    by_key = {key_of(item) if isinstance(item, Value) else ...: item for item in iterable}
-    if ... in by_key or not by_key:
+    """It stands as a list, which any method that changes it makes unknown."""
+    if not iterable:
         raise NotUnderstood(Why.LANGUAGE("a set is not followed"))
+    by_key = {key_of(item) if isinstance(item, Value) else ...: item for item in iterable}
+    if ... in by_key:
+        return List([Many(call.one_of([element_of(item) for item in iterable]), Symbol(minimum=0))])
     return List(by_key.values())
 
 

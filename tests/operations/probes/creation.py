@@ -102,6 +102,7 @@ PROBES = [
         "jnp.array(x.tolist()), jnp.array(i[0].item()), jnp.from_dlpack(x)",
         "jnp.asarray(x), x.block_until_ready().clone(), x.to_device(x.device)",
         "np.array(x.tolist())",
+        "np.loadtxt({['1 2', '3 4']|['1 2'], int|['1']}, ndmin=2)",
         "{np|jnp}.trim_zeros(y)",
         data=True,
     ),
