@@ -57,6 +57,7 @@ class _Use(NamedTuple):
     node: ast.expr  # the key, as an argument
     function: str
     helper: str | None  # the callee that the key is passed to, if that is not the consumer itself
+    source: str  # what is drawn from, as it is written
 
 
 class _LastUses(dict[object, _Use]):
@@ -77,11 +78,12 @@ def _operated(scene: Scene, arguments: Arguments) -> None:
     for trace in reversed(traces):
         aliases |= {original for original, given in zip(trace.originals, trace.arguments) if given in aliases}
     node: ast.AST | None = scene.node
+    source = "".join(map(ast.dump, getattr(node, "args", ())[1:2]))
     for frame in reversed(scene.frames):
         if node is not None:
             written = next((each for each in argument_nodes(node) if frame.values.get(each) in aliases), None)
             helper = ast.unparse(node.func) if isinstance(node, ast.Call) and node is not scene.node else None
-            if written is None or _is_reused(scene, frame, _Use(written, scene.short_name, helper)):
+            if written is None or _is_reused(scene, frame, _Use(written, scene.short_name, helper, source)):
                 return
         node = frame.site.node if frame.function is not None and frame.site is not None else None
 
@@ -107,8 +109,8 @@ def _is_reused(scene: Scene, frame: Frame, use: _Use) -> bool:
         first = use
     if first is None or not _stays_between(frame, name, first.node, use.node):
         return False
-    if first.function == use.function == "permutation":
-        return False  # one key for several arrays shuffles them alike, which is the point
+    if first.function == use.function and _is_meant_alike(first, use):
+        return False
     source, text = frame.namespace.source, ast.unparse(use.node)
     if first.node is use.node:
         message = _EVERY_PASS.format(text)
@@ -119,6 +121,11 @@ def _is_reused(scene: Scene, frame: Frame, use: _Use) -> bool:
     fails = (first.function == "split") == (use.function == "split") and not replayed
     scene.report(scene.hazard(message, _CURE, at=source.span(use.node), fails=fails, related=related))
     return True
+
+
+def _is_meant_alike(first: _Use, second: _Use) -> bool:
+    """One key shuffles several arrays alike, or picks the same rows of each, which is the point."""
+    return second.function == "permutation" or (second.function == "choice" and first.source != second.source)
 
 
 def _is_closed_over_by_loop(scene: Scene, frame: Frame, holder: Frame, use: _Use) -> bool:

@@ -25,6 +25,7 @@ from shapelsp.infer.values import (
 from shapelsp.infer.values.declarations import OPEN
 from shapelsp.infer.values.frames import Frame, frame_holding
 from shapelsp.shapes.causes import Cause
+from shapelsp.syntax import signatures
 from shapelsp.syntax.bindings import MUTATORS, Change, changes
 from shapelsp.syntax.entries import flattened
 
@@ -54,6 +55,9 @@ def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, dep
         forget_changes(m, value, {}, cause)
     elif isinstance(value, Partial) and depth < _MAX_DEPTH:
         mutates = isinstance(value.function, External) and value.function.name.rpartition(".")[2] in MUTATORS
+        if isinstance(value.function, Function):  # as a method is that is given as a hook
+            names = (each.arg for each in signatures.parameters(value.function.node))
+            forget_changes(m, value.function, dict(zip(names, map(element_of, value.positional))), cause)
         for part in (value.function, *value.positional, *value.named.values()):
             if isinstance(part, Value) and mutates:
                 containers.forget(m, part, cause)
@@ -62,8 +66,8 @@ def let_escape(m: Machine, value: Value, cause: Cause, *, own: bool = False, dep
 
 
 def forget_changes(m: Machine, function: Function, parameters: dict[str, Value], cause: Cause) -> None:
-    """For a function that may have run: the containers that it fills, and the variables around it that it assigns."""
-    given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict)}
+    """For a function that may have run: the containers that it fills, and the attributes and variables that it sets."""
+    given = {name: value for name, value in parameters.items() if isinstance(value, List | Dict | Instance)}
     top = m.script.top_of(function.namespace)
     if function.closure is None and not given and top is None and not m.script.rebound:
         return
@@ -73,7 +77,7 @@ def forget_changes(m: Machine, function: Function, parameters: dict[str, Value],
     for change in changes(body):
         holder = None if change.name in parameters else _holder(function, top, change.name)
         target = holder.variables[change.name] if holder else given.get(change.name)
-        if target is not None:
+        if target is not None and (holder or change.kind == "assign" or not isinstance(target, Instance)):
             forget_change(m, target, change, cause)
     for name in _outer_names(body):
         if holder := _holder(function, top, name):

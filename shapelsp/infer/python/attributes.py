@@ -277,6 +277,11 @@ def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bo
     return found
 
 
+def _is_placeholder(member: Value) -> bool:
+    """For what a subclass or a method will put in the place of a class's attribute."""
+    return is_none(member) or isinstance(member, FieldSpec) or (isinstance(member, Tuple | List) and not member.items)
+
+
 def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Value | None:
     instance = _downcast(m, instance)
     if name == "__class__":
@@ -287,8 +292,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: Located) -> Va
         found = instance.attributes.get(name) or instances.generic_attribute(m, instance, name)
         if found is not None:
             return found
-    # A class-level None is a placeholder for what a subclass or a method will put there.
-    is_placeholder = instance.label and member is not None and (is_none(member) or isinstance(member, FieldSpec))
+    is_placeholder = instance.label and member is not None and _is_placeholder(member)
     if member is not None and not is_placeholder and not _is_default(m, instance, name, member):
         return bind(m, member, instance, instance.cls, node)
     found = method(m, instance, name, node) if member is None else None

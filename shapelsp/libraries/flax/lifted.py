@@ -71,15 +71,10 @@ class _Lifted(Native):
 
     def call(self, call: Call, arguments: Arguments) -> Value | None:
         target = self.transform.function
-        if isinstance(target, Class | External) or (isinstance(target, _Lifted) and target.makes_modules):
+        if _makes_modules(target):
             return _LiftedModule(self, call.invoke_with(target, arguments))
         module, *rest = arguments.positional or (NONE,)
         return self.run(call, Partial(target, (module,)), replace(arguments, positional=tuple(rest)))
-
-    @property
-    def makes_modules(self) -> bool:
-        target = self.transform.function
-        return target.makes_modules if isinstance(target, _Lifted) else isinstance(target, Class | External)
 
     def run(self, call: Call, function: Value, arguments: Arguments) -> Value:
         """Only `remat` traces keyword arguments."""
@@ -87,6 +82,12 @@ class _Lifted(Native):
         keeps = not isinstance(transform, Staged)
         transform.function = Partial(function, (), arguments.named) if keeps else function
         return call.apply(transform.name, transform.run, Arguments(arguments.positional) if keeps else arguments)
+
+
+def _makes_modules(target: Value) -> bool:
+    if isinstance(target, _Lifted | Partial):
+        return _makes_modules(target.function if isinstance(target, Partial) else target.transform.function)
+    return isinstance(target, Class | External)
 
 
 class _LiftedModule(Native):
