@@ -31,6 +31,7 @@ from shapelsp.infer.values import (
     number_kind,
 )
 from shapelsp.infer.values.frames import frame_holding
+from shapelsp.libraries.flax.nnx import SharedVariables
 from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.staging import Jitted
 from shapelsp.libraries.jax.traces import Opening, Trace, TraceMode, holds_tracer, is_tracer, open_traces
@@ -192,6 +193,8 @@ def _changed_module(scene: Scene, node: ast.Attribute | ast.Subscript) -> None:
         part = part.value
     module = scene.value_of(part)
     if not traces or not isinstance(module, Instance) or not pytrees.is_nnx_module(scene, module):
+        return
+    if scene.declared(SharedVariables, ("var_defaults",)):
         return
     trace, text = traces[-1], ast.unparse(node)
     passed = [each for value in trace.arguments for each in pytrees.held_by(value)]

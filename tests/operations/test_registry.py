@@ -16,7 +16,8 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "supported.md"
 PACKAGES = ("torch", "jax", "numpy", "einops", "einx", "equinox", "flax", "optax", "operator")
 NAMES = sorted(name for name in {*OPERATIONS, *PROPERTIES} if name.partition(".")[0] in PACKAGES)
-IN_CASES = "torch.distributed."  # these need a process group, so only `tests/cases` has them
+# These need a process group or change the whole process, so only `tests/cases` has them.
+IN_CASES = ("torch.distributed.", "flax.nnx.var_defaults")
 
 
 def instances():

@@ -17,7 +17,7 @@ from shapelsp.infer.values.namespaces import Namespace
 from shapelsp.syntax.entries import flattened
 
 T = TypeVar("T")
-_NO_INSTANCES = ("enum.", "typing.TypedDict", "builtins.")
+_NO_INSTANCES = ("enum.", "equinox.Enumeration", "typing.TypedDict", "builtins.")
 _MAX_ANCESTORS = 64
 
 

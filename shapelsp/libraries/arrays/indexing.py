@@ -23,6 +23,7 @@ from shapelsp.infer.values import (
     exact,
     is_none,
 )
+from shapelsp.libraries.arrays.positions import is_loose
 from shapelsp.libraries.arrays.promotion import to_inexact
 from shapelsp.libraries.arrays.types import may_hold_objects
 from shapelsp.shapes import sizes
@@ -31,6 +32,8 @@ from shapelsp.shapes.causes import Why
 from shapelsp.shapes.dtypes import BOOL, INEXACT
 from shapelsp.shapes.shape import Axis, Run, Shape, element_count, fixed_rank, is_ranked, runs_of
 from shapelsp.shapes.sizes import Kind, Size, Symbol, symbols_of, terms_of
+
+_MOST_PICKED = 8  # `x[-3:]` picks three items, and `x[-1024:]` only limits their number
 
 
 class Indexer(Native):
@@ -137,6 +140,8 @@ def slice_length(call: Call, size: Size, bounds: Slice) -> Size:
         return len(range(*slice(known[1], known[2], stride).indices(min(known[0], 2**62))))
     if isinstance(stride, int) and stride <= 0:
         return Symbol(cause=Why.ARGUMENTS("a slice runs backwards"), origin=call.place)
+    if stop is None and isinstance(known[1], int) and known[1] < -_MOST_PICKED and is_loose(call, size):
+        return Symbol(cause=Why.ARGUMENTS("an axis of unknown size is cropped"), origin=call.place)
     if start is not None and stop is not None and _sign(call, start) != -1 != _sign(call, stop):
         extent = (size if call.is_less(size, stop) else stop) - start
         if extent != 1 and any(symbol.kind is Kind.VARYING for symbol in symbols_of(stop)):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import RECORD_BASES, op
+from shapelsp.infer.operations.registry import RECORD_BASES, alias, op
 from shapelsp.infer.values import FALSE, Arguments, FieldSpec, key_of
 from shapelsp.libraries.python.standard import field
 
+alias("equinox.internal.Enumeration", "equinox.Enumeration")
 RECORD_BASES.add("equinox.Module")
 
 

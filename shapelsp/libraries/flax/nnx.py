@@ -5,7 +5,7 @@ from __future__ import annotations
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import GENERICS, OPERATIONS, op, prop
-from shapelsp.infer.values import Arguments, Array, Dict, External, List, Native, Partial, Table, Value
+from shapelsp.infer.values import NONE, Arguments, Array, Dict, External, List, Native, Partial, Table, Value
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.torch.modules import Container
 from shapelsp.shapes import dtypes
@@ -20,6 +20,17 @@ def variable(call: Call, value: Value, **metadata: object) -> Value:
     if not isinstance(value, Array):
         raise NotUnderstood(Why.ARGUMENTS("a variable does not hold a known array"))
     return value.like() if call.short_name.endswith("Param") else _State(value)
+
+
+class SharedVariables:
+    """Variables are made as references, so that a change to one is seen through any of JAX's transforms."""
+
+
+@op("flax.nnx.var_defaults")
+def variable_defaults(call: Call, *, hijax: Value = NONE, ref: Value = NONE) -> Value:
+    if call.truth(hijax) is not False or call.truth(ref) is not False:
+        call.declare(SharedVariables())
+    return call.unknown()
 
 
 class _State(Native):

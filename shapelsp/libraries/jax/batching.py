@@ -47,7 +47,7 @@ class Mapped(Transformed):
         batch = Batch(call, to_size(call, size) if isinstance(size, Int) else None)
         static = self.selected(call, "static")
         axes = self.option("in_axes", "in_dims") or _FIRST
-        if isinstance(axes, Tuple | List) and not probed:
+        if isinstance(axes, Tuple | List) and not (probed or self.binds_signature):
             _require_one_each(call, axes, arguments)
         name = named_axes.name_of(call, self.option("axis_name") or NONE)
         binder = self._binder(call, name)

@@ -26,6 +26,8 @@ def _called(call: Call, jitted: Transformed, arguments: Arguments, result: Value
     """Each donated variable gets a twin of its value, by which a later read can be told from an earlier one."""
     if call.isolated or jitted.mode is not TraceMode.COMPILED or not runs_eagerly(call):
         return
+    if jitted.name.startswith("flax.nnx."):  # it puts new buffers in the variables, which look like any array here
+        return
     for value in _donated(call, jitted, arguments):
         node = call.argument_node(value)
         if (

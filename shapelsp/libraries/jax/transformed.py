@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
@@ -28,6 +29,7 @@ from shapelsp.libraries.tracing.wrappers import Wrapper, target_of
 from shapelsp.shapes.causes import Why
 
 _OPEN = "**"  # among the options, if some are not known
+_BINDING = frozenset(f"flax.nnx.{name}" for name in ("vmap", "pmap", "grad", "value_and_grad"))
 
 
 class Transformed(Wrapper):
@@ -38,16 +40,26 @@ class Transformed(Wrapper):
         self.name, self.options = call.name, options
         self.opening = traces.opening(call, self.mode)
         self.filtered = call.name.startswith("equinox.")  # it takes any object, and traces only the arrays in it
+        self.binds_signature = call.name in _BINDING  # it counts keywords and defaults as positional arguments
 
     def run(self, call: Call, arguments: Arguments) -> Value:
         raise NotImplementedError
 
     def call(self, call: Call, arguments: Arguments) -> Value:
         note_called(call, self)
+        arguments = self._by_position(call, arguments) if self.binds_signature else arguments
         on_transformed_call.fire(call, self, arguments)
         result = call.apply(self.name, self.run, arguments)
         on_transformed_result.fire(call, self, arguments, result)
         return result
+
+    def _by_position(self, view: View, arguments: Arguments) -> Arguments:
+        target, given, named = target_of(view, self.function), list(arguments.positional), dict(arguments.named)
+        for parameter in target.positional[len(given) :] if target and exact(arguments.positional) is not None else ():
+            if parameter.arg not in named:
+                break
+            given.append(named.pop(parameter.arg))
+        return replace(arguments, positional=tuple(given), named=named)
 
     def attribute(self, call: Call, name: str) -> Value | None:
         return {"__call__": self, "__wrapped__": self.function}.get(name)
