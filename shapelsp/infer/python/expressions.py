@@ -133,8 +133,18 @@ def _name(m: Machine, node: ast.Name) -> Value:
     if m.script.rebound and (value := m.script.rebound.get((outermost.namespace, node.id))) is not None:
         m.meter.saw_callers = True
         return m.narrow(value)
-    found = resolution.lookup(m, outermost.namespace, node.id, outermost.before if outermost is m.frame else None)
+    before = outermost.before if outermost is m.frame else None
+    found = resolution.lookup(m, outermost.namespace, node.id, before or _line_of_loading(m, outermost, node.id))
     return found or m.unknown(Why.MISSING(f"the name `{node.id}` was not found"), node)
+
+
+def _line_of_loading(m: Machine, frame: Frame, name: str) -> int | None:
+    """How far the module's body has come, if it is the caller and gives this global several values."""
+    module = frame.namespace
+    if m.isolated or len(module.bindings.get(name, ())) < 2 or module.parent is not None:
+        return None
+    m.meter.saw_callers = True
+    return m.frames[0].before if m.frames[0].namespace is module and m.root is None else None
 
 
 def running_global(m: Machine, namespace: Namespace, name: str) -> Value | None:
