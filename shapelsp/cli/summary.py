@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from shapelsp.summary.tree import Row
 from shapelsp.syntax.spans import Span
 
 _HEADINGS = ("Layer", "Input", "Output", "Parameters", "")
+_MOST_AT_ONE_PLACE = 2
 
 
 def run(options: Namespace) -> int:
@@ -98,7 +100,11 @@ def _print(summary: Summary, workspace: Workspace, *, is_called: bool) -> None:
         return f" at {place_of(span, workspace).to_line()}" if span else ""
 
     lines += [f"{'Fails' if each.certain else 'May fail'}{where(each.span)}: {each.message}" for each in summary.faults]
-    lines += [f"Lost track{where(span)}: {reason}" for span, reason in summary.losses]
+    for span, count in Counter(span for span, _ in summary.losses).items():
+        reasons = [reason for at, reason in summary.losses if at == span]
+        is_cut = span is not None and count > _MOST_AT_ONE_PLACE  # as for each layer of a stack
+        lines += [f"Lost track{where(span)}: {reason}" for reason in (reasons[:1] if is_cut else reasons)]
+        lines[-1] += f", and {count - 1} more there" * is_cut
     print("\n".join(map(harmless, lines)))
 
 

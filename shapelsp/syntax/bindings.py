@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from shapelsp.syntax.entries import FunctionNode, flattened
 
-MUTATORS = frozenset("append extend insert pop remove clear update setdefault __setitem__ add_module popitem".split())
+MUTATORS = frozenset(
+    "append extend insert pop remove clear update setdefault __setitem__ add_module popitem add discard".split()
+)
 _SETTERS = frozenset(("register_buffer", "register_parameter", "add_module"))
 
 

@@ -93,6 +93,9 @@ class Actor(View):
     def bounded(self, items: Items) -> Items:
         return containers.bounded(self._machine, items)
 
+    def set_of(self, items: Items) -> Value:
+        return containers.set_of(self._machine, items)
+
     def entry_at(self, mapping: Dict, key: Value) -> Value | None:
         return containers.entry_at(self._machine, mapping, key)
 

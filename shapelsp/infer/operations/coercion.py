@@ -85,7 +85,8 @@ def to_array(call: Call, value: Value) -> Array:
         return value
     if kind := number_kind(value):
         call.trusts_hint |= isinstance(value, Truth | Number)
-        return Array((), python_dtype(kind), library)
+        size = value.size if isinstance(value, Int) and library == "numpy" else None
+        return Array((), python_dtype(kind), library).holding(size if isinstance(size, int) else None)
     if is_none(value):
         raise Impossible
     if isinstance(value, Range):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.state import budgets, provisos
@@ -21,10 +21,12 @@ from shapelsp.infer.values import (
     List,
     Many,
     Range,
+    Set,
     Slice,
     Tuple,
     Unknown,
     Value,
+    element_of,
     exact,
     is_none,
     key_of,
@@ -91,6 +93,14 @@ def bounded(m: Machine, items: Items) -> Items:
         return items
     count = total(item.count if isinstance(item, Many) else 1 for item in items)
     return (Many(one_of(m, [item.element if isinstance(item, Many) else item for item in items]), count),)
+
+
+def set_of(m: Machine, items: Items) -> Set:
+    """Small ints come in order, as in Python. No program can rely on the order of anything else."""
+    by_key: dict[Any, Item] = {key_of(item) if isinstance(item, Value) else ...: item for item in items}
+    if ... in by_key:
+        return Set([Many(one_of(m, [element_of(item) for item in items]), Symbol(minimum=0))])
+    return Set([by_key[key] for key in sorted(by_key)] if all(type(key) is int for key in by_key) else by_key.values())
 
 
 def item_at(call: Call, sequence: Tuple | List, key: Value) -> Value:

@@ -42,6 +42,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    constant,
     exact,
     is_none,
     key_of,
@@ -54,7 +55,13 @@ from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import rank_of
 from shapelsp.syntax.source import Located
 
-_FAMILIES = {List: "builtins.list", Dict: "builtins.dict", Tuple: "builtins.tuple", Const: "builtins.str"}
+_FAMILIES: dict[type, str] = {
+    List: "builtins.list",
+    Dict: "builtins.dict",
+    Tuple: "builtins.tuple",
+    Const: "builtins.str",
+    Int: "builtins.int",
+}
 # Array methods that strings, containers and modules have too.
 _AMBIGUOUS = frozenset(
     "add copy count index split values items keys get update pop sort to float half double cpu cuda type apply format "
@@ -255,6 +262,8 @@ def _of_array(m: Machine, array: Array, name: str, node: Located) -> Value | Non
 def _of_unknown(m: Machine, value: Unknown, name: str, node: Located, called: bool) -> Value | None:
     if value.attributes and name in value.attributes:
         return value.attributes[name]
+    if isinstance(value, EnumMember) and name == "value" and value.constant is not ...:
+        return constant(value.constant)
     if name == "shape":
         return shape_value(m.facts.settle_shape(value.shape))
     if isinstance(value, Batched) and called and f"torch.Tensor.{name}" in OPERATIONS and name not in _OF_CONTAINERS:
@@ -349,6 +358,8 @@ def _is_default(m: Machine, instance: Instance, name: str, member: Value) -> boo
 
 def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
     member = classes.find_member(m, cls, name)
+    if member is None and name == "__name__" and m.meter.in_model:  # elsewhere it may stand for a subclass
+        return Const(cls.name)
     if member is None:
         for base in classes.ancestry(m, cls).external:
             if f"{base}.{name}" in OPERATIONS and name in _CLASS_METHODS:

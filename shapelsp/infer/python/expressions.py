@@ -40,13 +40,13 @@ from shapelsp.infer.values import (
     Item,
     Items,
     List,
-    Many,
     Slice,
     Truth,
     Tuple,
     Unknown,
     Value,
     boolean,
+    element_of,
     key_of,
     number_kind,
 )
@@ -174,13 +174,7 @@ def _items(m: Machine, nodes: list[ast.expr]) -> Items:
 
 
 def _set(m: Machine, node: ast.Set) -> Value:
-    items = _items(m, node.elts)
-    keys = [... if isinstance(item, Many) else key_of(item) for item in items]
-    return (
-        Tuple(items)
-        if ... not in keys and len(set(keys)) == len(keys)
-        else m.unknown(Why.LANGUAGE("a set is not followed"), node)
-    )
+    return containers.set_of(m, _items(m, node.elts))
 
 
 def _dict(m: Machine, node: ast.Dict) -> Value:
@@ -306,9 +300,11 @@ def _walrus(m: Machine, node: ast.NamedExpr) -> Value:
 
 def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
     value = evaluate(m, node.value) if node.value else NONE
-    if isinstance(node, ast.YieldFrom):
-        value = _unsupported(m, node)
-    m.frame.yielded = value if m.frame.yielded is None else widen(m, m.frame.yielded, value)
+    items = iteration.items_of(m, value, node) if isinstance(node, ast.YieldFrom) else (value,)
+    for each in map(element_of, items):
+        m.frame.yielded = each if m.frame.yielded is None else widen(m, m.frame.yielded, each)
+    if (listed := m.frame.yields) is not None:
+        m.trail.set(listed.cell, "items", containers.bounded(m, listed.items + items))
     return _unsupported(m, node)
 
 

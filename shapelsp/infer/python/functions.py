@@ -39,6 +39,7 @@ from shapelsp.infer.values import (
     Tuple,
     Unknown,
     Value,
+    exact,
     is_none,
     leaves,
     number_kind,
@@ -368,6 +369,7 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
         on_enter.fire(Call(m, node), function)
         if isinstance(node, ast.Lambda):
             return expressions.evaluate(m, node.body)
+        frame.yields = List() if m.meter.in_model and m.source.is_generator(node) else None
         last = NONE if statements.block(m, node.body) else None
         if last is not None and frame.returns and frame.axes and not m.source.is_generator(node):
             derivation.derive(
@@ -382,7 +384,8 @@ def _body(m: Machine, frame: Frame, function: Function) -> Value | None:
                 provisos.assume(m, f"the generator `{function.name}` is run at once, and to its end")
             if frame.returns is not None and has_shape(frame.returns):
                 m.lose(Why.LANGUAGE("what a generator yields is not checked"), m.place(node))
-            return yielded
+            is_listed = result is not None and frame.yields is not None and exact(frame.yields.items) is not None
+            return frame.yields if is_listed else yielded
         if result is not None:
             on_return.fire(Call(m, node), function, result)
         if m.recorder and result is not None and node.returns is None and not number_kind(result):

@@ -7,18 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from shapelsp.infer.operations import containers, escapes
-from shapelsp.infer.python import calls, expressions, iteration, statements
+from shapelsp.infer.python import expressions, iteration, statements
 from shapelsp.infer.state import branching, budgets, provisos
 from shapelsp.infer.state.joins import alike, is_traced, one_of, widen_slot
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import (
     NONE,
-    Arguments,
     Array,
     Const,
     Dict,
     Entries,
-    External,
     Int,
     Item,
     Items,
@@ -194,7 +192,7 @@ def comprehension(m: Machine, node: ast.ListComp | ast.GeneratorExp | ast.SetCom
     for name in [name for name in frame.variables if name not in own]:  # `:=` binds in the scope around it
         statements.bind(m, name, m.unknown(Why.LOOP("the value changes in a loop"), node), node)
     if isinstance(node, ast.SetComp):
-        return calls.call(m, External("builtins.set"), Arguments((List(containers.bounded(m, tuple(items))),)), node)
+        return containers.set_of(m, containers.bounded(m, tuple(items)))
     if isinstance(node, ast.GeneratorExp) and m.ledger.is_proving and any(changes([ast.Expr(node.elt)])):
         provisos.assume(m, "a generator expression is run at once, and to its end")
     if not isinstance(node, ast.DictComp):

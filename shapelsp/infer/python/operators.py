@@ -28,6 +28,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Number,
+    Set,
     Truth,
     Tuple,
     Unknown,
@@ -90,6 +91,7 @@ _ORDERS: dict[str, Callable[[Size, Size], Size]] = {
 _COMPARISONS = ("eq", "ne", *_ORDERS)
 _FOREIGN = (Why.LIBRARY, Why.MISSING)
 _MAX_BITS = 256
+_MAX_TEXT = 999
 
 
 def binary(m: Machine, name: str, left: Value, right: Value, node: Located, *, in_place: bool = False) -> Value:
@@ -167,6 +169,8 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
         return dispatch.external(
             m, f"operator.{prefix}{name.rstrip('_') if prefix else name}", Arguments((left, right)), node
         )
+    if isinstance(left, Set) and name not in ("eq", "ne"):
+        return _on_sets(m, name, left, right, node, in_place)
     if name in _COMPARISONS:
         return _compared(m, name, left, right, node)
     if isinstance(left, Tuple | List) or isinstance(right, Tuple | List):
@@ -189,11 +193,7 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
         return binary(m, name, counted[0], counted[1], node)
     a, b = key_of(left), key_of(right)
     if isinstance(a, str) or isinstance(b, str):
-        return (
-            Const(a + b)
-            if name == "add" and isinstance(a, str) and isinstance(b, str) and len(a) < 999
-            else m.unknown(Why.NOT_CONSTANT("a string is not a constant"), node)
-        )
+        return _text(name, a, b) or m.unknown(Why.NOT_CONSTANT("a string is not a constant"), node)
     if isinstance(left, Int) and isinstance(right, Int):
         if name == "truediv":
             return _folded(name, a, b) or Number(ratio=(left.size, right.size))
@@ -223,6 +223,15 @@ def _on_scalars(m: Machine, name: str, left: Value, right: Value, node: Located)
         if numbers:
             m.trail.set(m.marks, result, True)
     return result
+
+
+def _text(name: str, left: object, right: object) -> Value | None:
+    match name, left, right:
+        case "add", str(first), str(second) if len(first) < _MAX_TEXT:
+            return Const(first + second)
+        case ("mul", str(text), int(times)) | ("mul", int(times), str(text)) if len(text) * abs(times) < _MAX_TEXT:
+            return Const(text * times)
+    return None
 
 
 def _compared(m: Machine, name: str, left: Value, right: Value, node: Located) -> Value:
@@ -264,8 +273,24 @@ def _on_sequences(m: Machine, name: str, left: Value, right: Value, node: Locate
             else:
                 element = one_of(m, [element_of(item) for item in sequence.items])
                 items = (Many(element, containers.length(m, sequence) * provisos.assume_count(m, count.size)),)
+            if in_place and isinstance(left, List):
+                m.trail.set(left.cell, "items", items)
+                return left
             return Tuple(items) if isinstance(sequence, Tuple) else List(items)
     return m.unknown(Why.LANGUAGE("an operator is not understood"), node)
+
+
+def _on_sets(m: Machine, name: str, left: Set, right: Value, node: Located, in_place: bool) -> Value:
+    ours, theirs = truth.members_of(left), truth.members_of(right)
+    cause = Why.LANGUAGE("a set is not followed")
+    if in_place:
+        containers.forget(m, left, cause)
+    if ours is None or theirs is None or name not in (*_ORDERS, "or_", "and_", "sub", "xor"):
+        return m.unknown(cause, node)
+    result = getattr(operator, name)(ours, theirs)
+    if isinstance(result, bool):
+        return boolean(result)
+    return containers.set_of(m, tuple(map(constant, sorted(result, key=repr))))
 
 
 def _traced_array(m: Machine, value: Value) -> Value:

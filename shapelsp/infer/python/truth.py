@@ -24,11 +24,13 @@ from shapelsp.infer.values import (
     Native,
     Number,
     Range,
+    Set,
     Truth,
     Tuple,
     Unknown,
     Value,
     exact,
+    key_of,
 )
 from shapelsp.infer.values.conditions import Absence, Condition, Test, all_of, choose, is_zero, negate
 from shapelsp.infer.values.declarations import UNKNOWN_BASE
@@ -103,6 +105,9 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
         return is_zero(left.size - right.size)
     if (isinstance(left, Const | Int) and isinstance(right, Const | Int)) and None not in map(_plain, (left, right)):
         return bool(_plain(left) == _plain(right))
+    if isinstance(left, Set) or isinstance(right, Set):
+        ours, theirs = members_of(left), members_of(right)
+        return Test() if ours is None or theirs is None else ours == theirs
     if isinstance(left, Tuple | List) and isinstance(right, Tuple | List) and depth < 4:
         return _equal_items(m, left.items, right.items, depth)
     if isinstance(left, DTypeValue) and isinstance(right, DTypeValue):
@@ -120,6 +125,12 @@ def equal(m: Machine, left: Value, right: Value, depth: int = 0) -> Condition:
         return Test()
     is_option = any(type(each) is Unknown and each.name and each.owner for each in (left, right))
     return Test(("==", frozenset(_key(value) for value in (left, right))), is_input=bool(is_option))
+
+
+def members_of(value: Value) -> set[object] | None:
+    """Of a set of constants."""
+    values = exact(value.items) if isinstance(value, Set) else None
+    return None if values is None else set(map(key_of, values))
 
 
 def _equal_items(m: Machine, left: Items, right: Items, depth: int) -> Condition:

@@ -146,6 +146,14 @@ class Array(Value):
         """This very array, with its shape written in other sizes that are equal."""
         return replace(self, shape=shape, _selected=self.selected)
 
+    def holding(self, number: int | None) -> Array:
+        """A scalar whose value is this whole number."""
+        return self if number is None else replace(self, _selected=number)
+
+    @property
+    def whole(self) -> int | None:
+        return self._selected if isinstance(self._selected, int) else None
+
     def with_traits(self, traits: Traits) -> Array:
         return replace(self, traits=traits)
 
@@ -233,6 +241,12 @@ class List(Value):
     @property
     def items(self) -> Items:
         return self.cell["items"]
+
+
+class Set(List):
+    """Its order means nothing, and any of its methods makes it unknown."""
+
+    __slots__ = ()
 
 
 class Entries(NamedTuple):

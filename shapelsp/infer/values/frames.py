@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from shapelsp.infer.values import Function, Native, Place, Table, Value
+from shapelsp.infer.values import Function, List, Native, Place, Table, Value
 from shapelsp.infer.values.conditions import Condition
 from shapelsp.infer.values.hints import Hint
 from shapelsp.infer.values.namespaces import Namespace
@@ -53,7 +53,8 @@ class Frame:
     loops: list[tuple[Exits, Exits]] = field(default_factory=list)  # where `break` and `continue` go
     statements: list[ast.stmt] = field(default_factory=list)  # those being executed, outermost first
     layers: list[Native] = field(default_factory=list)  # those with written sizes that it has applied, in order
-    yielded: Value | None = None
+    yielded: Value | None = None  # stands for all that it yields, on any path
+    yields: List | None = None  # the same in order, while a model is being built
     dialect: Dialect | None = None  # of a function whose body is not ordinary Python
     captured: bool = False  # a closure may read its variables after it has returned
 

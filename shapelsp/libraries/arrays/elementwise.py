@@ -47,7 +47,16 @@ def _unary(result_dtype: Callable[[Call, DType], DType], *names: str) -> None:
     def unary(
         call: Call, x: Array, *others: object, dtype: DType | None = None, out: Value | None = None, **options: object
     ) -> Array:
-        return deliver(call, x, call.array(x.shape, result_dtype(call, concrete(call, x.dtype))), dtype, out)
+        result = call.array(x.shape, result_dtype(call, concrete(call, x.dtype)))
+        return deliver(call, x, result.holding(_whole_result(call, x)), dtype, out)
+
+
+def _whole_result(call: Call, x: Array) -> int | None:
+    """`int(np.sqrt(patches))` is a size."""
+    if call.name not in ("numpy.sqrt", "numpy.log2") or x.whole is None or not 0 < x.whole < 2**53:
+        return None
+    result: float = getattr(math, call.short_name)(x.whole)
+    return int(result) if result.is_integer() else None
 
 
 def _binary(result_dtype: Callable[[Call, DType], DType], *names: str) -> None:

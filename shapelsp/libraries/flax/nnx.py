@@ -22,7 +22,7 @@ def variable(call: Call, value: Value, **metadata: object) -> Value:
     return value.like() if call.short_name.endswith("Param") else _State(value)
 
 
-class SharedVariables:
+class SharedVariables(Native):
     """Variables are made as references, so that a change to one is seen through any of JAX's transforms."""
 
 

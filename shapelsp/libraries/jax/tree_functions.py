@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from shapelsp.infer.operations.coercion import NotUnderstood
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import alias, op
 from shapelsp.infer.values import (
@@ -38,11 +38,14 @@ from shapelsp.libraries.jax import pytrees
 from shapelsp.libraries.jax.pytrees import Tree
 from shapelsp.libraries.jax.traces import on_rebuild
 from shapelsp.libraries.python import standard
+from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
+from shapelsp.shapes.shape import element_count
+from shapelsp.shapes.sizes import Size, fresh, total
 
 alias("jax.tree_map", "jax.tree.map")
 alias("{jax.tree_util,equinox}.Partial", "functools.partial")
-for _name in ("map", "leaves", "flatten", "unflatten", "structure", "reduce"):
+for _name in ("map", "leaves", "flatten", "unflatten", "structure", "reduce", "map_with_path"):
     alias(f"jax.tree_util.tree_{_name}", f"jax.tree.{_name}")
 
 _UNKNOWN_LEAVES = Why.PYTREE("the leaves of a pytree are not known")
@@ -84,6 +87,41 @@ def tree_map(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NON
     if foreign:
         on_rebuild.fire(call, tree, "foreign")
     return result
+
+
+@op("jax.tree.map_with_path")
+def map_with_path(call: Call, f: Value, tree: Tree, *rest: Tree, is_leaf: Value = NONE) -> Value:
+    path = call.unknown(Why.PYTREE("the path of a leaf is not known"))
+    return tree_map(call, Partial(f, (path,)), tree, *rest, is_leaf=is_leaf)
+
+
+class _Unravel(Native):
+    def __init__(self, tree: Value, length: Size) -> None:
+        self.tree, self.length = tree, length
+
+    def call(self, call: Call, arguments: Arguments) -> Value:
+        return call.apply("jax.flatten_util.ravel_pytree", self._unravel, arguments)
+
+    def _unravel(self, call: Call, flat: Array) -> Value:
+        call.same_shape(flat.shape, (self.length,))
+        call.invoked = True
+
+        def leaf(value: Value) -> Value:
+            if not (isinstance(value, Array) or number_kind(value)):
+                return pytrees.another(value)
+            array = to_array(call, value)
+            are_floats = (array.dtype | flat.dtype).within(dtypes.FLOAT)
+            return Array(array.shape, dtypes.FLOAT if are_floats else dtypes.ANY, "jax", flat.traced)
+
+        return pytrees.map_leaves(call, leaf, self.tree)
+
+
+@op("jax.flatten_util.ravel_pytree")
+def ravel(call: Call, pytree: Value) -> tuple[Array, Value]:
+    found = _leaves(call, pytree)
+    length = fresh() if found is None else total(element_count(to_array(call, each).shape) for each in found)
+    are_floats = found and all(to_array(call, each).dtype.within(dtypes.FLOAT) for each in found)
+    return call.array((length,), dtypes.FLOAT if are_floats else dtypes.ANY), _Unravel(pytree, length)
 
 
 def _mapped(call: Call, f: Value, whole: Unknown, tree: GenericTree, others: tuple[Value, ...]) -> Value:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from shapelsp.infer.operations.coercion import NotUnderstood, ratio_of
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import OPERATIONS, op
@@ -33,7 +31,6 @@ from shapelsp.infer.values import (
     Value,
     boolean,
     element_of,
-    exact,
     is_none,
     key_of,
     number_kind,
@@ -42,6 +39,8 @@ from shapelsp.infer.values.conditions import Test
 from shapelsp.infer.values.declarations import OPEN
 from shapelsp.infer.values.on_demand import OnDemand
 from shapelsp.libraries.arrays.types import may_hold_objects
+from shapelsp.libraries.layer import Layer
+from shapelsp.libraries.python.constants import folded
 from shapelsp.shapes import sizes
 from shapelsp.shapes.bounds import certain_range
 from shapelsp.shapes.causes import Why
@@ -76,9 +75,14 @@ def length(call: Call, obj: Value) -> Value | Size:
 @op("builtins.int", "operator.index", "math.{floor,ceil,trunc}", "builtins.round")
 def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
     if not is_none(ndigits):
-        return x if number_kind(x) else call.unknown()
+        rounded_off = folded(round, (x, ndigits)) if call.short_name == "round" else None
+        return rounded_off or (Number() if number_kind(x) == "float" else call.unknown())
+    if call.short_name == "int" and isinstance(key_of(x), str) and (parsed := folded(int, [x])):
+        return parsed
     if isinstance(x, Int):
         return x
+    if isinstance(x, Array) and x.whole is not None:
+        return x.whole
     if isinstance(x, Truth):
         return Either(x.condition, Int(1), Int(0))
     if isinstance(x, Unknown) and (x.name or x in call.marks) and not x.traced:
@@ -98,16 +102,9 @@ def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
     )
 
 
-@op("builtins.ord")
-def code_point(call: Call, c: object) -> Size:
-    return Symbol(minimum=0)
-
-
 @op("builtins.float")
 def to_float(call: Call, x: Value) -> Value:
-    if isinstance(number := key_of(x), int | float) and abs(number) < 1e300:
-        return Const(float(number))
-    return Number(ratio=ratio_of(x))
+    return folded(float, [x]) or Number(ratio=ratio_of(x))
 
 
 @op("builtins.complex")
@@ -126,38 +123,7 @@ def absolute(call: Call, x: Value) -> Value | Size:
         return x if certain_range(call.resolve(x.size))[0] >= 0 else sizes.maximum(x.size, -x.size)
     if isinstance(x, Array) or (isinstance(x, Unknown) and x.traced):
         return call.unary("abs", x)
-    return Number() if number_kind(x) else call.unknown()
-
-
-@op("builtins.{min,max}")
-def extreme(call: Call, *candidates: Value) -> Value | Size:
-    items = call.items(candidates[0]) if len(candidates) == 1 else candidates
-    values = [call.narrow(element_of(item)) for item in items]
-    numbers = [key_of(value) for value in values]
-    if values and exact(items) is not None:
-        if all(isinstance(value, Int) for value in values) or (
-            all(isinstance(value, Int | Unknown) for value in values) and any(isinstance(v, Int) for v in values)
-        ):
-            if not any(isinstance(value, Unknown) and value.traced for value in values):
-                pick = sizes.minimum if call.short_name == "min" else sizes.maximum
-                size = reduce(pick, (call.resolve(value.size) for value in values))  # type: ignore[attr-defined]
-                return (
-                    size
-                    if all(isinstance(v, Int) for v in values)
-                    else Unknown(Why.NOT_CONSTANT("a number is not known"), call.place, size=size)
-                )
-        if all(isinstance(number, int | float) for number in numbers):
-            return values[numbers.index((min if call.short_name == "min" else max)(numbers))]  # type: ignore[type-var]
-    if values and all(isinstance(value, Int) for value in values):
-        return Symbol(cause=Why.CONTAINER("the length of a list is not known"), origin=call.place)
-    if values and all(map(number_kind, values)):
-        return Number("real")
-    arrays = [value for value in values if isinstance(value, Array)]
-    return (
-        arrays[0]
-        if arrays and all(array.shape == () for array in arrays) and len(arrays) == len(values)
-        else call.unknown()
-    )
+    return folded(abs, [x]) or (Number() if number_kind(x) else call.unknown())
 
 
 @op("builtins.divmod")
@@ -207,13 +173,18 @@ def has_attribute(call: Call, obj: Value, name: str) -> Value:
         return boolean(True)
     if isinstance(obj, External) and f"{obj.name}.{name}" in OPERATIONS and call.is_following:
         return boolean(True)  # a test for an old release
+    if type(obj) in (Int, Dict) or isinstance(key_of(obj), str | float):
+        return boolean(hasattr(0 if isinstance(obj, Int) else {} if isinstance(obj, Dict) else key_of(obj), name))
+    if isinstance(obj, Tuple | List) and hasattr((), name):
+        return boolean(True)
     known = isinstance(obj, Instance) and (name in obj.attributes or call.member(obj.cls, name))
     return boolean(False if is_none(obj) or call.lacks(obj, name) else True if known else Test(("hasattr", obj, name)))
 
 
 @op("builtins.callable")
 def is_callable(call: Call, obj: Value) -> Value:
-    if isinstance(obj, Function | Partial | Class):
+    is_operation = isinstance(obj, External) and obj.name in OPERATIONS
+    if is_operation or isinstance(obj, Function | Partial | Class | Layer):
         return boolean(True)
     return boolean(False if isinstance(obj, Array | Const | Int | Tuple | List) else Test(("callable", obj)))
 

@@ -1,10 +1,8 @@
-"""Tuples, lists, dicts and strings: their constructors, methods and the built-ins that iterate."""
+"""Tuples, lists and dicts: their constructors, methods and the built-ins that iterate."""
 
 from __future__ import annotations
 
 import ast
-import itertools
-import re
 from contextlib import suppress
 
 from shapelsp.infer.operations import containers
@@ -26,7 +24,6 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Range,
-    Slice,
     Tuple,
     Value,
     boolean,
@@ -37,6 +34,7 @@ from shapelsp.infer.values import (
     key_of,
 )
 from shapelsp.infer.values.conditions import Test, all_of, any_of
+from shapelsp.libraries.python.ordering import in_order, unordered
 from shapelsp.shapes import sizes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import element_count
@@ -44,7 +42,6 @@ from shapelsp.shapes.sizes import Kind, Size, Symbol, fresh, loop_pass
 
 alias("collections.OrderedDict", "builtins.dict")
 _EMPTY = Tuple(())
-_PLAIN_FORMAT = re.compile(r"([^%{]|%(0\d)?[ds]|\{\w*(:0\dd)?\}){0,200}")
 
 
 @op("builtins.tuple", "torch.Size")
@@ -74,35 +71,14 @@ def named_tuple(call: Call, typename: object, field_names: str | list[Value], **
     return _NamedTuple(tuple(names))
 
 
-@op("builtins.{list,iter}", "builtins.list.copy")
+@op("builtins.list", "builtins.list.copy")
 def make_list(call: Call, iterable: Value = _EMPTY) -> Value:
-    items = call.items(iterable)
-    return List(_unordered(call, items) if call.short_name == "iter" else items)
-
-
-@op("builtins.next")
-def next_item(call: Call, iterator: Value, default: object = None) -> Value:
-    if not isinstance(iterator, List) or default is not None:
-        raise NotUnderstood
-    elements = [element_of(item) for item in iterator.items]
-    _replace_items(call, iterator, (Many(call.one_of(elements)),))  # it has used one up
-    return call.one_of([call.refreshed(element) for element in elements])
+    return List(call.items(iterable))
 
 
 @op("builtins.reversed")
 def reverse(call: Call, sequence: Value) -> Value:
     return List(containers.reversed_items(call.items(sequence)))
-
-
-@op("builtins.sorted")
-def sort(call: Call, iterable: Value, key: Value | None = None, reverse: object = None) -> Value:
-    items = call.items(iterable)
-    if key is not None:
-        call.assume_called_well(key)
-    numbers = [key_of(element_of(item)) for item in items]
-    if key is None and reverse is None and exact(items) is not None and all(type(each) is int for each in numbers):
-        return List(map(constant, sorted(numbers)))  # type: ignore[type-var]
-    return List(_unordered(call, items))
 
 
 @op("builtins.range")
@@ -131,6 +107,8 @@ def enumerated(call: Call, iterable: Value, start: Size = 0) -> Value:
 
 @op("builtins.zip")
 def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
+    if any(isinstance(each, Native) and iterables.count(each) > 1 for each in iterables):
+        raise NotUnderstood(Why.CONTAINER("one iterator gives several columns"))
     columns = [list(call.items(each)) for each in iterables]
     rows: list[Item] = []
     while (
@@ -157,21 +135,6 @@ def zipped(call: Call, *iterables: Value, strict: object = None) -> Value:
     return List(rows)
 
 
-@op("itertools.pairwise")
-def pairwise(call: Call, iterable: list[Value]) -> Value:
-    return List(Tuple(pair) for pair in itertools.pairwise(iterable))
-
-
-@op("itertools.repeat")
-def repeated(call: Call, value: Item, times: Size) -> Value:
-    return call.binary("mul", List([element_of(value)]), Int(times))
-
-
-@op("itertools.chain")
-def chained(call: Call, *iterables: Value) -> Value:
-    return List(call.bounded(tuple(item for each in iterables for item in call.items(each))))
-
-
 @op("builtins.map")
 def mapped(call: Call, function: Value, *iterables: Value) -> Value:
     result: list[Item] = []
@@ -181,13 +144,6 @@ def mapped(call: Call, function: Value, *iterables: Value) -> Value:
             value = call.invoke_with(function, Arguments(call.items(element)))
         result.append(Many(value, row.count) if isinstance(row, Many) else value)
     return List(result)
-
-
-@op("builtins.filter")
-def filtered(call: Call, function: Value, iterable: Value) -> Value:
-    call.assume_called_well(function)
-    elements = [element_of(item) for item in call.items(iterable)]
-    return List([Many(call.one_of(elements))] if elements else [])
 
 
 @op("builtins.{all,any}")
@@ -246,13 +202,6 @@ def _assume_not_empty(call: Call, items: Items) -> None:
         call.assume(f"`{ast.unparse(call.node)}` has at least one item")
 
 
-def _unordered(call: Call, items: Items) -> Items:
-    if len(items) < 2 and exact(items) is not None:
-        return items
-    element = call.one_of([element_of(item) for item in items])
-    return (Many(element, call.length(List(items))),)
-
-
 def _replace_items(call: Call, target: List, items: Items) -> None:
     call.write(target.cell, "items", call.bounded(items))
 
@@ -273,7 +222,7 @@ def insert(call: Call, self: List, index: Value, item: Item) -> None:
     if isinstance(at, int) and exact(items[:at] if at >= 0 else items[at:]) is not None:
         _replace_items(call, self, (*items[:at], item, *items[at:]))
     else:
-        _replace_items(call, self, _unordered(call, (*items, item)))
+        _replace_items(call, self, unordered(call, (*items, item)))
 
 
 @op("builtins.list.pop")
@@ -294,7 +243,7 @@ def pop(call: Call, self: List, index: Value | None = None) -> Value:
 
 @op("random.shuffle", "heapq.heapify")
 def shuffle(call: Call, x: List) -> None:
-    _replace_items(call, x, _unordered(call, call.items(x)))
+    _replace_items(call, x, unordered(call, call.items(x)))
 
 
 @op("heapq.{heappush,heappop,heappushpop,heapreplace}", "bisect.{insort,insort_left,insort_right}")
@@ -306,6 +255,34 @@ def change_in_order(call: Call, items: List, *others: object, **options: object)
 @op("builtins.list.reverse")
 def reverse_in_place(call: Call, self: List) -> None:
     _replace_items(call, self, call.items(reverse(call, self)))
+
+
+@op("builtins.list.sort")
+def sort_in_place(call: Call, self: List, *, key: Value = NONE, reverse: Value = NONE) -> None:
+    _replace_items(call, self, in_order(call, call.items(self), key, reverse))
+
+
+@op("builtins.list.clear")
+def clear(call: Call, self: List) -> None:
+    _replace_items(call, self, ())
+
+
+@op("builtins.list.remove")
+def remove(call: Call, self: List, value: Value) -> None:
+    items = call.items(self)
+    at = position(call, self, value, method="index")
+    if isinstance(at, int):
+        _replace_items(call, self, items[:at] + items[at + 1 :])
+    else:
+        _replace_items(call, self, (Many(call.one_of([element_of(item) for item in items])),))
+
+
+@op("builtins.dict.fromkeys")
+def from_keys(call: Call, iterable: Items, value: Item = NONE) -> Value:
+    result = Dict()
+    for item in iterable:
+        call.store_entry(result, call.unknown() if isinstance(item, Many) else call.narrowed(item), element_of(value))
+    return result
 
 
 @op("builtins.dict", "builtins.dict.copy")
@@ -358,75 +335,19 @@ def view(call: Call, self: Dict) -> Value:
     return List([*(entry(constant(key), value) for key, value in known.items()), *more])
 
 
-@op(
-    "builtins.str.{lower,upper,strip,lstrip,rstrip,startswith,endswith,replace,split,removeprefix,removesuffix,isdigit}"
-)
-def string_method(call: Call, self: str, *arguments: str) -> object:
-    try:
-        return getattr(self, call.short_name)(*arguments)
-    except (TypeError, ValueError):
-        raise NotUnderstood from None
-
-
-@op("builtins.str.{format,__mod__}")
-def formatted(call: Call, self: str, *parts: Value, **named: Value) -> Value:
-    """Only plain fields are filled, since a width or an attribute in one could cost or read anything."""
-    given = call.items(parts[0]) if call.short_name == "__mod__" and isinstance(parts[0], Tuple) else parts
-    values, by_name = tuple(key_of(element_of(each)) for each in given), {k: key_of(v) for k, v in named.items()}
-    if _PLAIN_FORMAT.fullmatch(self) and all(type(each) in (int, str) for each in (*values, *by_name.values())):
-        with suppress(LookupError, TypeError, ValueError):
-            text = self % values if call.short_name == "__mod__" else self.format(*values, **by_name)
-            if len(text) < 999:
-                return Const(text)
-    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
-
-
-@op("builtins.str.__getitem__")
-def substring(call: Call, self: str, key: Value) -> Value:
-    parts = [
-        key_of(call.narrow(each)) for each in ((key.start, key.stop, key.step) if isinstance(key, Slice) else [key])
-    ]
-    if all(each is None or type(each) is int for each in parts):
-        with suppress(IndexError, TypeError, ValueError):
-            return Const(self[slice(*parts) if isinstance(key, Slice) else parts[0]])  # type: ignore[index, arg-type]
-    raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
-
-
-@op("builtins.str.join")
-def joined(call: Call, self: str, parts: list[Value]) -> Value:
-    texts = [key_of(part) for part in parts]
-    if not all(isinstance(text, str) and len(text) < 999 for text in texts):
-        raise NotUnderstood(Why.NOT_CONSTANT("a string is not a constant"))
-    return Const(self.join(map(str, texts)))
-
-
 @op("builtins.{list,tuple,str}.{index,count}", "builtins.str.{find,rfind,rindex}")
-def position(call: Call, self: Value, item: Value, *bounds: object) -> Size:
+def position(call: Call, self: Value, item: Value, *bounds: object, method: str = "") -> Size:
     keys = key_of(self) if isinstance(self, Const) else [key_of(element_of(each)) for each in call.items(self)]
     is_known = isinstance(self, Const) or (exact(call.items(self)) is not None and ... not in keys)  # type: ignore[operator]
     if is_known and not bounds and key_of(item) is not ...:
         with suppress(ValueError, TypeError, AttributeError):
-            return int(getattr(keys, call.short_name)(key_of(item)))
+            return int(getattr(keys, method or call.short_name)(key_of(item)))
     return Symbol(cause=Why.CONTAINER(f"the result of `{call.short_name}` depends on the items"), origin=call.place)
 
 
 @op("builtins.{set,frozenset}")
-def distinct(call: Call, iterable: Items) -> Value:
-    """It stands as a list, which any method that changes it makes unknown."""
-    if not iterable:
-        raise NotUnderstood(Why.LANGUAGE("a set is not followed"))
-    by_key = {key_of(item) if isinstance(item, Value) else ...: item for item in iterable}
-    if ... in by_key:
-        return List([Many(call.one_of([element_of(item) for item in iterable]), Symbol(minimum=0))])
-    return List(by_key.values())
-
-
-@op("itertools.accumulate")
-def running_totals(call: Call, iterable: Items) -> Value:
-    if not iterable:
-        return List()
-    element = call.refreshed(call.one_of([element_of(item) for item in iterable]))
-    return List([Many(call.widen(element, call.binary("add", element, element)), call.length(List(iterable)))])
+def distinct(call: Call, iterable: Value = _EMPTY) -> Value:
+    return call.set_of(call.items(iterable))
 
 
 @op("random.sample")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-import math
+from functools import reduce
 
 from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
@@ -24,7 +24,6 @@ from shapelsp.infer.values import (
     List,
     Many,
     Native,
-    Number,
     Partial,
     Tuple,
     Unknown,
@@ -34,12 +33,10 @@ from shapelsp.infer.values import (
 )
 from shapelsp.infer.values.hints import VariableHint, has_shape, union
 from shapelsp.shapes.causes import Why
-from shapelsp.shapes.sizes import Symbol
 
 alias("typing_extensions", "typing")
 alias("{collections.abc,beartype.typing}", "typing")
 define("typing.TYPE_CHECKING", FALSE)
-define("math.{pi,e,tau,inf,nan}", Number())
 alias("builtins.reveal_type", "typing.reveal_type")
 define("builtins.Ellipsis", Const(...))
 RECORD_BASES.update({"typing.NamedTuple", "pydantic.BaseModel"})
@@ -178,6 +175,45 @@ def as_dict(call: Call, obj: Value) -> Value:
         return Dict({name: _as_plain(call, value) for name, value in fields.items()})
 
 
+@op("dataclasses.astuple")
+def as_tuple(call: Call, obj: Value) -> Value:
+    if not isinstance(obj, Instance):
+        raise NotUnderstood
+    values = (call.attribute(obj, name) for name, field in call.fields(obj.cls).items() if not field.init_only)
+    return Tuple(tuple(call.unknown() if isinstance(each, Instance | List | Dict) else each for each in values))
+
+
+@op("typing.NamedTuple._asdict")
+def fields_by_name(call: Call, self: Value) -> Value:
+    if not isinstance(self, Instance):
+        raise NotUnderstood
+    return Dict({name: call.attribute(self, name) for name in call.fields(self.cls)})
+
+
+class _Getter(Native):
+    def __init__(self, keys: tuple[Value, ...], *, of_items: bool) -> None:
+        self.keys, self.of_items = keys, of_items
+
+    def call(self, call: Call, arguments: Arguments) -> Value | None:
+        if len(arguments.values) != 1:
+            return None
+        found = tuple(self._get(call, arguments.values[0], key) for key in self.keys)
+        return found[0] if len(found) == 1 else Tuple(found)
+
+    def _get(self, call: Call, owner: Value, key: Value) -> Value:
+        return (
+            call.subscript(owner, key) if self.of_items else reduce(call.attribute, str(key_of(key)).split("."), owner)
+        )
+
+
+@op("operator.{itemgetter,attrgetter}")
+def getter(call: Call, *keys: Value) -> Value:
+    of_items = call.short_name == "itemgetter"
+    if not keys or not (of_items or all(isinstance(key_of(key), str) for key in keys)):
+        raise NotUnderstood
+    return _Getter(keys, of_items=of_items)
+
+
 def _as_plain(call: Call, value: Value) -> Value:
     if isinstance(value, Instance) and call.is_record(value.cls):
         return as_dict(call, value)
@@ -209,24 +245,6 @@ def copied(call: Call, x: Value, depth: object = None) -> Value:
 
 def _deep(call: Call, value: Value) -> Value:
     return copied(call, value) if isinstance(value, List | Dict | Instance | Native) else value
-
-
-@op(
-    "math.{sqrt,exp,log,log2,log10,log1p,expm1,sin,cos,tan,asin,acos,atan,atan2,sinh,cosh,tanh,pow,hypot,fabs}",
-    "math.{radians,degrees,erf,gamma,lgamma,fsum,copysign,fmod}",
-    "random.{random,uniform,gauss}",
-    "time.{time,perf_counter,monotonic}",
-)
-def real_function(call: Call, *values: Value) -> Value:
-    number = key_of(values[0]) if len(values) == 1 else None
-    if call.short_name in ("sqrt", "log2") and isinstance(number, int | float) and 0 < number < 1e18:
-        return Const(getattr(math, call.short_name)(number))
-    return Number()
-
-
-@op("math.{gcd,lcm,comb,factorial,isqrt}", "random.{randint,randrange}")
-def integer_function(call: Call, *values: object) -> Symbol:
-    return Symbol(cause=Why.LIBRARY(f"a size comes from `{call.name}`"), origin=call.place)
 
 
 @op("importlib.import_module")

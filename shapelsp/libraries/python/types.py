@@ -1,4 +1,4 @@
-"""`isinstance` and `type`."""
+"""`isinstance`, `issubclass` and `type`."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from shapelsp.infer.values import (
     List,
     Native,
     Partial,
+    Set,
     Slice,
     Tuple,
     Unknown,
@@ -42,16 +43,18 @@ _KINDS: dict[str, tuple[str, ...]] = {
     "tuple": ("tuple",),
     "list": ("list",),
     "dict": ("dict",),
-    "set": (),
+    "set": ("set",),
+    "frozenset": ("set",),
     "slice": ("slice",),
     "None": ("None",),
     "NoneType": ("None",),
     "Sequence": ("tuple", "list", "str"),
-    **dict.fromkeys(_HOLDERS, ("tuple", "list", "str", "dict", "bytes")),
+    **dict.fromkeys(_HOLDERS, ("tuple", "list", "str", "dict", "bytes", "set")),
     "Mapping": ("dict",),
     "Number": ("int", "bool", "float", "complex"),
     "Integral": ("int", "bool"),
 }
+_CONTAINERS: dict[type, str] = {Tuple: "tuple", List: "list", Set: "set", Dict: "dict", Slice: "slice"}
 # Nothing is an instance of two of these.
 _DISJOINT = (*ARRAY_CLASSES.values(), *expand("builtins.{int,float,complex,str,bytes,tuple,list,dict,set,slice}"))
 _NEVER_TRACED = (*expand("builtins.{int,float,complex,bool,str}", "numpy.{ndarray,generic}"), "torch.Tensor")
@@ -63,6 +66,35 @@ def is_instance(call: Call, obj: Value, classinfo: Value) -> Value:
     if isinstance(classinfo, Tuple | UnionHint):
         options = exact(classinfo.items) if isinstance(classinfo, Tuple) else classinfo.members
     return boolean(Test() if options is None else any_of(_is_one(call, obj, _named(option)) for option in options))
+
+
+@op("builtins.issubclass")
+def is_subclass(call: Call, cls: Value, classinfo: Value) -> Value:
+    options = exact(classinfo.items) if isinstance(classinfo, Tuple) else (classinfo,)
+    return boolean(Test() if options is None else any_of(_extends(call, cls, _named(option)) for option in options))
+
+
+def _extends(call: Call, cls: Value, base: Class | str | None) -> Condition:
+    """Away from known values, a class may be that of a generic instance, and stand for its subclasses too."""
+    if isinstance(cls, Class):
+        ancestry = call.ancestry(cls)
+        if base in ancestry.classes or base in ancestry.external:
+            return True
+        if (
+            isinstance(base, Class)
+            and UNKNOWN_BASE not in ancestry.external
+            and (call.is_following or _exclude_each_other(call, cls, base))
+        ):
+            return False
+    is_same = isinstance(cls, External) and cls.name == base
+    return is_same or Test(("issubclass", cls, base))
+
+
+@op("inspect.{isclass,isfunction}")
+def is_definition(call: Call, obj: Value) -> Value:
+    if isinstance(obj, Class | Function | Instance | Layer | Array | Const):
+        return boolean(isinstance(obj, Class if call.short_name == "isclass" else Function))
+    return boolean(Test((call.name, obj)))
 
 
 @op("builtins.type")
@@ -158,4 +190,4 @@ def _is_foreign(call: Call, obj: Value, name: str) -> bool | None:
 def _kind(value: Value) -> str | None:
     if isinstance(value, Const) and not number_kind(value):
         return "None" if value.value is None else type(value.value).__name__
-    return number_kind(value) or {Tuple: "tuple", List: "list", Dict: "dict", Slice: "slice"}.get(type(value))
+    return number_kind(value) or _CONTAINERS.get(type(value))

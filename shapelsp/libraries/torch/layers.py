@@ -153,6 +153,15 @@ def per_axis(call: Call, value: Value | None, count: int, name: str, default: Si
     return tuple(fresh(Why.LIBRARY(f"`{name}` is not known")) for _ in range(count))
 
 
+@op("torch.nn.modules.utils.{_single,_pair,_triple,_quadruple}")
+def for_each_axis(call: Call, x: Value) -> Value:
+    if isinstance(x, Tuple | List):
+        return Tuple(call.items(x))
+    if not call.is_number(x):
+        raise NotUnderstood
+    return Tuple((x,) * (1 + ("_single", "_pair", "_triple", "_quadruple").index(call.short_name)))
+
+
 def require_rank(call: Call, shape: Shape, *ranks: int, what: str = "its input") -> None:
     """Unlike `call.ranked`, it lets a shape through that may have one of these ranks."""
     if is_ranked(shape) or fixed_rank(shape) > max(ranks):

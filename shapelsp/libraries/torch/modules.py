@@ -54,6 +54,11 @@ MEMBERS[MODULE] = lambda call, self, name: (
     bool(_OWN.match(name)) or f"{MODULE}.{name}" in OPERATIONS or name == "compile"
 )
 alias("torch.nn.modules.{module.Module,Module}", MODULE)
+alias(
+    "torch.nn.modules.{activation,batchnorm,container,conv,distance,dropout,flatten,fold,instancenorm,linear,loss,"
+    "normalization,padding,pixelshuffle,pooling,rnn,sparse,transformer,upsampling}",
+    "torch.nn",
+)
 alias("torch.nn.parameter.Parameter", "torch.nn.Parameter")
 LIGHTNING_MODULE = "lightning.LightningModule"
 alias("{lightning.pytorch,pytorch_lightning}.LightningModule", LIGHTNING_MODULE)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from shapelsp.infer.operations.coercion import to_array
+from shapelsp.infer.operations.coercion import NotUnderstood, to_array
 from shapelsp.infer.operations.context import Call
 from shapelsp.infer.operations.registry import op
-from shapelsp.infer.values import Array, Int, Items, List, Many, Tuple, Value, exact
+from shapelsp.infer.values import Array, Int, Items, List, Many, Native, Tuple, Value, exact
 from shapelsp.libraries.torch.attention import sequence_axes, sequence_rank
 from shapelsp.libraries.torch.layers import LayerSettings, floats, last_axes, layer_class, require_rank
 from shapelsp.shapes import dtypes
@@ -14,6 +14,18 @@ from shapelsp.shapes.shape import Shape, is_ranked
 from shapelsp.shapes.sizes import Size, fresh, total
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+
+
+class _Packed(Native):
+    """Sequences without their padding. `steps` stands for one step of each."""
+
+    family = "torch.nn.utils.rnn.PackedSequence"
+
+    def __init__(self, steps: Array) -> None:
+        self.steps = steps
+
+    def attribute(self, call: Call, name: str) -> Value | None:
+        return self.steps.like((fresh(), *self.steps.shape[1:])) if name == "data" else None
 
 
 def _state(call: Call, hx: Value | None, shapes: list[Shape], like: Array) -> Array | tuple[Array, ...]:
@@ -39,9 +51,13 @@ def _run(
     batch_first: bool = False,
 ) -> tuple[Value, Array | tuple[Array, ...]]:
     directions, outputs = 1 + bidirectional, hidden_size if proj_size == 0 else proj_size
-    array = to_array(call, input)
+    array = input.steps if isinstance(input, _Packed) else to_array(call, input)
     batch: Shape
-    if (rank := sequence_rank(call, array)) is None:
+    leading: Shape
+    if isinstance(input, _Packed):
+        rows, features = call.ranked(array.shape, 2)
+        batch = leading = (rows,)
+    elif (rank := sequence_rank(call, array)) is None:
         batch, (leading, (features,)) = call.lost_shape(), last_axes(call, array.shape, 1)
     else:
         batch, length, features = sequence_axes(call, array, rank, batch_first, "its input")
@@ -49,11 +65,10 @@ def _run(
     call.equal(features, input_size)
     widths = (outputs, hidden_size) if call.short_name == "LSTM" else (outputs,)
     state = _state(call, hx, [(directions * num_layers, *batch, width) for width in widths], array)
-    # What is not known to be an array may be a packed sequence, and one comes back then.
     output = call.array((*leading, directions * outputs), floats(call, array))
-    return output if isinstance(input, Array) else call.unknown(
-        Why.ARGUMENTS("the input may be a packed sequence")
-    ), state
+    if isinstance(input, Array | _Packed):
+        return (output if isinstance(input, Array) else _Packed(output)), state
+    return call.unknown(Why.ARGUMENTS("the input may be a packed sequence")), state
 
 
 def _step(
@@ -100,3 +115,23 @@ def pad_sequence(call: Call, sequences: Items, batch_first: bool = False, *other
     return call.array(
         (*((count, longest) if batch_first else (longest, count)), *rest), arrays[0].dtype if arrays else dtypes.ANY
     )
+
+
+@op("torch.nn.utils.rnn.pack_padded_sequence")
+def pack(call: Call, input: Array, lengths: Array, batch_first: bool = False, enforce_sorted: bool = True) -> Value:
+    shape = call.expose(input.shape, 0, 1)
+    (count,) = call.ranked(lengths.shape, 1)
+    if enforce_sorted:  # otherwise the sequences that have no length are dropped
+        call.equal(count, call.size(shape, 0 if batch_first else 1))
+    return _Packed(call.array((count, *shape[2:]), input.dtype))
+
+
+@op("torch.nn.utils.rnn.pad_packed_sequence")
+def unpack(
+    call: Call, sequence: Value, batch_first: bool = False, padding_value: object = 0, total_length: Size | None = None
+) -> tuple[Array, Array]:
+    if not isinstance(sequence, _Packed):
+        raise NotUnderstood
+    (count, *rest), longest = sequence.steps.shape, fresh() if total_length is None else total_length
+    leading = (count, longest) if batch_first else (longest, count)
+    return call.array((*leading, *rest), sequence.steps.dtype), call.array((count,), dtypes.INT64)

@@ -138,6 +138,9 @@ class Context(Native):
     """The `ctx` of an `autograd.Function`. Nothing is read back from it."""
 
 
+alias("torch.autograd.function.Function", "torch.autograd.Function")
+
+
 @op("torch.autograd.Function.apply")
 def apply(call: Call, arguments: Arguments) -> Value:
     cls, *rest = arguments.positional or (NONE,)

@@ -156,6 +156,13 @@ SEQUENCES = [
         h="1 b 5",
     ),
     *probes("nn.utils.rnn.pad_sequence([x, x[1:]]{|, True})", data=True, x="a b"),
+    *probes(
+        "p = nn.utils.rnn.pack_padded_sequence(x[..., None] * torch.ones(4), torch.ones(len(x), dtype=torch.long), True); "
+        "p, state = nn.{GRU(4, 3)|LSTM(4, 3, 2, bidirectional=True)}(p); "
+        "nn.utils.rnn.pad_packed_sequence(p{|, True}, total_length=9), state",
+        x="a b",
+        refusals=False,
+    ),
 ]
 
 LOSSES = [
@@ -232,6 +239,8 @@ TRAINING = [
         "class Row(torch.autograd.Function): forward = staticmethod(f); Row.apply(x)",
         "f = torch.{amp.custom_bwd(device_type='cpu')|cuda.amp.custom_bwd}(lambda ctx, y: y[0]); "
         "ctx = nn.Identity(); ctx._fwd_used_autocast = False; ctx._dtype = torch.bfloat16; f(ctx, x)",
+        "x.new_zeros(nn.modules.utils.{_single|_pair|_triple|_quadruple}({len(x)|x.shape}))",
+        "import operator; operator.itemgetter(0, 1)(x[:2]), operator.attrgetter('T.T')(torch.relu(x))",
         "torch.autograd.function.once_differentiable(lambda ctx, y: y[0])(None, x)",
         "def row(y: torch.Tensor) -> torch.Tensor: return y[0].clone(); "
         "torch.library.custom_op('probe::row', row, mutates_args=())(x)",

@@ -61,6 +61,8 @@ PROBES = [
         "lax.cond(s > 0, lambda: u, lambda: i)",
         "{lax|nnx}.switch(i[0], [lambda p: p, jnp.sin, lambda p: y], x)",
         "jax.tree.map(lambda p, q: p @ q, (x, [y]), (v, [v]))",
+        "jax.{tree.|tree_util.tree_}map_with_path(lambda path, p: p.T, (x, [y]))",
+        "import jax.flatten_util; flat, back = jax.flatten_util.ravel_pytree((x, v)); flat, back(flat * 2)",
         "jax.tree_util.tree_map(jnp.transpose, {'w': x, 'none': None})['w']",
         "{jax.tree.reduce|jax.tree_util.tree_reduce}(jnp.add, {'z': x, 'a': (v, None)})",
         "jax.tree.leaves({'z': x, 'a': (v, None)})",
