@@ -156,6 +156,10 @@ def _binary(m: Machine, name: str, left: Value, right: Value, node: Located, in_
             found = attributes.method(m, instance, method.format(name.rstrip("_")), node)
             if found is not None:
                 return calls.call(m, found, Arguments((other,)), node)
+    if name == "add" and isinstance(left, Native) and isinstance(left.contents(), List):
+        return calls.call(
+            m, attributes.load(m, left, "__iadd__" if in_place else "__add__", node), Arguments((right,)), node
+        )
     if isinstance(left, Instance) or isinstance(right, Instance):
         return m.unknown(Why.LANGUAGE("an operator of a class is not known"), node)
     if isinstance(left, Array) or isinstance(right, Array):

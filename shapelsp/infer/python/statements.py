@@ -92,7 +92,9 @@ def assign(m: Machine, target: ast.expr, value: Value, *, declared: bool = False
         owner = m.narrow(expressions.evaluate(m, target.value))
         if isinstance(owner, Array) and target.attr in ("data", "shape"):
             replaced = value if target.attr == "data" else m.unknown(Why.CHANGED("`.shape` is assigned"), target)
-            expressions.rebind(m, target.value, replaced)
+            expressions.rebind(m, held := target.value, replaced)
+            if isinstance(held, ast.Attribute) and isinstance(layer := m.frame.values.get(held.value), Native):
+                attributes.store(m, layer, held.attr, replaced, held)
         attributes.store(m, owner, target.attr, value, target)
     elif isinstance(target, ast.Subscript):
         container, key = expressions.evaluate(m, target.value), expressions.evaluate(m, target.slice)

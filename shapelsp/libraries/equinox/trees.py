@@ -27,6 +27,7 @@ from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 
 _FILTERS = {f"equinox.is_{kind}{like}" for kind in ("array", "inexact_array") for like in ("", "_like")}
+_ARRAY_CLASSES = tuple(map(External, ("jax.Array", "numpy.ndarray", "numpy.generic")))
 
 
 @op("equinox.{partition,filter}")
@@ -49,6 +50,11 @@ def partition(call: Call, pytree: Tree, filter_spec: Value) -> Value:
 
     call.invoked = True
     return half(True) if call.short_name == "filter" else Tuple((half(True), half(False)))
+
+
+@op("equinox.is_array")
+def is_array(call: Call, element: Value) -> Value:
+    return call.invoke(External("builtins.isinstance"), element, Tuple(_ARRAY_CLASSES))
 
 
 @op("equinox.combine")

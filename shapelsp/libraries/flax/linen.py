@@ -47,6 +47,8 @@ _RUN_OPTIONS = ("rngs", "method", "mutable", "capture_intermediates")
 RECORD_BASES.add(MODULE)
 alias("flax.linen.module.Module", MODULE)
 alias("flax.linen.module.compact", "flax.linen.compact")
+alias("flax.linen.module.merge_param", "flax.linen.merge_param")
+alias("flax.linen.{attention,combinators,linear,normalization,pooling,recurrent,stochastic}", "flax.linen")
 
 
 class Variables(Node):
@@ -117,6 +119,12 @@ def set_up(call: Call, self: Value) -> None:
 )
 def unchanged(call: Call, fun: Value, *others: object, **options: object) -> Value:
     return fun
+
+
+@op("flax.linen.merge_param")
+def merge_param(call: Call, name: object, a: Item, b: Item) -> Value:
+    """Exactly one of the two must be given."""
+    return call.join(call.is_none(element_of(b)), element_of(a), element_of(b))
 
 
 @op(f"{MODULE}.param")

@@ -61,14 +61,18 @@ class _Stream(Native):
     def call(self, call: Call, arguments: Arguments) -> Value:
         return Array((), dtypes.KEY, "jax")
 
+    def attribute(self, call: Call, name: str) -> Value | None:
+        if f"jax.random.{name}" in OPERATIONS and name not in ("split", "key", "clone"):
+            return Partial(External(f"jax.random.{name}"), (Array((), dtypes.KEY, "jax"),))
+        return None
+
 
 class _Rngs(_Stream):
     family = "flax.nnx.Rngs"
 
     def attribute(self, call: Call, name: str) -> Value | None:
-        if f"jax.random.{name}" in OPERATIONS and name not in ("split", "key", "clone"):
-            return Partial(External(f"jax.random.{name}"), (Array((), dtypes.KEY, "jax"),))
-        return _Stream() if name in ("params", "dropout", "default", "noise", "sample") else None
+        is_stream = name in ("params", "dropout", "default", "noise", "sample")
+        return _Stream() if is_stream else super().attribute(call, name)
 
     def item(self, call: Call, key: Value) -> Value:
         return _Stream()

@@ -23,6 +23,11 @@ _PLAIN_FORMAT = re.compile(r"([^%{]|%(0\d)?[ds]|\{\w*(:0\dd)?\}){0,200}")
 _NO_TEXT = Why.NOT_CONSTANT("a string is not a constant")
 
 define("math.{pi,e,tau,inf,nan}", Number())
+define(
+    "scipy.constants.{pi,c,speed_of_light,h,Planck,hbar,G,g,e,elementary_charge,k,Boltzmann,N_A,Avogadro,R,m_e,"
+    "electron_mass,m_p,proton_mass,epsilon_0,mu_0}",
+    Number(),
+)
 for _name in ("ascii_letters", "ascii_lowercase", "ascii_uppercase", "digits"):
     define(f"string.{_name}", Const(getattr(string, _name)))
 

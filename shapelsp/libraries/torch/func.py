@@ -10,6 +10,7 @@ from shapelsp.libraries.jax.batching import Mapped
 from shapelsp.libraries.jax.transformed import wrap
 
 alias("functorch", "torch.func")
+alias("torch.functional", "torch")
 op("torch.func.{grad,grad_and_value}")(derivatives.grad)
 op("torch.func.{jacrev,jacfwd,hessian}")(derivatives.jacobian)
 op("torch.func.jvp")(derivatives.jvp)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import ast
+
+from shapelsp.infer.operations.coercion import NotUnderstood
 from shapelsp.infer.operations.context import Call
-from shapelsp.infer.operations.registry import op
+from shapelsp.infer.operations.registry import op, prop
 from shapelsp.infer.operations.view import View
 from shapelsp.infer.values import (
     Const,
     Dict,
     Either,
     Instance,
+    Int,
     Item,
     Items,
     List,
@@ -18,6 +22,7 @@ from shapelsp.infer.values import (
     Unknown,
     Value,
     element_of,
+    exact,
     leaves,
 )
 from shapelsp.infer.values.declarations import BASE
@@ -25,6 +30,7 @@ from shapelsp.libraries.torch.modules import CHILD_NAME, MODULE, Container, is_m
 from shapelsp.shapes import dtypes
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.shape import lost
+from shapelsp.syntax.bindings import MUTATORS
 from shapelsp.syntax.uses import words_of
 
 _UNLISTED = Why.CONTAINER("the members of a module are not known")
@@ -40,17 +46,54 @@ class _Listed(dict[Value, int]):
 def children(call: Call, self: Value) -> Value:
     if isinstance(self, Container) and isinstance(self.held, List) and len({*self.held.items}) == len(self.held.items):
         return _listed(call, self.held.items)
-    if isinstance(self, Instance) and call.lacks(self, "<any>") and call.base_layer(self) is None:
-        held = {name: call.narrowed(value) for name, value in self.attributes.items()}
-        if not any(isinstance(each, Unknown | Either) for each in held.values()):
-            named = {child: name for name, child in reversed(held.items()) if is_module(call, child)}
-            pairs = [(Const(name), child) for name, child in held.items() if named.get(child) == name]
-            return List(Tuple(pair) if call.short_name == "named_children" else pair[1] for pair in pairs)
+    if isinstance(self, Instance) and (held := _by_name(call, self)) is not None:
+        named = {child: name for name, child in reversed(held.items())}
+        pairs = [(Const(name), child) for name, child in held.items() if named[child] == name]
+        return List(Tuple(pair) if call.short_name == "named_children" else pair[1] for pair in pairs)
     # No child's position is known, since the module may have been given others by names made at run time.
     items: list[Item] = [Many(call.unknown(_UNLISTED))]
     for child in _samples(_children(call, self)) if _is_worth_listing(call) else ():
         items += [child, Many(call.unknown(_UNLISTED))]
     return _listed(call, tuple(items))
+
+
+@prop(f"{MODULE}._modules")
+def table_of_children(call: Call, self: Value) -> Value:
+    """A copy, so it serves only a statement that reads it."""
+    parts = ast.walk(call.statement) if call.statement else ()
+    is_written = any(
+        getattr(part, "value", None) is call.node
+        and (not isinstance(getattr(part, "ctx", None), ast.Load) or getattr(part, "attr", None) in MUTATORS)
+        for part in parts
+    )
+    if is_written or (held := _by_name(call, self)) is None:
+        raise NotUnderstood(_UNLISTED)
+    return Dict({**held})
+
+
+@op(f"{MODULE}.get_submodule")
+def submodule(call: Call, self: Value, target: str) -> Value:
+    for name in filter(None, target.split(".")):
+        self = call.subscript(self, Int(int(name))) if name.isdecimal() else call.attribute(self, name)
+    return self
+
+
+def _by_name(call: Call, module: Value) -> dict[object, Value] | None:
+    """Its children, if all of them and their names are known."""
+    if isinstance(module, Instance) and (base := call.base_layer(module)) is not None:
+        return _by_name(call, base)
+    if isinstance(module, Container) and isinstance(module.held, List):
+        items = exact(module.held.items)
+        named: dict[object, Value] = {name: each for name, each in module.attributes.items() if each in (items or ())}
+        if items is not None and not module.attributes:
+            return {str(at): each for at, each in enumerate(items)}
+        return named if items is not None and items == tuple(named.values()) else None
+    if not (isinstance(module, Instance) and call.lacks(module, "<any>")):
+        return None
+    held = {name: call.narrowed(value) for name, value in module.attributes.items()}
+    if any(isinstance(each, Unknown | Either) for each in held.values()):
+        return None
+    return {name: each for name, each in held.items() if is_module(call, each)}
 
 
 @op(f"{MODULE}.{{modules,named_modules}}")

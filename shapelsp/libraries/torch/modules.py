@@ -17,6 +17,7 @@ from shapelsp.infer.values import (
     Array,
     Const,
     Dict,
+    External,
     Instance,
     Int,
     Item,
@@ -25,6 +26,7 @@ from shapelsp.infer.values import (
     Many,
     Native,
     Number,
+    Partial,
     Slice,
     Table,
     Truth,
@@ -48,6 +50,7 @@ from shapelsp.shapes.causes import Why
 MODULE = "torch.nn.Module"
 CHILD_NAME = Why.CHILD_NAME("the name of a module's member is not known")
 _PRE_HOOKS, _HOOKS = "<forward pre-hooks>", "<forward hooks>"  # attributes of a module
+_UNNAMED = "<a name is not known>"  # among those of a container
 # Of what `Module` itself has, the attributes that code asks after.
 _OWN = re.compile(r"_|training$|forward$|\w*(modules?|parameters?|buffers?|children|state|hook|grad|repr)\w*$")
 MEMBERS[MODULE] = lambda call, self, name: (
@@ -76,7 +79,9 @@ class Container(Native):
         return self.held
 
     def attribute(self, call: Call, name: str) -> Value | None:
-        return self.held.entries.known.get(name) if isinstance(self.held, Dict) else None
+        if isinstance(self.held, Dict):
+            return self.held.entries.known.get(name)
+        return Partial(External(f"torch.nn.ModuleList.{name}"), (self,)) if name in ("__add__", "__iadd__") else None
 
     def store(self, call: Call, name: str, value: Value) -> None:
         if isinstance(self.held, Dict):
@@ -108,7 +113,7 @@ class Sequential(Container):
     def attribute(self, call: Call, name: str) -> Value | None:
         if name in ("forward", "__call__"):
             return self
-        return self.attributes.get(name)
+        return self.attributes.get(name) or super().attribute(call, name)
 
     def store(self, call: Call, name: str, value: Value) -> None:
         """A member takes the place of the one that had its name, or else comes last."""
@@ -122,8 +127,7 @@ class Sequential(Container):
         else:
             changed = (*items, value) if old is None else tuple(value if item is old else item for item in items)
             call.write(self.held.cell, "items", changed)
-        if name:
-            call.write(self.attributes, name, value)
+        call.write(self.attributes, name or _UNNAMED, value if name else NONE)
 
     def item(self, call: Call, key: Value) -> Value | None:
         if isinstance(key, Slice) and isinstance(self.held, List):
@@ -152,6 +156,22 @@ def module_dict(call: Call, modules: Value | None = None) -> Value:
     if modules is not None:
         call.invoke(call.attribute(held, "update"), modules)
     return Container(call.name, held)
+
+
+@op(f"{MODULE}.__new__")
+def bare_module(call: Call) -> Value:
+    """It only holds what is assigned to it."""
+    return Container(MODULE, Dict())
+
+
+@op("torch.nn.ModuleList.{__add__,__iadd__}")
+def added(call: Call, self: Value, other: Value) -> Value:
+    if not isinstance(self, Container):
+        raise NotUnderstood
+    if call.short_name == "__add__":
+        return type(self)(self.name, List(call.bounded(call.items(self) + call.items(other))), self.family)
+    call.invoke(call.attribute(self.held, "extend"), other)
+    return self
 
 
 @op("torch.nn.{Parameter,Buffer}")

@@ -62,6 +62,11 @@ def clip_grad_norm(call: Call, *others: object, **options: object) -> Array:
     return call.array((), dtypes.FLOAT)
 
 
+@op("torch.jit.annotate")
+def annotated(call: Call, the_type: object, the_value: Item) -> Value:
+    return element_of(the_value)
+
+
 @op("torch.autograd.Variable")
 def variable(call: Call, data: Array, *others: object, **options: object) -> Array:
     return data.like()

@@ -157,7 +157,8 @@ SEQUENCES = [
     ),
     *probes("nn.utils.rnn.pad_sequence([x, x[1:]]{|, True})", data=True, x="a b"),
     *probes(
-        "p = nn.utils.rnn.pack_padded_sequence(x[..., None] * torch.ones(4), torch.ones(len(x), dtype=torch.long), True); "
+        "lengths = torch.ones(len(x), dtype=torch.long); "
+        "p = nn.utils.rnn.pack_padded_sequence(x[..., None] * torch.ones(4), lengths, True); "
         "p, state = nn.{GRU(4, 3)|LSTM(4, 3, 2, bidirectional=True)}(p); "
         "nn.utils.rnn.pad_packed_sequence(p{|, True}, total_length=9), state",
         x="a b",

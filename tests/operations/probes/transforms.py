@@ -63,6 +63,7 @@ PROBES = [
         "jax.tree.map(lambda p, q: p @ q, (x, [y]), (v, [v]))",
         "jax.{tree.|tree_util.tree_}map_with_path(lambda path, p: p.T, (x, [y]))",
         "import jax.flatten_util; flat, back = jax.flatten_util.ravel_pytree((x, v)); flat, back(flat * 2)",
+        "linen.merge_param('name', None, x if eqx.is_array(x) else x.T)",
         "jax.tree_util.tree_map(jnp.transpose, {'w': x, 'none': None})['w']",
         "{jax.tree.reduce|jax.tree_util.tree_reduce}(jnp.add, {'z': x, 'a': (v, None)})",
         "jax.tree.leaves({'z': x, 'a': (v, None)})",
