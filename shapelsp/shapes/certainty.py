@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 from shapelsp.shapes.bounds import certain_range, relax, usual_range
 from shapelsp.shapes.facts import Facts
@@ -88,14 +89,14 @@ def _opaque_in(size: Size) -> Iterator[Opaque]:
             yield from (*_opaque_in(atom.left), *_opaque_in(atom.right), atom)
 
 
-def _exact_divisions(zero: Size) -> Iterator[tuple[Size, Size]]:
+@lru_cache(maxsize=256)  # each join asks again
+def _exact_divisions(zero: Size) -> tuple[tuple[Size, Size], ...]:
+    found, reduced = [], divide_exactly(zero, common_factor(zero))
     for atom in _opaque_in(zero):
         remainder = atom if atom.operator == "%" else atom.left - atom.right * atom
-        if atom.is_infix and divide_exactly(zero, common_factor(zero) if zero != atom else 1) in (
-            remainder,
-            -remainder,
-        ):
-            yield atom.left, atom.right
+        if atom.is_infix and (zero if zero == atom else reduced) in (remainder, -remainder):
+            found.append((atom.left, atom.right))
+    return tuple(found)
 
 
 def _sampled(size: Formula, zeros: list[Formula]) -> dict[tuple[int, ...], Size]:

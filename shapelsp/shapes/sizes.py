@@ -310,6 +310,11 @@ def divide_exactly(dividend: Size, divisor: Size) -> Size | None:
         return from_terms({monomial: factor // divisor for monomial, factor in terms.items()}) if is_exact else None
     if dividend != 0 and not divisor.symbols <= symbols_of(dividend):
         return None
+    if len(divisor.terms) == 1:  # as nearly all are
+        ((single, scale),) = divisor.terms.items()
+        parts = [(multiply(monomial, inverse(single)), factor) for monomial, factor in terms_of(dividend).items()]
+        is_exact = not any(factor % scale or any(count < 0 for _, count in rest) for rest, factor in parts)
+        return from_terms({rest: factor // scale for rest, factor in parts}) if is_exact else None
     atoms = sorted({a for size in (dividend, divisor) for m in terms_of(size) for a, _ in m}, key=lambda a: a.order)
 
     def leading(size: Size) -> tuple[Monomial, int]:
