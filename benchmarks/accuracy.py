@@ -1,10 +1,11 @@
 """Measures what shapelsp catches, and how much it says about code that is mostly correct.
 
-    python benchmarks/accuracy.py [--list] [programs] [packages] [libraries]
+    python benchmarks/accuracy.py [--list] [programs] [packages] [held-out] [libraries]
 
 programs   The programs in tests/programs/. They are model-written, and labelled by running them.
 packages   Nine published packages that use jaxtyping: the findings, the share of annotated functions that are proven,
            and the share of falsified return annotations that are reported (see canaries.py).
+held-out   The same for nine that shapelsp is not tuned on.
 libraries  Large code with few shape annotations: the findings per 50,000 lines.
 
 None of it is imported or run. Published code has real faults too, so a finding in it is not always a false alarm:
@@ -20,12 +21,13 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from canaries import plant
-from corpus import ANNOTATED, fetch_wheel
+from corpus import ANNOTATED, HELD_OUT, fetch_wheel
 from measuring import CHECK, SHAPELSP, describe, measure
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -91,10 +93,10 @@ def on_programs(checker: Checker) -> None:
         checker.show([f"missed {each}" for each in score.missed] + [f"false {each}" for each in score.false_alarms])
 
 
-def on_packages(checker: Checker) -> None:
+def on_packages(packages: dict[str, str], checker: Checker) -> None:
     print(f"{'':34}{'lines':>11}{'errors':>8}{'warnings':>10}{'proven':>23}{'falsified, reported':>23}")
     total, proven_shares, reported_shares = Counter[str](), [], []
-    for name, version in ANNOTATED.items():
+    for name, version in packages.items():
         with sources_of(fetch_wheel(name, version)) as root:
             paths = sorted(root.rglob("*.py"))
             rows = checker.check(root, [root])
@@ -141,7 +143,12 @@ def on_libraries(checker: Checker) -> None:
     report("all", total)
 
 
-SUITES = {"programs": on_programs, "packages": on_packages, "libraries": on_libraries}
+SUITES = {
+    "programs": on_programs,
+    "packages": partial(on_packages, ANNOTATED),
+    "held-out": partial(on_packages, HELD_OUT),
+    "libraries": on_libraries,
+}
 
 
 def main() -> int:

@@ -21,6 +21,18 @@ ANNOTATED = {
     "sae-bench": "0.6.0",
     "transformer-lens": "4.3.0",
 }
+# The same, kept apart: nothing is changed in shapelsp to make it prove or catch more in these.
+HELD_OUT = {
+    "furax": "0.17.0",
+    "jimgw": "0.6.0",
+    "lerax": "0.0.5",
+    "muutils": "0.9.1",
+    "rheedium": "2026.6.16",
+    "ripplegw": "0.5.0",
+    "sae-vis": "0.3.7",
+    "trainax": "0.0.2",
+    "transfusion-pytorch": "0.20.0",
+}
 
 
 def fetch_wheel(name: str, version: str) -> Path:
