@@ -8,7 +8,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from functools import lru_cache
 
 from shapelsp.shapes.bounds import certain_range, relax, usual_range
 from shapelsp.shapes.facts import Facts
@@ -38,7 +37,8 @@ def is_zero(size: Size, facts: Facts) -> bool:
         return False
     if any(divide_exactly(size, zero) is not None for zero in zeros):
         return True
-    known = [division for zero in zeros for division in _exact_divisions(zero)]
+    facts.divisions.update({zero: _exact_divisions(zero) for zero in zeros if zero not in facts.divisions})
+    known = [division for zero in zeros for division in facts.divisions[zero]]
 
     def is_exact(dividend: Size, divisor: Size) -> bool:
         return any(None not in (divide_exactly(dividend, a), divide_exactly(b, divisor)) for a, b in known)
@@ -89,7 +89,6 @@ def _opaque_in(size: Size) -> Iterator[Opaque]:
             yield from (*_opaque_in(atom.left), *_opaque_in(atom.right), atom)
 
 
-@lru_cache(maxsize=256)  # each join asks again
 def _exact_divisions(zero: Size) -> tuple[tuple[Size, Size], ...]:
     found, reduced = [], divide_exactly(zero, common_factor(zero))
     for atom in _opaque_in(zero):

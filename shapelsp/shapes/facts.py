@@ -31,6 +31,7 @@ class Facts:
         # Differences that a test showed to be at least 0, so possibly 0. True for the room below an asserted limit.
         self.ordered: dict[Size, bool] = {}
         self.zeros: dict[Size, bool] = {}  # what is exactly 0, where no tie can say so: `d % heads`
+        self.divisions: dict[Size, tuple[tuple[Size, Size], ...]] = {}  # a memo: those that each zero makes exact
         self.overreach: list[tuple[Size, Size]] = []  # sizes that were tied because their quotients are equal
         self.shapes: dict[Shape, None] = {}  # of every array so far, on any path: their axes are apart
         self.filled: dict[Size, bool] = {}  # the axes of the arrays on this path, which are taken not to be empty

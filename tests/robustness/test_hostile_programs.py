@@ -105,6 +105,9 @@ SIZES = {
     "huge ranges": function("for i in range(10**12):\n    x = x + i")
     + function("[x for _ in range(10**12)]; [*range(10**12)]; sum(range(10**30)); len(range(10**30))")
     + function("v = range(10**12); sorted(v); tuple(v); set(v); 0.5 in v; dict(zip(v, v)); x.permute(*v); x[v]"),
+    "huge iterators": "import itertools as t\n"
+    + function("v = [x] * 200; [*t.product(v, repeat=30)]; [*t.permutations(v, 30)]; [*t.combinations(v, 10**9)]")
+    + function("[*t.count()]; [*t.cycle([x])]; sorted(t.repeat(x)); [*t.islice(t.count(), 10**12)]; chr(10**12)"),
     "huge repeats": function("torch.stack([x] * 10**9); x.view((1,) * 10**9); 'a' * 10**12; x[(None,) * 10**9]")
     + function(
         "f'{k:999999999999}'; f'{1:999999999999}'; '%999999999999d' % 1; 'a'.ljust(10**12); [[[x] * 60] * 60] * 60"

@@ -47,6 +47,8 @@ from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol
 from shapelsp.syntax.signatures import quoted
 
+_DIGITS = tuple(range(-18, 19))
+
 
 @op("builtins.len")
 def length(call: Call, obj: Value) -> Value | Size:
@@ -75,7 +77,7 @@ def length(call: Call, obj: Value) -> Value | Size:
 @op("builtins.int", "operator.index", "math.{floor,ceil,trunc}", "builtins.round")
 def to_integer(call: Call, x: Value, ndigits: Value = NONE) -> Value | Size:
     if not is_none(ndigits):
-        rounded_off = folded(round, (x, ndigits)) if call.short_name == "round" else None
+        rounded_off = folded(round, (x, ndigits)) if call.short_name == "round" and key_of(ndigits) in _DIGITS else None
         return rounded_off or (Number() if number_kind(x) == "float" else call.unknown())
     if call.short_name == "int" and isinstance(key_of(x), str) and (parsed := folded(int, [x])):
         return parsed
