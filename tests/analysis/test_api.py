@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 import tracemalloc
 
 import pytest
@@ -108,6 +109,7 @@ def test_memory_is_flat_over_many_edits(project):
         for number in edits:
             analysis.set_overlay(path, MODEL.replace("x.sum(0)", f"x.sum(0) * {number}" + "\n" * (number % 3)))
             everything(analysis, path)
+        sys._clear_type_cache()  # it fills up with the names that `match` statements look up
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
