@@ -256,3 +256,10 @@ def test_a_return_that_a_caller_shows_to_be_wrong_is_reported_whichever_files_ar
     project.write("use.py", HEADER + 'from layers import pooled\ndef f(x: Float[Tensor, "b h t d"]):\n    pooled(x)\n')
     assert project.found() == project.found("layers/pooling.py") == [("layers/pooling.py", 4, "return-shape")]
     assert project.found("use.py") == []
+
+
+@pytest.mark.parametrize(("module", "library"), [("numpy", "numpy"), ("jax.numpy", None)])
+def test_an_array_that_jax_code_unpacks_is_not_said_to_be_numpys(project, module, library):
+    path = project.write("model.py", f"import {module} as np\n\ndef f(x):\n    n, d = x.shape\n    y = x[:, 0]\n")
+    (note,) = [each for each in project.analysis().notes(path) if each.kind == "variable" and each.axes]
+    assert (note.text, note.library) == ("Shaped[n]", library)

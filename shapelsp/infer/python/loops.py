@@ -244,9 +244,9 @@ def _produce(
             produced.append(Many(one_of(m, [element_of(each) for each in found]), count))
     if doubt is not None:
         _assume_first_pass(m, generator.iter, start, doubt)
-        match produced:  # the first item of a `range` is listed whether or not there is one
-            case [Int() | Array() as first, Many(later, count)] if alike(m, first, later):
-                return [Many(first, count + 1)]
+    match produced:  # the first item of a `range` is listed whether or not there is one
+        case [Int() | Array() as first, Many(later, count)] if alike(m, first, later) and not isinstance(count, int):
+            return [Many(first, count + 1)]
     return produced
 
 

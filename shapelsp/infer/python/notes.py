@@ -8,6 +8,7 @@ from shapelsp.infer.operations.wording import describe, traits_in_words
 from shapelsp.infer.outcome import AxisNote, NoteKind, ShapeNote
 from shapelsp.infer.python import annotations as reader
 from shapelsp.infer.python.naming import Draft, Naming, merged
+from shapelsp.infer.python.unannotated import Guesses
 from shapelsp.infer.state.machine import Machine
 from shapelsp.infer.values import Array, Place, Value, leaves
 from shapelsp.infer.values.declarations import Stretchable
@@ -47,6 +48,7 @@ class Recorder:
         elif arrays and text == describe(m, arrays[0]):  # its alternatives, if any, differ only in library
             self._drafts.setdefault((span, kind), []).extend(self._naming.draft(m, each.shape) for each in arrays)
             value, library = arrays[0], self._naming.library(m, arrays)
+            library = None if library == "numpy" and m.state(Guesses).numpy_may_be_jax else library
             traits = traits_in_words(m, value) if len(arrays) == 1 else ()
             if (earlier := seen.get(text)) is None:
                 axes = tuple(

@@ -30,6 +30,10 @@ _SHARED = frozenset(
 )
 
 
+class Guesses:
+    numpy_may_be_jax = False  # so no array of this run is said to be NumPy's
+
+
 def may_assume(m: Machine) -> bool:
     return not (m.ledger.is_open or m.regions or m.follower or m.frame.dialect)
 
@@ -52,6 +56,7 @@ def as_array(m: Machine, value: Value, method: str = "") -> Value:
         library = "torch"
     elif has_axes:
         library = _library(m)
+        m.state(Guesses).numpy_may_be_jax |= library == "numpy" and m.frame.namespace.module.uses_jax
     if library is None or not _LOOK_ALIKES.isdisjoint(imports) or (method and not _has(library, method)):
         return value
     return Array(m.facts.settle_shape(value.shape), dtypes.ANY, library)
