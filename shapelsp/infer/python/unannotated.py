@@ -22,11 +22,11 @@ from shapelsp.shapes.sizes import Kind, Symbol, Unpacked
 _LOOK_ALIKES = frozenset(
     "pandas polars xarray sparse sympy tensordict tensorflow keras paddle mlx linear_operator".split()
 )
-# Modules, containers, distributions, flows, data frames, images and plots have these too.
+# Strings, modules, containers, distributions, flows, data frames, images and plots have these too.
 _SHARED = frozenset(
     "to cpu cuda type float half double bfloat16 requires_grad_ clone detach expand add sub new select values indices "
     "log numel pin_memory is_cuda grad backward unique median quantile mode corrcoef cov cummax cummin "
-    "scatter resize histogram inverse".split()
+    "scatter resize histogram inverse split".split()
 )
 
 
