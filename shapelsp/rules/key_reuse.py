@@ -22,7 +22,8 @@ One JAX random key is consumed twice.
 A key determines its random numbers, so two draws from it are identical or correlated, and nothing fails. This is
 followed into callees and around loops. A draw from a key that has also been split is a warning, and so is one key given
 twice to the same helper, which may be a replay. `fold_in` does not consume a key, and `jax.random.clone(key)` says that
-a second use is meant. Tests, which repeat draws on purpose, are let be.
+a second use is meant. Tests, which repeat draws on purpose, are let be, and so is one key that shuffles or samples
+several arrays alike.
 
 ## Bad
 

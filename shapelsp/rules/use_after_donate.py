@@ -18,7 +18,7 @@ An array is read after its buffer was donated to a compiled function.
 
 With `donate_argnums`, `donate_argnames` or `eqx.filter_jit(donate=...)`, JAX reuses an argument's memory for the
 result, on the CPU too. Reading the argument afterwards raises "Array has been deleted". Its `.shape` and `.dtype` stay
-readable, and are not reported.
+readable, and are not reported. Nor is what is donated to `nnx.jit`, which gives its variables new buffers.
 
 Rebind the name to the result, or read what you need before the call.
 
