@@ -95,11 +95,15 @@ export class Workbench {
     await ended;
   }
 
-  /** Replaces the window, and with it the extension host. */
+  /** Replaces the window, and with it the extension host. At times a new window comes up without its folders. */
   async openWorkspace(file: string): Promise<void> {
     await this.execute("workbench.action.files.saveAll");
-    fs.rmSync(this.driver);
-    await this.page.goto(new URL(`?workspace=${encodeURIComponent(file)}`, this.page.url()).href);
+    const address = new URL(`?workspace=${encodeURIComponent(file)}`, this.page.url()).href;
+    await eventually(async () => {
+      fs.rmSync(this.driver);
+      await this.page.goto(address);
+      return this.inHost((api) => Boolean(api.workspace.workspaceFolders?.length));
+    });
   }
 
   /** Runs a function in the extension host of a trusted workspace. It is sent as text, so it sees only its arguments. */
