@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -100,11 +99,13 @@ def _print(summary: Summary, workspace: Workspace, *, is_called: bool) -> None:
         return f" at {place_of(span, workspace).to_line()}" if span else ""
 
     lines += [f"{'Fails' if each.certain else 'May fail'}{where(each.span)}: {each.message}" for each in summary.faults]
-    for span, count in Counter(span for span, _ in summary.losses).items():
-        reasons = [reason for at, reason in summary.losses if at == span]
-        is_cut = span is not None and count > _MOST_AT_ONE_PLACE  # as for each layer of a stack
-        lines += [f"Lost track{where(span)}: {reason}" for reason in (reasons[:1] if is_cut else reasons)]
-        lines[-1] += f", and {count - 1} more there" * is_cut
+    by_place: dict[Span | None, list[str]] = {}
+    for span, reason in summary.losses:
+        by_place.setdefault(span, []).append(reason)
+    for span, reasons in by_place.items():
+        if span is not None and len(reasons) > _MOST_AT_ONE_PLACE:  # as for each layer of a stack
+            reasons = [f"{reasons[0]}, and {len(reasons) - 1} more there"]
+        lines += [f"Lost track{where(span)}: {reason}" for reason in reasons]
     print("\n".join(map(harmless, lines)))
 
 

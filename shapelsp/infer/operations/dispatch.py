@@ -89,9 +89,10 @@ def external(m: Machine, name: str, arguments: Arguments, node: Located) -> Valu
         for value in arguments.values:
             if isinstance(value, Array) and value.library in OWN_ARRAYS:
                 return _attempt(m, name, library, OWN_ARRAYS[value.library].operators, arguments, node, 0)
-    if name not in OPERATIONS and f"{name}.__new__" in OPERATIONS:  # for the class itself, and not its subclasses
-        name = f"{name}.__new__"
-    if (rule := OPERATIONS.get(name)) is None:
+    rule = OPERATIONS.get(name)
+    if rule is None and (rule := OPERATIONS.get(allocator := f"{name}.__new__")):  # a class, but not its subclasses
+        name = allocator
+    if rule is None:
         cause = Why.LIBRARY(f"`{name.removeprefix('builtins.')}` is not known")
         if m.regions and _hides_code(m, name, arguments):
             m.stop(cause, node)

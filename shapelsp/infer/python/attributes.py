@@ -358,9 +358,9 @@ def _is_default(m: Machine, instance: Instance, name: str, member: Value) -> boo
 
 def _of_class(m: Machine, cls: Class, name: str, node: Located) -> Value | None:
     member = classes.find_member(m, cls, name)
-    if member is None and name == "__name__" and m.meter.in_model:  # elsewhere it may stand for a subclass
-        return Const(cls.name)
     if member is None:
+        if name == "__name__" and m.meter.in_model:  # elsewhere it may stand for a subclass
+            return Const(cls.name)
         for base in classes.ancestry(m, cls).external:
             if f"{base}.{name}" in OPERATIONS and name in _CLASS_METHODS:
                 return Partial(External(f"{base}.{name}"), (cls,))

@@ -119,8 +119,9 @@ class _Unravel(Native):
 @op("jax.flatten_util.ravel_pytree")
 def ravel(call: Call, pytree: Value) -> tuple[Array, Value]:
     found = _leaves(call, pytree)
-    length = fresh() if found is None else total(element_count(to_array(call, each).shape) for each in found)
-    are_floats = found and all(to_array(call, each).dtype.within(dtypes.FLOAT) for each in found)
+    arrays = [to_array(call, each) for each in found or ()]
+    length = fresh() if found is None else total(element_count(each.shape) for each in arrays)
+    are_floats = arrays and all(each.dtype.within(dtypes.FLOAT) for each in arrays)
     return call.array((length,), dtypes.FLOAT if are_floats else dtypes.ANY), _Unravel(pytree, length)
 
 

@@ -19,7 +19,6 @@ from shapelsp.infer.values import (
     List,
     Many,
     Range,
-    Slice,
     Tuple,
     Value,
     element_of,
@@ -27,12 +26,12 @@ from shapelsp.infer.values import (
     is_none,
 )
 from shapelsp.infer.values.on_demand import OnDemand
-from shapelsp.libraries.python.ordering import unordered
+from shapelsp.libraries.python.builtins import make_slice
+from shapelsp.libraries.python.ordering import ABSENT, unordered
 from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol, fresh, product
 
 _MAX_ROWS = 32  # that are listed one by one
-_ABSENT = Value()
 _LEFT = "left"
 
 
@@ -65,7 +64,7 @@ def iterator_over(call: Call, iterable: Value) -> Value:
 
 
 @op("builtins.next")
-def next_item(call: Call, iterator: Value, default: Item = _ABSENT) -> Value:
+def next_item(call: Call, iterator: Value, default: Item = ABSENT) -> Value:
     if isinstance(iterator, _Iterator):
         items, is_at_start = iterator.left(call), True
         iterator.leave(call, items[1:] if exact(items[:1]) else _some_of(call, items))
@@ -74,10 +73,10 @@ def next_item(call: Call, iterator: Value, default: Item = _ABSENT) -> Value:
         call.write(iterator.cell, "items", _some_of(call, items))
     else:
         raise NotUnderstood
-    if is_at_start and exact(items[:1]) and (default is _ABSENT or exact(items) is not None):
+    if is_at_start and exact(items[:1]) and (default is ABSENT or exact(items) is not None):
         return element_of(items[0])
     options = [call.refreshed(element_of(item)) for item in items]
-    return call.one_of(options if default is _ABSENT else [*options, element_of(default)])
+    return call.one_of(options if default is ABSENT else [*options, element_of(default)])
 
 
 @op("builtins.filter", "itertools.filterfalse")
@@ -123,11 +122,10 @@ def flattened(call: Call, iterable: list[Value]) -> Value:
 
 @op("itertools.islice")
 def sliced(call: Call, iterable: Value, *bounds: Value) -> Value:
-    start, stop, step = (NONE, *bounds, NONE) if len(bounds) == 1 else (*bounds, NONE, NONE, NONE)[:3]
     items = call.items(iterable)
     if exact(items) is None:
         return List(_some_of(call, items))
-    return call.subscript(List(items), Slice(start, stop, step))
+    return call.subscript(List(items), make_slice(call, *bounds))
 
 
 @op("itertools.zip_longest")

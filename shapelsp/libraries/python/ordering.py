@@ -31,7 +31,7 @@ from shapelsp.shapes.causes import Why
 from shapelsp.shapes.sizes import Size, Symbol
 
 _MAX_KEYED = 32
-_ABSENT = Value()
+ABSENT = Value()  # for a default that is not passed, since None is one
 
 
 def unordered(call: Call, items: Items) -> Items:
@@ -75,9 +75,9 @@ def sort(call: Call, iterable: Value, *, key: Value = NONE, reverse: Value = NON
 
 
 @op("builtins.{min,max}")
-def extreme(call: Call, *candidates: Value, key: Value = NONE, default: Item = _ABSENT) -> Value | Size:
+def extreme(call: Call, *candidates: Value, key: Value = NONE, default: Item = ABSENT) -> Value | Size:
     items = call.items(candidates[0]) if len(candidates) == 1 else candidates
-    if default is not _ABSENT and (not items or exact(items) is None):
+    if default is not ABSENT and (not items or exact(items) is None):
         return call.unknown() if items else element_of(default)
     values = [call.narrow(element_of(item)) for item in items]
     if values and (keys := _keys(call, items if exact(items) is None else tuple(values), key)) is not None:
